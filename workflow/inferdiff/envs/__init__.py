@@ -1,0 +1,1 @@
+"""Version to environment file to lock to installed prefix."""

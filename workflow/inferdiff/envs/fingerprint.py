@@ -1,0 +1,60 @@
+"""Knows an environment or a folder that has no lock by the sizes and times of its files."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from inferdiff import processes
+from inferdiff.errors import UserError
+from inferdiff.files import digest
+
+# Finds the framework without importing it: an import can take seconds, or crash.
+_LOCATE = """
+import importlib.util, json, os, sys
+spec = importlib.util.find_spec(sys.argv[1])
+found = (list(spec.submodule_search_locations or []) or [spec.origin]) if spec else []
+standard = os.path.dirname(os.__file__)
+print(json.dumps([[path for path in sys.path if path and path != standard], found]))
+"""
+_SKIPPED = {"__pycache__", ".git", ".snakemake", ".inferdiff"}
+_OWN_OUTPUT = ("results", "reports", "envs", "reproducers")
+
+
+def _walk(path: str, skipped: set[str]) -> Iterator[tuple[str, int, int]]:
+    try:
+        if os.path.isdir(path):
+            for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+                linked_folder = entry.is_symlink() and entry.is_dir()
+                if entry.name not in _SKIPPED and entry.path not in skipped and not linked_folder:
+                    yield from _walk(entry.path, skipped)
+        else:
+            status = os.stat(path)
+            yield os.fsencode(path).decode(errors="replace"), status.st_size, status.st_mtime_ns
+    except OSError:  # a dangling link or a missing sys.path entry holds nothing to measure
+        return
+
+
+def of_paths(paths: Iterable[str]) -> str:
+    skipped = {os.path.abspath(name) for name in _OWN_OUTPUT}
+    return digest([list(_walk(os.path.realpath(path), skipped)) for path in paths], length=16)
+
+
+def of_python(python: str, module: str, variables: dict[str, str], where: str) -> str:
+    if not (os.path.isfile(python) and os.access(python, os.X_OK)):
+        raise UserError(f"{where}: {python} is no program. Give the path of a Python, such as venv/bin/python.")
+    done = processes.run([python, "-B", "-s", "-c", _LOCATE, module], env=variables, cwd=Path("/"))
+    try:
+        search_path, found = json.loads(done.stdout.splitlines()[-1])
+    except (ValueError, IndexError):
+        cause = processes.last_lines(done.stderr, 1) or "no answer"
+        raise UserError(f"{where}: {python} does not run as Python 3 ({cause}). Check the path.") from None
+    # A build of the user's usually keeps its code in shared libraries outside the Python package.
+    extensions = [str(file) for path in found for file in (Path(path), *Path(path).rglob("*.so")) if file.suffix == ".so"]
+    linked: list[str] = []
+    if extensions and shutil.which("ldd"):
+        linked = re.findall(r"=> (/.+) \(0x", processes.run(["ldd", *extensions], env=variables).stdout)
+    preloaded = re.findall(r"[^: ]+", variables.get("LD_PRELOAD", ""))
+    return of_paths([python, *search_path, *found, *sorted(set(linked)), *preloaded])

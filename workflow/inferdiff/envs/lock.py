@@ -1,0 +1,136 @@
+"""Environment files and their locks: what they hold, and which one is in effect."""
+
+import platform
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from inferdiff import locations
+from inferdiff.errors import UserError
+from inferdiff.files import FORMAT, digest, read_record
+from inferdiff.plan import text
+
+
+class Source(Struct, frozen=True):
+    """A tree of OpenCV's source."""
+
+    location: str  # a folder or a git URL
+    ref: str | None = None
+    revision: str | None = None  # a local ref's commit, or a folder's fingerprint; a URL's is in the lock
+
+
+class Request(Struct, frozen=True):
+    """An environment as the config asks for it."""
+
+    framework: str
+    kind: Literal["release", "file", "python", "source"]
+    stem: str  # names its files
+    version: str | None = None
+    path: str | None = None  # the user's Python or environment file
+    fingerprint: str | None = None
+    cuda: bool = False
+    source: Source | None = None
+    contrib: Source | None = None
+    arch: str | None = None
+    toolkit: str | None = None
+
+
+class Recipe(Struct):
+    """What a conda environment file says."""
+
+    channels: list[str]
+    conda: list[str]
+    pip: list[str]
+
+
+class CondaPackage(Struct, omit_defaults=True):
+    name: str
+    version: str
+    build: str
+    subdir: str
+    file: str
+    sha256: str
+    channel: str = "conda-forge"
+    noarch: Literal["python", "generic"] | None = None
+
+
+class Wheel(Struct):
+    name: str
+    version: str
+    sha256: list[str]
+
+
+class Archive(Struct):
+    package: str
+    version: str
+    file: str
+    sha256: str
+
+
+class Lock(Struct, kw_only=True):
+    """No URLs, so that it works behind any mirror."""
+
+    format: int = FORMAT
+    platform: str
+    recipe: str  # the digest of the environment file that it was solved from
+    generated: bool  # whether we wrote that file
+    conda: list[CondaPackage]
+    wheels: list[Wheel]
+    archive: Archive | None = None
+    commits: dict[str, str] = {}
+
+    @property
+    def hash(self) -> str:
+        return digest(self.conda, self.wheels, self.archive, self.commits, length=16)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return {one.name: one.version for one in self.conda} | {one.name: one.version for one in self.wheels}
+
+
+def subdir() -> str:
+    return "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
+
+
+def read_recipe(path: Path) -> Recipe:
+    tree = text.read(path)
+    dependencies = tree.get("dependencies")
+    channels = tree.get("channels") or ["conda-forge"]
+    if not isinstance(dependencies, list) or not isinstance(channels, list):
+        raise UserError(f"{path}: `dependencies` and `channels` must be lists, as in any conda environment file.")
+    recipe = Recipe([str(name) for name in channels if name != "nodefaults"], [], [])
+    for item in dependencies:
+        if isinstance(item, str):
+            recipe.conda.append(item)
+        elif isinstance(item, dict) and isinstance(pip := item.get("pip"), list):
+            recipe.pip += map(str, pip)
+        else:
+            raise UserError(f"{path}: dependencies: expected a package or a `pip:` list, got {item}.")
+    return recipe
+
+
+def recipe_path(request: Request, folder: Path = locations.ENVS) -> Path:
+    if request.kind == "file":
+        return Path(request.path or "")
+    return folder / f"{_stem(request)}.yaml"
+
+
+def lock_path(request: Request, folder: Path = locations.ENVS) -> Path:
+    return folder / f"{_stem(request)}.lock.json"
+
+
+def _stem(request: Request) -> str:
+    return request.stem if subdir() == "linux-64" else f"{request.stem}-aarch64"
+
+
+def find_lock(request: Request) -> Lock | None:
+    """The working directory's lock, or else the shipped one, unless its environment file was edited."""
+    own = recipe_path(request)
+    wanted = digest(read_recipe(own)) if own.exists() else None
+    for folder in (locations.ENVS, locations.SHIPPED / "envs"):
+        if (path := lock_path(request, folder)).exists():
+            lock = read_record(path, Lock)
+            if wanted in (None, lock.recipe):
+                return lock
+    return None

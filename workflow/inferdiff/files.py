@@ -1,0 +1,106 @@
+"""Naming, hashing, and writing files so that a reader never sees half of one."""
+
+import hashlib
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from inferdiff.errors import UserError, progress
+
+FORMAT = 1
+T = TypeVar("T")
+
+
+def digest(*parts: object, length: int = 12) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:length]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def slug(text: str) -> str:
+    """A name that is safe in a path and in a shell. Different texts give different slugs."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    safe = re.sub(r"[^A-Za-z0-9_.-]+", "_", plain).strip("._-")[:40]
+    return safe if safe == text else f"{safe or 'x'}-{digest(text, length=6)}"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary path in the same folder: a rename there is atomic on shared file systems too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.urandom(6).hex()}.{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        error.filename = path
+        raise
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_record(path: Path, record: object) -> None:
+    write_text(path, msgspec.json.format(msgspec.json.encode(record), indent=1).decode() + "\n")
+
+
+class _Versioned(msgspec.Struct):
+    format: int = FORMAT
+
+
+def read_record(path: Path, kind: type[T]) -> T:
+    content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        if msgspec.json.decode(content, type=_Versioned).format > FORMAT:
+            raise UserError(f"{path}: written by a newer inferdiff. Upgrade to read it.")
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path}: damaged ({error}). Restore it, or delete it and run again.") from None
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """A kernel lock, so that it ends with its holder even after kill -9."""
+    import filelock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(path.name + ".lock"))
+    try:
+        lock.acquire(timeout=20)
+    except filelock.Timeout:
+        progress(f"waiting for another job that is writing {path}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_complete(folder: Path) -> bool:
+    return (folder / ".complete").exists()
+
+
+def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
+    """Fills a folder of the cache. It is built in place, since a conda prefix cannot be moved."""
+    if not is_complete(folder):
+        with locked(folder):
+            if not is_complete(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(parents=True, exist_ok=True)
+                build(folder)
+                (folder / ".complete").touch()
+    return folder

@@ -1,0 +1,21 @@
+"""Where the shipped files and the shared cache are. Relative paths start at the working directory."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parent.parent
+SNAKEFILE = SHIPPED / "workflow" / "Snakefile"
+DEFAULT_CONFIG = SHIPPED / "config" / "config.yaml"
+
+ENVS = Path("envs")
+RESULTS = Path("results")
+REPORTS = Path("reports")
+FINDINGS = REPORTS / "findings.json"
+STATE = Path(".inferdiff")  # derived from the above, so safe to delete
+
+
+def cache() -> Path:
+    if chosen := os.environ.get("INFERDIFF_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inferdiff"

@@ -1,0 +1,1 @@
+"""Starts and supervises probes, and writes what they measured to results/."""

@@ -1,0 +1,1 @@
+"""Model formats, input tensors and the built-in models."""

@@ -1,0 +1,1 @@
+"""Config to validated cases and jobs. Runs on every start of Snakemake, so it imports little."""

@@ -1,0 +1,95 @@
+"""Reads YAML with every scalar kept as text, so that 1.10 is never 1.1."""
+
+import codecs
+from pathlib import Path
+from typing import TypeAlias
+
+import yaml
+
+from inferdiff.errors import UserError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 16
+MAX_VALUES = 100_000
+Tree: TypeAlias = "str | list[Tree] | dict[str, Tree] | None"
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def _decode(content: bytes, origin: str) -> str:
+    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content[: error.start].count(b"\n") + 1
+        raise UserError(f"{origin}: line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _check_depth(text: str, origin: str) -> None:
+    """On events, before any recursion: deep nesting overflows libyaml's stack."""
+    depth = 0
+    for event in yaml.parse(text, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise UserError(f"{origin}: nested deeper than {MAX_DEPTH} levels. Check its brackets.")
+
+
+class _Builder:
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self.values = 0
+
+    def build(self, node: yaml.Node, depth: int = 0) -> Tree:
+        self.values += 1
+        if self.values > MAX_VALUES or depth > MAX_DEPTH:
+            raise UserError(
+                f"{self.origin}: more than {MAX_VALUES} values or {MAX_DEPTH} levels once its aliases are "
+                "expanded. Split it into smaller configs."
+            )
+        if isinstance(node, yaml.ScalarNode):
+            return None if not node.style and node.value in ("", "~", "null", "Null", "NULL") else node.value
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        merged: dict[str, Tree] = {}
+        own: dict[str, Tree] = {}
+        for key, value in node.value:
+            where = f"{self.origin}: line {key.start_mark.line + 1}"
+            if not isinstance(key, yaml.ScalarNode):
+                raise UserError(f"{where}: a key must be plain text. Put quotes around it.")
+            built = self.build(value, depth + 1)
+            if key.value == "<<":
+                for part in built if isinstance(built, list) else [built]:
+                    if not isinstance(part, dict):
+                        raise UserError(f"{where}: `<<` takes the alias of a map.")
+                    merged = part | merged
+            elif key.value in own:
+                raise UserError(f"{where}: `{key.value}` is given twice. Remove one, or merge them.")
+            else:
+                own[key.value] = built
+        return merged | own
+
+
+def parse(text: str, origin: str) -> Tree:
+    try:
+        _check_depth(text, origin)
+        node = yaml.compose(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise UserError(
+            f"{origin}: {line}not valid YAML: {error.problem}. Indent with spaces, and put single quotes "
+            "around text that has a colon, a bracket or a backslash."
+        ) from None
+    except yaml.YAMLError:
+        raise UserError(f"{origin}: holds control characters. Save it as plain UTF-8 text.") from None
+    return None if node is None else _Builder(origin).build(node)
+
+
+def read(path: Path, origin: str | None = None) -> dict[str, Tree]:
+    origin = origin or str(path)
+    if not path.is_file():
+        raise UserError(f"{origin}: no such file. Check the path; `inferdiff init` writes a config.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{origin}: larger than 1 MiB. Is it the right file?")
+    tree = parse(_decode(path.read_bytes(), origin), origin)
+    if not isinstance(tree, dict | None):
+        raise UserError(f"{origin}: expected lines of `key: value`.")
+    return tree or {}

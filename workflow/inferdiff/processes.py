@@ -1,0 +1,44 @@
+"""Child processes that never outlive us."""
+
+import ctypes
+import errno
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+_LIBC = ctypes.CDLL(None)
+
+
+def die_with_parent() -> None:
+    _LIBC.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout_s: float | None = None,
+) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(
+        command,
+        input=stdin,
+        env=env,
+        cwd=cwd,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=timeout_s,
+        preexec_fn=die_with_parent,
+    )
+    if done.returncode and os.strerror(errno.ENOSPC) in done.stderr:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return done
+
+
+def last_lines(text: str, count: int = 8) -> str:
+    return "\n".join(line[:1000] for line in text.strip().splitlines()[-count:])

@@ -1,0 +1,1 @@
+"""Findings to HTML, CSV, Markdown, JUnit and the terminal."""
