@@ -4,7 +4,8 @@ import difflib
 import errno
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 # `inferdiff` picks the lines that start like this out of Snakemake's log.
 ERROR_PREFIX = "inferdiff: "
@@ -46,13 +47,16 @@ def _explain(error: OSError) -> str:
 
 
 @contextmanager
-def exit_on_error() -> Iterator[None]:
+def exit_on_error(copy_to: Path | None = None) -> Iterator[None]:
     try:
         yield
     except (UserError, OSError) as error:
         message = _explain(error) if isinstance(error, OSError) else str(error)
-        # One write, so that the lines of two failing jobs don't mix.
-        sys.stderr.write("".join(f"{ERROR_PREFIX}{line}\n" for line in message.splitlines()))
+        lines = "".join(f"{ERROR_PREFIX}{line}\n" for line in message.splitlines())
+        sys.stderr.write(lines)  # in one write, so that two failing jobs don't mix
+        if copy_to:  # a cluster job's stderr is far from the user's eyes
+            with suppress(OSError), copy_to.open("a") as copy:
+                copy.write(lines)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -7,15 +7,18 @@ import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from inferdiff import locations
 from inferdiff.errors import UserError, progress
 
 FORMAT = 1
 T = TypeVar("T")
+_CODE = (".py", ".html", ".css", ".js", ".jinja")
 
 
 def digest(*parts: object, length: int = 12) -> str:
@@ -25,6 +28,14 @@ def digest(*parts: object, length: int = 12) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_digest(*parts: str) -> str:
+    """Of these files and folders of the package. Unlike a time stamp, it survives a checkout or a reinstall."""
+    roots = [locations.PACKAGE / part for part in parts]
+    paths = sorted(path for root in roots for path in (root, *root.rglob("*")) if path.suffix in _CODE)
+    return digest([file_digest(path) for path in paths])
 
 
 def slug(text: str) -> str:
@@ -54,8 +65,9 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8")
 
 
-def write_record(path: Path, record: object) -> None:
-    write_text(path, msgspec.json.format(msgspec.json.encode(record), indent=1).decode() + "\n")
+def write_record(path: Path, record: object, compact: bool = False) -> None:
+    content = msgspec.json.encode(record)
+    write_text(path, (content if compact else msgspec.json.format(content, indent=1)).decode() + "\n")
 
 
 class _Versioned(msgspec.Struct):

@@ -79,6 +79,7 @@ class Lock(Struct, kw_only=True):
     wheels: list[Wheel]
     archive: Archive | None = None
     commits: dict[str, str] = {}
+    previous_release: str | None = None  # so that a report knows, offline, whether it skipped any
 
     @property
     def hash(self) -> str:
@@ -98,7 +99,9 @@ def read_recipe(path: Path) -> Recipe:
     dependencies = tree.get("dependencies")
     channels = tree.get("channels") or ["conda-forge"]
     if not isinstance(dependencies, list) or not isinstance(channels, list):
-        raise UserError(f"{path}: `dependencies` and `channels` must be lists, as in any conda environment file.")
+        raise UserError(
+            f"{path}: `dependencies` and `channels` must be lists, as in any conda environment file."
+        )
     recipe = Recipe([str(name) for name in channels if name != "nodefaults"], [], [])
     for item in dependencies:
         if isinstance(item, str):

@@ -12,7 +12,15 @@ from inferdiff.frameworks import FRAMEWORKS
 OPENCV_SOURCE_PACKAGE = "opencv-contrib-python-headless"  # its source package holds OpenCV and contrib
 LEFT_OUT = ("openvino-telemetry",)
 
-_CUDA_PARTS = ["cuda-cudart", "cuda-nvrtc", "libcublas", "libcufft", "libcurand", "libcusparse", "libnvjitlink"]
+_CUDA_PARTS = [
+    "cuda-cudart",
+    "cuda-nvrtc",
+    "libcublas",
+    "libcufft",
+    "libcurand",
+    "libcusparse",
+    "libnvjitlink",
+]
 # From the requirements table of ONNX Runtime's CUDA provider, by the first release of each pair. Where
 # conda-forge lacks the exact one, it is the next of the same major version, which is compatible.
 _ONNXRUNTIME_CUDA = {

@@ -9,7 +9,13 @@ from pathlib import Path
 import requests
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, DigestMismatchError, DistributionPackage, PyPISimple, ProjectPage
+from pypi_simple import (
+    PYPI_SIMPLE_ENDPOINT,
+    DigestMismatchError,
+    DistributionPackage,
+    PyPISimple,
+    ProjectPage,
+)
 from pypi_simple.errors import NoSuchProjectError
 
 from inferdiff.envs import settings
@@ -64,6 +70,15 @@ def short(version: Version) -> str:
     return ".".join(map(str, version.release[:3]))
 
 
+def names(package: str) -> list[str]:
+    return list(dict.fromkeys(map(short, published(package))))
+
+
+def before(package: str, version: str) -> str | None:
+    earlier = [name for name in names(package) if Version(name) < Version(short(Version(version)))]
+    return earlier[-1] if earlier else None
+
+
 def find(package: str, number: str, where: str) -> Version:
     """The newest release that starts with `number`."""
     releases = published(package)
@@ -73,9 +88,9 @@ def find(package: str, number: str, where: str) -> Version:
     kept = [version for version in usable if not all(file.is_yanked for file in releases[version])] or usable
     if kept:
         return kept[-1]
-    names = list(dict.fromkeys(map(short, releases)))
-    at = bisect.bisect(names, wanted, key=lambda name: Version(name).release)
-    raise UserError(f"{where}: no release {number}. Nearest: {', '.join(names[max(at - 1, 0) : at + 1])}.")
+    known = names(package)
+    at = bisect.bisect(known, wanted, key=lambda name: Version(name).release)
+    raise UserError(f"{where}: no release {number}. Nearest: {', '.join(known[max(at - 1, 0) : at + 1])}.")
 
 
 def pythons(package: str, version: Version) -> list[str]:
@@ -101,7 +116,9 @@ def source_archive(package: str, number: str, where: str) -> Archive:
         for file in files:
             if short(version) == release and file.package_type == "sdist":
                 return Archive(package, str(version), file.filename, file.digests["sha256"])
-    raise UnavailableError(f"OpenCV {release} has no source package. Give its git URL and tag as `source` and `ref`.")
+    raise UnavailableError(
+        f"OpenCV {release} has no source package. Give its git URL and tag as `source` and `ref`."
+    )
 
 
 def download(archive: Archive, path: Path) -> None:

@@ -59,12 +59,18 @@ def pip_settings() -> dict[str, str]:
         for key, value in parser.items(section)
     }
     return settings | {
-        name[4:].lower().replace("_", "-"): value for name, value in os.environ.items() if name.startswith("PIP_")
+        name[4:].lower().replace("_", "-"): value
+        for name, value in os.environ.items()
+        if name.startswith("PIP_")
     }
 
 
 def index_url() -> str | None:
-    return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip_settings().get("index-url")
+    return (
+        os.environ.get("UV_DEFAULT_INDEX")
+        or os.environ.get("UV_INDEX_URL")
+        or pip_settings().get("index-url")
+    )
 
 
 def uv_environment() -> dict[str, str]:

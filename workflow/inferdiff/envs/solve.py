@@ -17,6 +17,7 @@ from inferdiff.envs.lock import (
 )
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, write_record, write_text
+from inferdiff.frameworks import FRAMEWORKS
 
 
 def _python(packages: list[CondaPackage]) -> str:
@@ -32,7 +33,9 @@ def _solve(recipe: Recipe) -> tuple[list[CondaPackage], list[Wheel]]:
 
 
 def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wheel]]:
-    choices = [recipes.for_source(request)] if request.kind == "source" else recipes.for_release(request, where)
+    choices = (
+        [recipes.for_source(request)] if request.kind == "source" else recipes.for_release(request, where)
+    )
     failures = []
     for recipe in choices:
         try:
@@ -40,13 +43,27 @@ def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wh
         except UnavailableError as error:
             failures.append(error)
             continue
-        lines = [f"name: {json.dumps(request.stem)}", "channels:", *(f"  - {name}" for name in recipe.channels)]
-        lines += ["dependencies:", f"  - python={_python(packages)}", *(f"  - {one}" for one in recipe.conda[1:])]
+        lines = [
+            f"name: {json.dumps(request.stem)}",
+            "channels:",
+            *(f"  - {name}" for name in recipe.channels),
+        ]
+        lines += [
+            "dependencies:",
+            f"  - python={_python(packages)}",
+            *(f"  - {one}" for one in recipe.conda[1:]),
+        ]
         if solved:
             lines += ["  - pip", "  - pip:", *(f"      - {one.name}=={one.version}" for one in solved)]
         write_text(recipe_path(request), "\n".join(lines) + "\n")
         return packages, solved
     raise failures[0]
+
+
+def _previous_release(request: Request, solved: list[Wheel]) -> str | None:
+    package = FRAMEWORKS[request.framework].package
+    own = next((wheel for wheel in solved if wheel.name in (package, f"{package}-gpu")), None)
+    return releases.before(own.name, own.version) if own and request.kind == "release" else None
 
 
 def write_lock(request: Request, where: str) -> Lock:
@@ -77,6 +94,7 @@ def write_lock(request: Request, where: str) -> Lock:
         wheels=solved,
         archive=archive,
         commits=commits,
+        previous_release=_previous_release(request, solved),
     )
     write_record(lock_path(request), lock)
     return lock

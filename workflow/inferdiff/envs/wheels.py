@@ -35,10 +35,21 @@ def _uv(arguments: list[str], requirements: list[str]) -> str:
 def solve(requirements: list[str], python: str, left_out: tuple[str, ...]) -> list[Wheel]:
     if not requirements:
         return []
-    arguments = ["compile", "-", "--format", "pylock.toml", "--python", sys.executable, "--python-version", python]
+    arguments = [
+        "compile",
+        "-",
+        "--format",
+        "pylock.toml",
+        "--python",
+        sys.executable,
+        "--python-version",
+        python,
+    ]
     arguments += ["--python-platform", f"{platform.machine()}-manylinux_2_28"]
     return [
-        Wheel(package["name"], package["version"], sorted(one["hashes"]["sha256"] for one in package["wheels"]))
+        Wheel(
+            package["name"], package["version"], sorted(one["hashes"]["sha256"] for one in package["wheels"])
+        )
         for package in tomllib.loads(_uv(arguments, requirements))["packages"]
         if package["name"] not in left_out
     ]

@@ -46,6 +46,8 @@ def load(sources: Sources) -> Loaded:
     for name in files:
         if Path(name).resolve() != locations.DEFAULT_CONFIG:
             shown = name.removeprefix(os.getcwd() + os.sep)
+            if Path(shown).parent == locations.STATE and Path(shown).stem in ("compare", "bisect"):
+                shown = "the command line"
             layers.append((shown, text.read(Path(name), shown)))
     layers.append(("--config", sources.overrides))
 
@@ -113,7 +115,9 @@ def _check_version(framework: str, entry: VersionEntry, where: str) -> None:
             "and `python` takes a build of yours."
         )
     if entry.cuda and not (entry.version or entry.source):
-        raise UserError(f"{where}: `cuda` asks for a build, so it goes with `version` or `source`. Remove it.")
+        raise UserError(
+            f"{where}: `cuda` asks for a build, so it goes with `version` or `source`. Remove it."
+        )
     if (entry.ref or entry.contrib) and not entry.source:
         raise UserError(f"{where}: `ref` and `contrib` need `source`. Add it.")
     for name in entry.env:

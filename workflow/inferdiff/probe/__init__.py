@@ -1,1 +1,4 @@
-"""The guest: runs inside the measured environment, with only NumPy and the framework, on Python 3.7+."""
+"""Runs inside the measured environment: Python 3.7+, the standard library, NumPy and one framework.
+
+It is loaded without the rest of the package, so its imports are relative.
+"""

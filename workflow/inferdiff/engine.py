@@ -1,0 +1,186 @@
+"""What the Snakefile asks of Python: the plan, and each job's inputs and resources."""
+
+import argparse
+import atexit
+import fcntl
+import inspect
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from inferdiff import cards, locations, machine, runs
+from inferdiff.envs import receipts
+from inferdiff.errors import UserError, exit_on_error
+from inferdiff.files import read_record, write_record
+from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.plan import build, config, resources
+from inferdiff.plan.records import Job, Plan
+
+_LOCAL_EXECUTORS = ("local", "dryrun", "touch")
+_ONLY_LOOKING = "dryrun touch lint dag rulegraph filegraph d3dag summary detailed_summary list_rules unlock"
+_CORES_IN_A_GROUP = 8
+
+
+def _arguments() -> argparse.Namespace:
+    """Snakemake tells a workflow its executor only after the Snakefile is read, so we find its parsed flags."""
+    frame = inspect.currentframe()
+    while frame and not hasattr(frame.f_locals.get("args"), "executor"):
+        frame = frame.f_back
+    return frame.f_locals["args"] if frame else argparse.Namespace(executor="local", group_components=None)
+
+
+class Engine:
+    def __init__(self, workflow: Any) -> None:
+        self.workflow = workflow
+        self.arguments = _arguments()
+        self.dry_run = any(getattr(self.arguments, flag, None) for flag in _ONLY_LOOKING.split())
+        self.failed = False
+        with exit_on_error():
+            machine.check_platform()
+            if not workflow.is_main_process and runs.VARIABLE in os.environ:
+                self.folder = runs.RunFolder(Path(os.environ[runs.VARIABLE]))
+                self.plan = self.folder.read_plan()
+            else:
+                self.plan = self._plan()
+                self.folder = runs.RunFolder.of(self.plan)
+                if not self.dry_run:
+                    self._begin()
+        self._declare_capacity()
+        package = shlex.quote(str(locations.PACKAGE.parent))
+        self.command = f"PYTHONPATH={package} exec {shlex.quote(sys.executable)} -P -m inferdiff.cli.job"
+
+    def _plan(self) -> Plan:
+        settings = self.workflow.config_settings
+        # Snakemake has read the files too, but made 1.1 of 1.10.
+        sources = config.Sources([str(path) for path in settings.configfiles], dict(settings.config or {}))
+        cluster = self.arguments.executor not in _LOCAL_EXECUTORS
+        return build.build(config.load(sources), sources, cluster, self.dry_run)
+
+    def _begin(self) -> None:
+        self._take_directory()
+        self._check_releases()
+        if not self.folder.plan.exists():
+            write_record(self.folder.plan, self.plan)
+        if self.folder.retry.exists():
+            for name in [*self.folder.retry.read_text().split(), self.folder.retry, self.folder.summary]:
+                Path(name).unlink(missing_ok=True)
+        self.folder.errors.unlink(missing_ok=True)
+        os.environ[runs.VARIABLE] = str(self.folder.path)
+        atexit.register(self._say_last_words, os.getcwd())
+
+    def _take_directory(self) -> None:
+        """Snakemake's own lock outlives a killed run. Ours does not, so holding it proves the other stale."""
+        locations.STATE.mkdir(exist_ok=True)
+        self.lock = (locations.STATE / "running").open("a+")
+        try:
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"{os.getcwd()}: another run is working here. Wait for it, or use another folder."
+            ) from None
+        for stale in Path(".snakemake/locks").glob("*.lock"):
+            stale.unlink()
+        for mark in Path(".snakemake/incomplete").glob("*"):  # our jobs write a file whole or not at all
+            shutil.rmtree(mark) if mark.is_dir() else mark.unlink()
+
+    def _check_releases(self) -> None:
+        """So that a mistyped release ends the run before any work."""
+        for receipt, environment in self.plan.environments.items():
+            request = environment.request
+            if request.version and not Path(receipt).exists() and receipts.pin(request) is None:
+                from inferdiff.envs import releases
+
+                releases.find(FRAMEWORKS[request.framework].package, request.version, environment.where)
+
+    def _say_last_words(self, directory: str) -> None:
+        errors, summary = Path(directory, self.folder.errors), Path(directory, self.folder.summary)
+        done = summary.exists() and not self.failed
+        if errors.exists() and not done:
+            sys.stderr.write("".join(dict.fromkeys(errors.read_text().splitlines(keepends=True))))
+        elif done:
+            print(f"{summary.read_text()}\nReport: {Path(directory, locations.REPORTS, 'report.html')}")
+
+    def on_error(self) -> None:
+        """An explaining job that the scheduler gave up on must not cost the report."""
+        self.failed = True
+        if self.folder.agenda.exists() and self.folder.judged.exists() and not self.folder.summary.exists():
+            from inferdiff.report import write
+
+            with exit_on_error():
+                write.reports(self.folder)
+
+    def _declare_capacity(self) -> None:
+        given = self.workflow.global_resources
+        if self.plan.cluster:
+            # A group of CUDA probes then asks for one card, and runs them on it in turn.
+            self.workflow.resource_scopes.update({"gpu": "local"})
+            capacity = {"gpu": 1}
+            count = max(_CORES_IN_A_GROUP // max(self.plan.config.threads, 2), 1)
+            chosen = dict(self.arguments.group_components or {})
+            self.arguments.group_components = {"probes": 2 * count, "cuda_probes": count} | chosen
+        else:
+            memory_mb = machine.memory_bytes() * 9 // 10 // machine.MIB
+            on_cuda = any(job.on_cuda for job in self.plan.jobs.values())
+            capacity = {
+                "mem_mb": memory_mb,
+                "gpu": max(len(cards.usable()) if on_cuda else 0, 1),
+                "cpus": machine.cores(),
+            }
+        for name, amount in capacity.items():
+            if name not in given:
+                self.workflow.register_resource(name, amount)
+
+    @cached_property
+    def explaining(self) -> dict[str, Job]:
+        from inferdiff.explain.jobs import Agenda
+
+        return read_record(self.folder.agenda, Agenda).jobs
+
+    def job(self, wildcards: Any) -> Job:
+        path = f"{locations.RESULTS}/{wildcards.kind}/{wildcards.job}.json"
+        return self.plan.jobs.get(path) or self.explaining[path]
+
+    def needs(self, wildcards: Any) -> list[str]:
+        job = self.job(wildcards)
+        return sorted({path for one in job.subjects.values() for path in (one.environment, one.model)})
+
+    def group(self, wildcards: Any) -> str:
+        return "cuda_probes" if self.job(wildcards).on_cuda else "probes"
+
+    def threads(self, wildcards: Any) -> int:
+        job = self.job(wildcards)
+        if job.kind in resources.TIMED and not self.plan.cluster and not job.on_cuda:
+            return int(self.workflow.cores)
+        return job.subject.threads + (job.kind in resources.TIMED)
+
+    def resources(self) -> dict[str, Callable[[Any, int], object]]:
+        def one(name: str) -> Callable[[Any, int], object]:
+            def value(wildcards: Any, attempt: int) -> object:
+                wanted = resources.of(self.plan, self.job(wildcards), attempt).get(name)
+                return self._within(name, wanted) if not self.plan.cluster else wanted
+
+            return value
+
+        return {name: one(name) for name in (resources.CLUSTER if self.plan.cluster else resources.LOCAL)}
+
+    def _within(self, name: str, wanted: object) -> object:
+        """A job that wants more than the machine has gets all of it."""
+        if isinstance(wanted, int) and name in self.workflow.global_resources:
+            return min(wanted, int(self.workflow.global_resources[name].value))
+        return wanted
+
+    def build_cores(self) -> int:
+        return _CORES_IN_A_GROUP if self.plan.cluster else min(int(self.workflow.cores or 1), machine.cores())
+
+    def build_resources(self) -> dict[str, Callable[[Any, int], object]]:
+        def one(name: str) -> Callable[[Any, int], object]:
+            return lambda wildcards, attempt: resources.of_build(self.plan, self.build_cores(), attempt).get(
+                name
+            )
+
+        return {name: one(name) for name in resources.CLUSTER} if self.plan.cluster else {}

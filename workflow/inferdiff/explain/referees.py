@@ -1,0 +1,111 @@
+"""Asks others what a model's outputs should be, and weighs their answers."""
+
+import json
+import subprocess
+import sys
+
+import msgspec
+
+from inferdiff import locations, processes
+from inferdiff.envs import install, provide
+from inferdiff.envs.lock import Request, find_lock
+from inferdiff.errors import UserError
+from inferdiff.explain.records import Opinion
+from inferdiff.files import is_complete
+from inferdiff.judge import tensors, words
+from inferdiff.measure import outputs
+from inferdiff.measure.guest import ProbeError
+from inferdiff.measure.launch import Launch, prepare
+from inferdiff.measure.records import OutputRun
+from inferdiff.plan.records import Subject
+
+_REFERENCE_TIMEOUT_S = 90
+# Shipped environments, for a plan that has no other framework.
+_STAND_BY = (("onnxruntime", "1.32"), ("openvino", "2024.6"), ("opencv", "4.8"))
+
+
+def _reference(launch: Launch) -> Opinion:
+    """In a process of its own, as it can take hours and all memory."""
+    opinion = Opinion("ONNX's reference evaluator")
+    command = [sys.executable, "-P", "-m", "inferdiff.explain.reference"]
+    try:
+        done = processes.run(
+            command, stdin=json.dumps([launch.path, launch.inputs]), timeout_s=_REFERENCE_TIMEOUT_S
+        )
+    except subprocess.TimeoutExpired:
+        opinion.message = f"it took more than {_REFERENCE_TIMEOUT_S} s"
+        return opinion
+    if done.returncode:
+        opinion.message = processes.last_lines(done.stderr, 1)
+    else:
+        opinion.outputs = msgspec.json.decode(done.stdout.splitlines()[-1], type=OutputRun)
+    return opinion
+
+
+def _other_framework(launch: Launch) -> Opinion:
+    plan, own = launch.site.plan, launch.subject
+    opinion = Opinion("another framework", message="none is installed where this job ran")
+    for case in reversed(plan.cases):
+        other = case.subject
+        if other and other.model == own.model and other.framework != own.framework and other.target == "cpu":
+            try:
+                return Opinion(
+                    words.version(case.framework, case.version), outputs.run(prepare(launch.site, other))[0]
+                )
+            except ProbeError as error:
+                opinion.message = words.first_line(error.message)
+    for framework, version in (pair for pair in _STAND_BY if pair[0] != own.framework):
+        request = Request(framework, "release", f"{framework}-{version}", version)
+        lock = find_lock(request)
+        if plan.cluster and not (lock and is_complete(install.prefix_of(lock, plan.config.installer))):
+            continue
+        try:
+            receipt = provide.fetch(request, plan.config.installer, str(locations.SHIPPED))
+            subject = Subject(framework, "cpu", own.model, "", 1, {}, {})
+            return Opinion(
+                words.version(framework, version), outputs.run(prepare(launch.site, subject, receipt))[0]
+            )
+        except (ProbeError, UserError) as error:
+            opinion.message = words.first_line(str(error))
+    return opinion
+
+
+def ask(launch: Launch) -> list[Opinion]:
+    return [_reference(launch), _other_framework(launch)]
+
+
+def _side(truth: tensors.Arrays, sides: list[list[OutputRun]], allowed: tensors.Allowance) -> list[bool]:
+    """Which versions match. Shapes and types count only where values cannot tell them apart."""
+    for loosely in (True, False):
+        right = [
+            all(
+                tensors.agree(tensors.compare(truth, tensors.read(run), allowed, loosely=loosely))
+                for run in runs
+            )
+            for runs in sides
+        ]
+        if not all(right):
+            break
+    return right
+
+
+def weigh(
+    opinions: list[Opinion], names: tuple[str, str], sides: list[list[OutputRun]], allowed: tensors.Allowance
+) -> tuple[bool, str]:
+    """Whether the candidate is the right one: some referee must side with it, and none with the baseline."""
+    votes = [0, 0]
+    said = []
+    for opinion in opinions:
+        if opinion.outputs is None:
+            said.append(f"{opinion.referee} could not run it ({words.first_line(opinion.message, 120)})")
+            continue
+        right = _side(tensors.read(opinion.outputs), sides, allowed)
+        if sum(right) == 1:
+            votes[right.index(True)] += 1
+        said.append(
+            f"{opinion.referee} agrees with {names[right.index(True)] if sum(right) == 1 else 'both' if any(right) else 'neither'}"
+        )
+    winner = names[bool(votes[1])] if votes.count(0) == 1 else None
+    return winner == names[
+        1
+    ], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."

@@ -1,0 +1,25 @@
+"""A program that runs ONNX's reference evaluator. It reads [model, inputs] as JSON, and stores the outputs."""
+
+import json
+import sys
+
+import numpy as np
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+from inferdiff.measure.outputs import TENSORS
+from inferdiff.probe import adapter, tensors
+
+
+def main() -> None:
+    path, inputs = json.load(sys.stdin)
+    evaluator = ReferenceEvaluator(onnx.load(path, format="protobuf"))
+    values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
+    named = {
+        name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)
+    }
+    print(json.dumps(tensors.store(named, str(TENSORS)) | {"threads": 1}))
+
+
+if __name__ == "__main__":
+    main()

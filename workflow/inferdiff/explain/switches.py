@@ -1,0 +1,118 @@
+"""Tries the switches that could matter for one version's regressions."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from inferdiff.explain.records import UNCHANGED, Trial, Trials
+from inferdiff.files import read_record
+from inferdiff.frameworks import FRAMEWORKS, Concern
+from inferdiff.judge import memory as peaks_of
+from inferdiff.judge import sequential
+from inferdiff.measure import batches, latency, leak, memory, outputs
+from inferdiff.measure.guest import ProbeError, verify_placement
+from inferdiff.measure.launch import Launch, Site, prepare
+from inferdiff.measure.records import Batches, Leak, Memory, Round
+from inferdiff.plan.records import Job
+
+CONCERNS: dict[str, Concern] = {
+    "status": "correctness",
+    "outputs": "correctness",
+    "latency": "time",
+    "first_inference": "time",
+    "load_time": "time",
+    "peak_memory": "memory",
+    "gpu_memory": "memory",
+    "max_batch": "memory",
+    "leak": "leak",
+}
+_WORTH_MEASURING = 0.96  # of the version's own figure
+_SCREENING_ROUNDS = 2
+_ROUNDS = 8
+
+
+def _trials(job: Job) -> list[tuple[Trial, set[Concern]]]:
+    concerns = {CONCERNS[aspect] for aspect in job.aspects} | (
+        {"memory"} if "status" in job.aspects else set()
+    )
+    return [
+        (Trial(name, value), shared)
+        for name, switch in FRAMEWORKS[job.subject.framework].switches.items()
+        if (shared := {concern for concern in switch.concerns if concern in concerns})
+        and switch.cuda in (None, job.on_cuda)
+        and name not in job.subject.switches
+        for value in switch.tries
+    ]
+
+
+def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> None:
+    """One cheap look, so that only a switch that does something is measured in full."""
+    verify_placement(launch)
+    trial.memory = [memory.run(launch)]
+    trial.promising = "correctness" in concerns or "status" in job.aspects
+    if "memory" in concerns and job.reads:
+        own = read_record(Path(job.reads[0]), Memory).runs
+        for gpu in (False, True):
+            before, after = peaks_of.peaks(own, gpu), peaks_of.peaks(trial.memory, gpu)
+            trial.promising |= bool(before and after and after[0] < _WORTH_MEASURING * min(before))
+    if "max_batch" in job.aspects and "memory" in concerns:
+        sweep = Batches(origin=launch.origin, in_effect=launch.in_effect)
+        batches.measure(launch, sweep, job.batches, alone=True)
+        trial.batches, trial.promising = sweep.batches, True
+    if "leak" in concerns:
+        trial.leak, trial.promising = Leak(origin=launch.origin, in_effect=launch.in_effect), True
+        leak.measure(launch, trial.leak, launch.site.plan.config.leak.budget_s)
+
+
+def _faster(rounds: list[Round], label: str, aspects: list[str]) -> bool:
+    found = (
+        sequential.estimate(rounds, UNCHANGED, label, one)
+        for one in sequential.TIME_ASPECTS
+        if one in aspects
+    )
+    return any(estimate and estimate.ratio < _WORTH_MEASURING for estimate in found)
+
+
+def run(site: Site, job: Job) -> Trials:
+    result = Trials()
+    launches = {UNCHANGED: prepare(site, job.subject)}
+    for trial, concerns in _trials(job):
+        result.trials.append(trial)
+        launch = prepare(
+            site, structs.replace(job.subject, switches=job.subject.switches | {trial.switch: trial.value})
+        )
+        try:
+            if concerns != {"time"}:
+                _screen(job, launch, trial, concerns)
+        except ProbeError as error:
+            trial.status, trial.message, trial.promising = error.status, error.message, False
+        if trial.status == "ok" and (trial.promising or "time" in concerns):
+            launches[trial.label] = launch
+    if "status" in job.aspects:
+        del launches[UNCHANGED]  # it does not run, so there is nothing to compare a cost with
+    promising = {trial.label for trial in result.trials if trial.promising}
+
+    def policy(rounds: list[Round], alive: list[str]) -> dict[str, bool]:
+        if len(rounds) >= _SCREENING_ROUNDS:
+            first = rounds[:_SCREENING_ROUNDS]
+            alive = [
+                one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job.aspects)
+            ]
+        enough = len(rounds) >= (_ROUNDS if UNCHANGED in alive else 1)
+        return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, True)
+
+    result.timing = latency.contest(site, launches, policy, job.budget_s)
+    for trial in result.trials:
+        timed = result.timing.versions.get(trial.label)
+        if timed and timed.status != "ok":
+            trial.status, trial.message = timed.status, timed.message
+        elif timed and (trial.promising or _faster(result.timing.rounds, trial.label, job.aspects)):
+            launch, trial.promising = launches[trial.label], True
+            try:
+                trial.memory = memory.repeated(launch, trial.memory)
+                trial.outputs = outputs.run(launch)
+                if {"status", "outputs"} & set(job.aspects):
+                    trial.outputs += outputs.run(outputs.with_other_threads(launch), repeats=4)
+            except ProbeError as error:
+                trial.status, trial.message = error.status, error.message
+    return result

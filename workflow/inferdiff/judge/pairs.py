@@ -1,0 +1,202 @@
+"""Judges one version against another, on each aspect."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from inferdiff.files import digest
+from inferdiff.frameworks import on_cuda
+from inferdiff.judge import layers, leaks, memory, outputs, sequential, tensors, words
+from inferdiff.judge.cases import Summed
+from inferdiff.judge.records import Finding, Suspect
+from inferdiff.judge.sequential import Estimate, Verdict
+from inferdiff.machine import MIB
+from inferdiff.plan.records import Plan
+from inferdiff.plan.schema import Aspect
+
+_MORE = 4  # times the budget, in the command that samples more
+_MOST_LAYERS = 200
+_PROBES: dict[Aspect, str] = {
+    "outputs": "outputs",
+    "peak_memory": "memory",
+    "gpu_memory": "memory",
+    "leak": "leak",
+    "max_batch": "batches",
+}
+
+
+def _change(found: Estimate, verdict: Verdict, before: str, after: str) -> str:
+    bounds = f" [{words.span(found.interval)}]" if found.interval else ""
+    figure = f"{before} → {after}, {words.times(found.ratio)}{bounds}"
+    verbs = {
+        "regressed": "rose",
+        "improved": "fell",
+        "same": "is the same",
+        "inconclusive": "is inconclusive",
+    }
+    return f"{verbs[verdict]}: {figure}"
+
+
+class Pair:
+    def __init__(self, plan: Plan, baseline: Summed, candidate: Summed) -> None:
+        self.plan, self.tolerance = plan, plan.config.tolerance
+        self.sides = (baseline, candidate)
+        self.a, self.b = baseline.case, candidate.case
+
+    def _finding(self, aspect: Aspect, verdict: Verdict, what: str, **more: Any) -> Finding:
+        a, b = self.a, self.b
+        if probe := _PROBES.get(aspect, "outputs" if aspect == "status" and verdict != "same" else None):
+            found = [side.evidence.measurements for side in self.sides]
+            kinds = [(one.get(probe) or next(iter(one.values()))).origin.host.kind for one in found if one]
+            if len(set(kinds)) > 1:
+                verdict, more = "inconclusive", {}
+                what = (
+                    f"{words.ASPECTS[aspect]} is inconclusive, as they ran on different hardware: {' and '.join(kinds)}. "
+                    "Choose a partition or a card type of one kind"
+                )
+        target = "" if b.target == "cpu" else f" ({b.target})"
+        return Finding(
+            id=digest(b.model, b.framework, b.target, aspect, a.version, b.version, length=8),
+            model=b.model,
+            framework=b.framework,
+            target=b.target,
+            aspect=aspect,
+            baseline=a.version,
+            candidate=b.version,
+            verdict=verdict,
+            summary=f"{b.model} on {words.version(b.framework, a.version)} → {b.version}{target}: {what.rstrip('.')}.",
+            **more,
+        )
+
+    def _status(self) -> Finding:
+        a, b = self.a, self.b
+        if missing := next((case for case in (b, a) if case.status == "unavailable"), None):
+            why = words.first_line(missing.message)
+            return self._finding(
+                "status", "inconclusive", f"{missing.version} was not measured, because {why}"
+            )
+        if (a.status == "ok") == (b.status == "ok"):
+            return self._finding("status", "same", "both run" if a.status == "ok" else "neither runs")
+        if b.status == "ok":
+            return self._finding(
+                "status", "improved", f"it now runs, where {a.version} {words.STATUSES[a.status]}"
+            )
+        return self._finding(
+            "status", "regressed", f"it now {words.STATUSES[b.status]}: {words.first_line(b.message)}"
+        )
+
+    def _outputs(self) -> Iterator[Finding]:
+        first, second = self.sides
+        if first.behaviour and second.behaviour and first.evidence.outputs and second.evidence.outputs:
+            allowed = tensors.allowance(self.tolerance, first.evidence.outputs, second.evidence.outputs)
+            verdict, what, differences = outputs.judge(first.behaviour, second.behaviour, allowed)
+            yield self._finding("outputs", verdict, what, outputs=differences)
+
+    def _add_layers(self, finding: Finding) -> None:
+        if fallen := [name for name in self.b.cpu_layers or [] if name not in (self.a.cpu_layers or [])]:
+            finding.layers = [Suspect(name, "newly on the CPU") for name in fallen]
+            finding.summary += (
+                f" These layers newly fall back to the CPU: {words.first_line(', '.join(fallen))}."
+            )
+        elif self.sides[0].profile and self.sides[1].profile:
+            ranked, finding.operators = layers.compare(self.sides[0].profile, self.sides[1].profile)
+            kept = {one.name for one in sorted(ranked, key=lambda one: -abs(one.share or 0))[:_MOST_LAYERS]}
+            finding.layers = [one for one in ranked if one.name in kept]
+        elif reason := self.b.not_measured.get("layers") or self.a.not_measured.get("layers"):
+            finding.notes.append(f"Layers were not timed: {words.first_line(reason)}")
+
+    def _times(self) -> Iterator[Finding]:
+        timing = self.sides[1].evidence.timing
+        labels = [side.evidence.planned.label for side in self.sides]
+        for aspect in sequential.TIME_ASPECTS:
+            if not timing or not (found := sequential.estimate(timing.rounds, labels[0], labels[1], aspect)):
+                continue
+            verdict = sequential.time_verdict(found, aspect, self.tolerance)
+            change = _change(
+                found, verdict, words.duration(found.baseline), words.duration(found.baseline * found.ratio)
+            )
+            finding = self._finding(
+                aspect,
+                verdict,
+                f"{words.ASPECTS[aspect]} {change}",
+                ratio=found.ratio,
+                interval=found.interval,
+                confidence=sequential.CONFIDENCE,
+            )
+            if verdict == "inconclusive":
+                finding.command = words.run_command(
+                    self.plan.sources, timing={"budget_s": _MORE * timing.budget_s}
+                )
+            if self.a.precision != self.b.precision:
+                finding.notes.append(f"The precision differs: {self.a.precision} against {self.b.precision}.")
+            if self.a.device != self.b.device:
+                finding.notes.append(f"The device differs: {self.a.device} against {self.b.device}.")
+            if aspect == "latency":
+                self._add_layers(finding)
+            yield finding
+
+    def _memory(self) -> Iterator[Finding]:
+        first, second = (side.evidence.memory for side in self.sides)
+        aspects: list[Aspect] = ["peak_memory", "gpu_memory"] if on_cuda(self.b.target) else ["peak_memory"]
+        for aspect in aspects if first and second else ():
+            assert first and second
+            gpu = aspect == "gpu_memory"
+            found = memory.estimate(memory.peaks(first.runs, gpu), memory.peaks(second.runs, gpu))
+            if found is None:
+                yield self._finding(
+                    aspect, "inconclusive", "GPU memory was not measured, because NVML does not show it"
+                )
+                continue
+            verdict = sequential.verdict(found, self.tolerance.memory, self.tolerance.memory_floor_mb * MIB)
+            phase = (
+                memory.growing_phase(self.a.phases, self.b.phases, gpu) if verdict == "regressed" else None
+            )
+            change = _change(
+                found, verdict, words.size(found.baseline), words.size(found.baseline * found.ratio)
+            )
+            yield self._finding(
+                aspect,
+                verdict,
+                f"{words.ASPECTS[aspect]} {change}{f'; the growth is in {words.PHASES[phase]}' if phase else ''}",
+                ratio=found.ratio,
+                interval=found.interval,
+                confidence=memory.CONFIDENCE,
+                phase=phase,
+            )
+
+    def _leak(self) -> Iterator[Finding]:
+        if self.a.leak and self.b.leak:
+            verdict, what, ratio = leaks.judge(self.a.leak, self.b.leak)
+            more = words.run_command(
+                self.plan.sources, leak={"budget_s": _MORE * self.plan.config.leak.budget_s}
+            )
+            yield self._finding(
+                "leak", verdict, what, ratio=ratio, command=more if verdict == "inconclusive" else None
+            )
+        elif first := self.sides[0].evidence.leak:
+            second = self.sides[1].evidence.leak
+            if first.status == "ok" and second and second.status == "out_of_memory":
+                yield self._finding("leak", "regressed", "when repeated, it now runs out of memory")
+            else:
+                why = words.first_line(self.b.not_measured.get("leak") or self.a.not_measured.get("leak"))
+                yield self._finding("leak", "inconclusive", f"leaks were not measured, because {why}")
+
+    def _max_batch(self) -> Iterator[Finding]:
+        before, after = self.a.max_batch, self.b.max_batch
+        if before is not None and after is not None and (before or after):
+            verdict: Verdict = "same" if before == after else "regressed" if after < before else "improved"
+            what = f"is {after} in both" if before == after else f"went from {before} to {after}"
+            yield self._finding(
+                "max_batch",
+                verdict,
+                f"the largest batch that runs {what}",
+                ratio=after / before if before else None,
+            )
+
+    def findings(self) -> list[Finding]:
+        """An aspect has a finding only where both versions ran."""
+        if not self.b.requested and self.a.status == self.b.status == "unavailable":
+            return []
+        found = [self._status()]
+        if self.a.status == self.b.status == "ok":
+            found += [*self._outputs(), *self._times(), *self._memory(), *self._leak()]
+        return [*found, *self._max_batch()]

@@ -1,0 +1,189 @@
+"""Times several versions against each other, in rounds of fresh processes.
+
+Within a round the versions take turns on the same cores, so that a slow second hits them all alike.
+"""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from inferdiff import machine
+from inferdiff.judge import sequential
+from inferdiff.measure import gpu
+from inferdiff.measure.conditions import Conditions
+from inferdiff.measure.guest import Guest, ProbeError, verify_placement
+from inferdiff.measure.launch import Launch, Site, prepare
+from inferdiff.measure.records import Measurement, Process, Round, Timing
+from inferdiff.plan.records import Job
+
+# From the rounds so far and the labels still alive: who takes part in the next, and whether past the first inference.
+Policy = Callable[[list[Round], list[str]], dict[str, bool]]
+
+_SAMPLING_S = 0.3  # for each version in a round
+_PILOT_S = 1.0  # in the first round, which also looks for a long warm-up
+_TURN_S = 0.004
+_TURN_MOST = 40
+_SLOW_S = 0.1  # beside this, refilling the caches is nothing
+_LEAST_CYCLES = 2
+_MOST_CYCLES = 60
+
+
+class _DoesNotFitError(Exception):
+    """The versions need more memory together than there is."""
+
+
+class _Contest:
+    def __init__(self, launches: dict[str, Launch]) -> None:
+        self.launches = launches
+        self.versions = {
+            label: Measurement(origin=launch.origin, in_effect=launch.in_effect)
+            for label, launch in launches.items()
+        }
+        self.schedule: Literal["inferences", "processes"] = "inferences"
+        self.threads = max(launch.subject.threads for launch in launches.values())
+        self.warm_up = dict.fromkeys(launches, 1)
+        self.live: dict[str, Guest] = {}
+        self.round: Round = {}
+
+    @property
+    def alive(self) -> list[str]:
+        return [label for label, version in self.versions.items() if version.status == "ok"]
+
+    @contextmanager
+    def guarded(self, label: str) -> Iterator[None]:
+        """A version that dies leaves the contest, and the rest go on."""
+        try:
+            yield
+        except ProbeError as error:
+            shared = error.doubtful or self.launches[label].site.card
+            if error.status == "out_of_memory" and shared and len(self.live) > 1:
+                raise _DoesNotFitError from None
+            self.versions[label].status, self.versions[label].message = error.status, error.message
+            self.round.pop(label, None)
+            if label in self.live:
+                self.live.pop(label).close()
+
+    def _start(self, labels: list[str], cores: list[int]) -> None:
+        """Imports run side by side, as they are not timed. Then each process moves to the same cores."""
+        width = machine.cores()
+        for at in range(0, len(labels), width):
+            for label in labels[at : at + width]:
+                with self.guarded(label):
+                    self.live[label] = Guest(self.launches[label])
+            for label in filter(self.live.__contains__, labels[at : at + width]):
+                with self.guarded(label):
+                    self.live[label].ready()
+                    self.live[label].pause()
+                    self.live[label].confine(cores)
+
+    def _load(self, label: str, steady: bool) -> None:
+        guest = self.live[label]
+        guest.resume()
+        process = self.round[label] = Process(guest.call("load"), guest.first_inference())
+        if not steady:
+            self.live.pop(label).close()
+            return
+        # A slow model's second inference goes into the turns, where it is dropped if it proves slower.
+        while process.first_inference_s < 3 * _SLOW_S and len(process.warm_up_s) < self.warm_up[label]:
+            count = self.warm_up[label] - len(process.warm_up_s)
+            process.warm_up_s += guest.call("infer", count=count, seconds=0.5)["samples_s"]
+        process.major_faults = -guest.major_faults()
+        guest.pause()
+
+    def _turn(self, label: str) -> None:
+        guest, process = self.live[label], self.round[label]
+        last_s = min(
+            process.turns_s[-1] if process.turns_s else process.warm_up_s or [process.first_inference_s]
+        )
+        count = min(math.ceil(_TURN_S / max(last_s, 1e-7)), _TURN_MOST)
+        refill = int(last_s < _SLOW_S and len(self.live) > 1)  # the first of a turn refills the caches
+        guest.resume()
+        answer = guest.call("infer", count=count, seconds=0.5, unmeasured=refill)
+        guest.pause()
+        process.turns_s.append(answer["samples_s"])
+        process.cpu_s += answer["cpu_s"]
+
+    def _take_turns(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds * len(self.live)
+        for cycle in range(round(_MOST_CYCLES * seconds / _SAMPLING_S)):
+            if cycle >= _LEAST_CYCLES and time.monotonic() > deadline:
+                break
+            for label in random.sample(list(self.live), len(self.live)):
+                with self.guarded(label):
+                    self._turn(label)
+        for label, guest in self.live.items():
+            process = self.round[label]
+            process.major_faults += guest.major_faults()
+            process.steady_from, self.warm_up[label] = sequential.warm_up(process)
+
+    def play(self, wanted: dict[str, bool], seconds: float) -> Round:
+        self.round = {}
+        order = random.sample(list(wanted), len(wanted))
+        cores = machine.idlest_cores(self.threads)
+        for group in [order] if self.schedule == "inferences" else [[label] for label in order]:
+            try:
+                self._start(group, cores)
+                for label in filter(self.live.__contains__, group):
+                    with self.guarded(label):
+                        self._load(label, wanted[label])
+                self._take_turns(seconds)
+            finally:
+                while self.live:
+                    self.live.popitem()[1].close()
+        return self.round
+
+
+def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: float) -> Timing:
+    conditions = Conditions()
+    warnings = gpu.other_processes(site.card) if site.card else []
+    game = _Contest(launches)
+    for label, launch in launches.items():
+        with game.guarded(label):
+            verify_placement(launch)
+    started = time.monotonic()
+    rounds: list[Round] = []
+    clocks = []
+    last_s = 0.0
+    while (wanted := policy(rounds, game.alive)) and time.monotonic() - started + last_s / 2 < budget_s:
+        began = time.monotonic()
+        pilot_s = max(min(_PILOT_S, budget_s / 12 / len(wanted)), _SAMPLING_S)
+        try:
+            rounds.append(game.play(wanted, _SAMPLING_S if rounds else pilot_s))
+        except _DoesNotFitError:
+            game.schedule, rounds, started, last_s = "processes", [], time.monotonic(), 0
+            warnings.append(
+                "The versions don't fit in memory together, so processes alternated. That is less sharp."
+            )
+            continue
+        last_s = time.monotonic() - began
+        if site.card:
+            clocks.append(gpu.clock_mhz(site.card))
+            warnings += gpu.throttling(site.card)
+    faults = sum(process.major_faults for one in rounds for process in one.values())
+    return Timing(
+        versions=game.versions,
+        schedule=game.schedule,
+        rounds=rounds,
+        budget_s=budget_s,
+        wall_s=round(time.monotonic() - conditions.started, 3),
+        warnings=list(dict.fromkeys(warnings + conditions.warnings(game.threads, faults))),
+        clocks_mhz=[clock for clock in clocks if clock],
+    )
+
+
+def run(site: Site, job: Job) -> Timing:
+    launches = {label: prepare(site, subject) for label, subject in job.subjects.items()}
+    lines: dict[str, list[str]] = {}
+    for label, subject in job.subjects.items():
+        lines.setdefault(subject.framework, []).append(label)
+    pairs = [pair for labels in lines.values() for pair in sequential.pairs(labels)]
+    tolerance = site.plan.config.tolerance
+    return contest(
+        site,
+        launches,
+        lambda rounds, alive: sequential.next_round(rounds, alive, pairs, tolerance),
+        job.budget_s,
+    )

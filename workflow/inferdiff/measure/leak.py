@@ -1,0 +1,66 @@
+"""The leak probe: repeats inferences, and whole cycles of load and release, until memory is flat."""
+
+import time
+
+from inferdiff.judge import growth
+from inferdiff.machine import MIB
+from inferdiff.measure.guest import Guest
+from inferdiff.measure.launch import Launch
+from inferdiff.measure.records import Leak, Series
+
+_ENOUGH_GROWTH = 256 * MIB
+_ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
+_CHEAP_S = 0.7  # flat sooner than this, it goes on, to see smaller leaks
+
+
+def _guest(launch: Launch) -> Guest:
+    # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
+    return Guest(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_card=True)
+
+
+def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
+    largest = {
+        one.name: one.max_shape for one in guest.launch.model.inputs if one.max_shape and not rule.loads
+    }
+    started = time.monotonic()
+    series: Series = []
+    count = 0
+    while True:
+        count += guest.call(
+            "repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5
+        )
+        series.append((count, guest.snapshot(trim=True)))
+        elapsed = time.monotonic() - started
+        first, last = series[0][1], series[-1][1]
+        grown = max(
+            last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0)
+        )
+        held = max(last.descriptors - first.descriptors, last.threads - first.threads)
+        if elapsed > budget_s or held > _ENOUGH_DESCRIPTORS:
+            return series
+        if (
+            count >= rule.to_call_a_leak
+            and grown > _ENOUGH_GROWTH
+            and growth.judge(series, rule).verdict == "leak"
+        ):
+            return series
+        if count >= rule.to_stop and elapsed > _CHEAP_S and growth.judge(series, rule).verdict == "flat":
+            return series
+
+
+def measure(launch: Launch, result: Leak, budget_s: float) -> None:
+    started = time.monotonic()
+    with _guest(launch) as guest:
+        guest.ready()
+        result.imported = guest.snapshot()
+        guest.call("load")
+        guest.first_inference()
+        guest.call("release")
+        result.released = guest.snapshot()
+        result.trimmed = guest.snapshot(trim=True)
+        result.loads = _follow(guest, growth.LOADS, budget_s / 2)
+    # A second process, since a fresh one is what users run inferences in.
+    with _guest(launch) as guest:
+        guest.ready()
+        guest.call("load")
+        result.inferences = _follow(guest, growth.INFERENCES, budget_s - (time.monotonic() - started))

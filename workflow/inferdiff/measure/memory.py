@@ -1,0 +1,48 @@
+"""The memory probe: resident and peak memory in each phase of a fresh process."""
+
+from inferdiff.machine import MIB
+from inferdiff.measure.guest import Guest
+from inferdiff.measure.launch import Launch
+from inferdiff.measure.records import Memory, MemoryRun, Phase, Snapshot
+
+_LEAST_RUNS = 3
+_MOST_RUNS = 10
+_TIMELINE_POINTS = 200
+
+
+def run(launch: Launch) -> MemoryRun:
+    phases: dict[Phase, Snapshot] = {}
+    with Guest(launch, watch_card=True) as guest:
+        guest.ready()
+        phases["import"] = guest.snapshot()
+        guest.call("load")
+        phases["load"] = guest.snapshot()
+        guest.first_inference()
+        phases["first_inference"] = guest.snapshot()
+        guest.call("infer", seconds=0)  # ONNX Runtime lays out its buffers in the second
+        guest.call("infer", count=4, seconds=0.2)
+        phases["steady"] = guest.snapshot()
+        guest.call("release")
+        phases["release"] = guest.snapshot()
+        step = len(guest.timeline) // _TIMELINE_POINTS + 1
+        groups = (guest.timeline[at : at + step] for at in range(0, len(guest.timeline), step))
+        return MemoryRun(phases, [max(group, key=lambda point: point[1]) for group in groups])
+
+
+def _agree(peaks: list[int]) -> bool:
+    return not peaks or max(peaks) - min(peaks) <= max(3 * MIB, max(peaks) // 200)
+
+
+def repeated(launch: Launch, runs: list[MemoryRun]) -> list[MemoryRun]:
+    while len(runs) < _MOST_RUNS:
+        on_card = [one.gpu_peak_bytes for one in runs if one.gpu_peak_bytes is not None]
+        if len(runs) >= _LEAST_RUNS and _agree([one.peak_bytes for one in runs]) and _agree(on_card):
+            break
+        runs.append(run(launch))
+    return runs
+
+
+def measure(launch: Launch, result: Memory) -> None:
+    result.runs = repeated(launch, [])
+    if launch.in_effect.device == "CUDA" and result.runs[0].gpu_peak_bytes is None:
+        result.warnings.append("GPU memory was not measured, because NVML does not show this process's use.")

@@ -1,0 +1,52 @@
+"""Runs the job of one probe on one version."""
+
+from inferdiff.measure import batches, gpu, layers, leak, memory, outputs, sharing
+from inferdiff.measure.guest import ProbeError, verify_placement
+from inferdiff.measure.launch import Launch, Site, prepare
+from inferdiff.measure.records import Batches, Layers, Leak, Measurement, Memory, Outputs
+from inferdiff.plan.records import Job
+
+RECORDS: dict[str, type[Measurement]] = {
+    "outputs": Outputs,
+    "memory": Memory,
+    "leak": Leak,
+    "layers": Layers,
+    "batches": Batches,
+}
+
+
+def _attempt(job: Job, launch: Launch, result: Measurement, alone: bool) -> None:
+    verify_placement(launch)
+    match result:
+        case Outputs():
+            outputs.measure(launch, result)
+        case Memory():
+            memory.measure(launch, result)
+        case Leak():
+            leak.measure(launch, result, job.budget_s)
+        case Layers():
+            layers.measure(launch, result)
+        case Batches():
+            batches.measure(launch, result, job.batches, alone)
+
+
+def run(site: Site, job: Job) -> Measurement:
+    launch = prepare(site, job.subject)
+    warnings = gpu.other_processes(site.card) if site.card else []
+    for alone in (False, True):
+        result = RECORDS[job.kind](origin=launch.origin, in_effect=launch.in_effect, warnings=list(warnings))
+        try:
+            with sharing.machine(alone):
+                _attempt(job, launch, result, alone)
+        except ProbeError as error:
+            result.status, result.message = error.status, error.message
+            if error.doubtful and not alone:
+                site.log.write(f"Trying again alone, after: {error.message}\n".encode())
+                first = (
+                    f"The {job.kind} probe died once beside other jobs, and ran when alone: {error.message}"
+                )
+                continue
+        if alone and result.status == "ok" and job.kind != "batches":
+            result.warnings.append(first)
+        break
+    return result

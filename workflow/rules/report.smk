@@ -1,0 +1,49 @@
+checkpoint judge:
+    """Measurements to findings, and the list of jobs that explain the regressions."""
+    input:
+        *plan.jobs,
+        ancient([*plan.environments, *plan.models]),
+    output:
+        folder.judged,
+        folder.agenda,
+    localrule: True
+    shell:
+        "{command} judge {output[0]:q}"
+
+
+rule explain:
+    """Try the switches of a version that regressed, or find its guilty node."""
+    input:
+        ancient(engine.needs),
+    output:
+        "results/{kind}/{job}.json",
+    log:
+        "results/{kind}/{job}.log",
+    wildcard_constraints:
+        kind="switches|nodes",
+    threads: engine.threads
+    resources:
+        **engine.resources(),
+    shell:
+        "{command} explain {output:q}"
+
+
+def explanations(wildcards):
+    checkpoints.judge.get()
+    return list(engine.explaining)
+
+
+rule report:
+    """The findings, for people and for programs."""
+    input:
+        folder.judged,
+        explanations,
+    output:
+        folder.summary,
+        expand(
+            "reports/{name}",
+            name=["report.html", "findings.json", "measurements.csv", "summary.md", "junit.xml"],
+        ),
+    localrule: True
+    shell:
+        "{command} report {output[0]:q}"
