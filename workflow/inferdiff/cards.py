@@ -66,16 +66,12 @@ def _from_driver(cuda: ctypes.CDLL) -> list[Card]:
         name, raw = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
         cuda.cuDeviceGetName(name, len(name), device)
         # Only the second version tells the instances of a MIG card apart.
-        getattr(cuda, "cuDeviceGetUuid_v2" if hasattr(cuda, "cuDeviceGetUuid_v2") else "cuDeviceGetUuid")(
-            raw, device
-        )
+        getattr(cuda, "cuDeviceGetUuid_v2" if hasattr(cuda, "cuDeviceGetUuid_v2") else "cuDeviceGetUuid")(raw, device)
         cards.append(
             Card(
                 uuid=f"{'MIG' if b' MIG ' in name.value else 'GPU'}-{uuid.UUID(bytes=raw.raw)}",
                 name=name.value.decode(),
-                capability=".".join(
-                    str(number(cuda.cuDeviceGetAttribute, x, device)) for x in _CAPABILITY_ATTRIBUTES
-                ),
+                capability=".".join(str(number(cuda.cuDeviceGetAttribute, x, device)) for x in _CAPABILITY_ATTRIBUTES),
                 memory_bytes=number(cuda.cuDeviceTotalMem_v2, device),
                 driver=ask("nvmlSystemGetDriverVersion"),
                 driver_cuda=number(cuda.cuDriverGetVersion) // 1000,
@@ -107,9 +103,7 @@ def _from_nvml() -> list[Card]:
     shown: list[Card] = []
     for word in map(str.strip, chosen.split(",")):
         matches = [
-            card
-            for index, card in enumerate(cards)
-            if word == str(index) or (word and card.uuid.startswith(word))
+            card for index, card in enumerate(cards) if word == str(index) or (word and card.uuid.startswith(word))
         ]
         if not matches:  # as in CUDA, the list ends at its first invalid entry
             break
@@ -127,9 +121,7 @@ def visible() -> list[Card]:
 def usable() -> list[Card]:
     """Those of the first card's kind, so that a comparison stays on one kind."""
     cards = visible()
-    return [
-        card for card in cards if (card.name, card.memory_bytes) == (cards[0].name, cards[0].memory_bytes)
-    ]
+    return [card for card in cards if (card.name, card.memory_bytes) == (cards[0].name, cards[0].memory_bytes)]
 
 
 def obstacle(card: Card, cuda: int) -> str | None:

@@ -17,6 +17,4 @@ def require() -> None:
     with exit_on_error():
         if missing := [name for name in _MODULES.split() if find_spec(name) is None]:
             command = shlex.join([sys.executable, "-m", "pip", "install", str(locations.SHIPPED)])
-            raise UserError(
-                f"this Snakemake's Python lacks {', '.join(missing)}. Run `{command}`, or use `./run`."
-            )
+            raise UserError(f"this Snakemake's Python lacks {', '.join(missing)}. Run `{command}`, or use `./run`.")

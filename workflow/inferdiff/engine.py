@@ -13,6 +13,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from inferdiff import cards, locations, machine, runs
 from inferdiff.envs import receipts
 from inferdiff.errors import UserError, exit_on_error
@@ -58,6 +60,9 @@ class Engine:
         settings = self.workflow.config_settings
         # Snakemake has read the files too, but made 1.1 of 1.10.
         sources = config.Sources([str(path) for path in settings.configfiles], dict(settings.config or {}))
+        if config.VARIABLE in os.environ:
+            sources = msgspec.json.decode(os.environ[config.VARIABLE], type=config.Sources)
+        sources.files = [os.path.abspath(name).removeprefix(os.getcwd() + os.sep) for name in sources.files]
         cluster = self.arguments.executor not in _LOCAL_EXECUTORS
         return build.build(config.load(sources), sources, cluster, self.dry_run)
 
@@ -67,8 +72,8 @@ class Engine:
         if not self.folder.plan.exists():
             write_record(self.folder.plan, self.plan)
         if self.folder.retry.exists():
-            for name in [*self.folder.retry.read_text().split(), self.folder.retry, self.folder.summary]:
-                Path(name).unlink(missing_ok=True)
+            for path in [*map(Path, self.folder.retry.read_text().split()), self.folder.retry, self.folder.summary]:
+                path.unlink(missing_ok=True)
         self.folder.errors.unlink(missing_ok=True)
         os.environ[runs.VARIABLE] = str(self.folder.path)
         atexit.register(self._say_last_words, os.getcwd())
@@ -76,13 +81,15 @@ class Engine:
     def _take_directory(self) -> None:
         """Snakemake's own lock outlives a killed run. Ours does not, so holding it proves the other stale."""
         locations.STATE.mkdir(exist_ok=True)
-        self.lock = (locations.STATE / "running").open("a+")
+        self.lock = runs.LOCK.open("a+")
         try:
             fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(
                 f"{os.getcwd()}: another run is working here. Wait for it, or use another folder."
             ) from None
+        self.lock.truncate(0)
+        print(self.folder.path, end="", file=self.lock, flush=True)
         for stale in Path(".snakemake/locks").glob("*.lock"):
             stale.unlink()
         for mark in Path(".snakemake/incomplete").glob("*"):  # our jobs write a file whole or not at all
@@ -179,8 +186,6 @@ class Engine:
 
     def build_resources(self) -> dict[str, Callable[[Any, int], object]]:
         def one(name: str) -> Callable[[Any, int], object]:
-            return lambda wildcards, attempt: resources.of_build(self.plan, self.build_cores(), attempt).get(
-                name
-            )
+            return lambda wildcards, attempt: resources.of_build(self.plan, self.build_cores(), attempt).get(name)
 
         return {name: one(name) for name in resources.CLUSTER} if self.plan.cluster else {}

@@ -33,11 +33,7 @@ class Host(Struct):
 
 def check_platform() -> None:
     library, version = platform.libc_ver()
-    if (
-        platform.system() != "Linux"
-        or library != "glibc"
-        or tuple(map(int, version.split(".")[:2])) < (2, 28)
-    ):
+    if platform.system() != "Linux" or library != "glibc" or tuple(map(int, version.split(".")[:2])) < (2, 28):
         raise UserError("this system is not supported. Use Linux with glibc 2.28 or later; on Windows, WSL2.")
 
 
@@ -93,9 +89,7 @@ def cpu_quota() -> float | None:
     """In cores."""
     quotas = []
     for folder in _cgroups("cpu"):
-        pair = _read(folder / "cpu.max").split() or [
-            _read(folder / f"cpu.cfs_{x}_us") for x in ("quota", "period")
-        ]
+        pair = _read(folder / "cpu.max").split() or [_read(folder / f"cpu.cfs_{x}_us") for x in ("quota", "period")]
         if all(number.isdigit() for number in pair):
             quotas.append(int(pair[0]) / int(pair[1]))
     return min(quotas, default=None)
@@ -104,9 +98,7 @@ def cpu_quota() -> float | None:
 @cache
 def _memory_limits() -> dict[Path, int]:
     total = psutil.virtual_memory().total
-    texts = {
-        one: _read(one / "memory.max") or _read(one / "memory.limit_in_bytes") for one in _cgroups("memory")
-    }
+    texts = {one: _read(one / "memory.max") or _read(one / "memory.limit_in_bytes") for one in _cgroups("memory")}
     return {folder: int(text) for folder, text in texts.items() if text.isdigit() and int(text) < total}
 
 

@@ -10,6 +10,7 @@ from inferdiff.files import code_digest, digest, read_record
 from inferdiff.plan.records import Plan
 
 VARIABLE = "INFERDIFF_PLAN"  # tells jobs, also those on other nodes, which folder is theirs
+LOCK = locations.STATE / "running"  # held by a run, and names its folder
 _ALL = locations.STATE / "plans"
 
 
@@ -25,14 +26,17 @@ class RunFolder:
 
     @classmethod
     def of(cls, plan: Plan) -> "RunFolder":
-        return cls(
-            _ALL / digest(msgspec.json.encode(plan).decode(), code_digest("."))
-        )  # the order of keys matters
+        return cls(_ALL / digest(msgspec.json.encode(plan).decode(), code_digest(".")))  # the order of keys matters
 
     @classmethod
     def reported(cls) -> "RunFolder | None":
         """The one that `reports/` was written from."""
         return next((cls(summary.parent) for summary in _ALL.glob("*/summary.txt")), None)
+
+    @classmethod
+    def latest(cls) -> "RunFolder":
+        """The one that the last run worked on."""
+        return cls(Path(LOCK.read_text()))
 
     def read_plan(self) -> Plan:
         return read_record(self.plan, Plan)

@@ -57,9 +57,7 @@ def _measure(folder: RunFolder, plan: Plan, output: Path) -> None:
 
     job = plan.jobs[str(output)]
     with _site(plan, job, output) as site:
-        write_record(
-            output, latency.run(site, job) if job.kind == "latency" else single.run(site, job), compact=True
-        )
+        write_record(output, latency.run(site, job) if job.kind == "latency" else single.run(site, job), compact=True)
 
 
 def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
@@ -100,9 +98,7 @@ def _report(folder: RunFolder, plan: Plan, output: Path) -> None:
     write.reports(folder)
 
 
-_STEPS = {
-    step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _judge, _explain, _report)
-}
+_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _judge, _explain, _report)}
 
 
 def main() -> None:

@@ -30,9 +30,7 @@ def _client() -> rattler.Client:
         os.environ.setdefault("SSL_CERT_FILE", bundle)
     lines = ['tls-root-certs = "system"', f"tls-no-verify = {str(verify.lower() == 'false').lower()}"]
     proxies = conda.get("proxy_servers") or {}
-    lines += [
-        f"proxy-config.{scheme} = '{proxies[scheme]}'" for scheme in ("http", "https") if proxies.get(scheme)
-    ]
+    lines += [f"proxy-config.{scheme} = '{proxies[scheme]}'" for scheme in ("http", "https") if proxies.get(scheme)]
     return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)), max_retries=2)
 
 
@@ -54,9 +52,7 @@ def _downloading(what: str) -> Iterator[None]:
 def solve(recipe: Recipe) -> list[CondaPackage]:
     channels = {settings.channel_url(name): name for name in recipe.channels}
     virtual = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
+        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in _PLATFORM.items()
     ]
     specs = [spec for spec in recipe.conda if spec != "pip"] or ["python"]  # uv installs the wheels
@@ -109,9 +105,7 @@ def install(packages: list[CondaPackage], prefix: Path) -> None:
 def install_with_conda(packages: list[CondaPackage], prefix: Path) -> None:
     program = shutil.which("conda") or shutil.which("mamba")
     if program is None:
-        raise UserError(
-            "installer: there is no conda or mamba on PATH. Load one, or remove `installer: conda`."
-        )
+        raise UserError("installer: there is no conda or mamba on PATH. Load one, or remove `installer: conda`.")
     # An explicit list is linked in its order, and noarch packages need their Python first.
     ordered = sorted(packages, key=lambda package: package.noarch == "python")
     lines = [f"# platform: {subdir()}", "@EXPLICIT", *(f"{_url(one)}#{one.sha256}" for one in ordered)]
@@ -119,10 +113,6 @@ def install_with_conda(packages: list[CondaPackage], prefix: Path) -> None:
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as explicit:
         explicit.write("\n".join(lines) + "\n")
         explicit.flush()
-        done = processes.run(
-            [program, "create", "--yes", "--quiet", "--prefix", prefix, "--file", explicit.name]
-        )
+        done = processes.run([program, "create", "--yes", "--quiet", "--prefix", prefix, "--file", explicit.name])
     if done.returncode:
-        raise UserError(
-            f"{program} could not install the lock:\n{processes.last_lines(done.stdout + done.stderr)}"
-        )
+        raise UserError(f"{program} could not install the lock:\n{processes.last_lines(done.stdout + done.stderr)}")

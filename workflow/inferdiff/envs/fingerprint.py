@@ -44,9 +44,7 @@ def of_paths(paths: Iterable[str]) -> str:
 
 def of_python(python: str, module: str, variables: dict[str, str], where: str) -> str:
     if not (os.path.isfile(python) and os.access(python, os.X_OK)):
-        raise UserError(
-            f"{where}: {python} is no program. Give the path of a Python, such as venv/bin/python."
-        )
+        raise UserError(f"{where}: {python} is no program. Give the path of a Python, such as venv/bin/python.")
     done = processes.run([python, "-B", "-s", "-c", _LOCATE, module], env=variables, cwd=Path("/"))
     try:
         search_path, found = json.loads(done.stdout.splitlines()[-1])
@@ -55,10 +53,7 @@ def of_python(python: str, module: str, variables: dict[str, str], where: str) -
         raise UserError(f"{where}: {python} does not run as Python 3 ({cause}). Check the path.") from None
     # A build of the user's usually keeps its code in shared libraries outside the Python package.
     extensions = [
-        str(file)
-        for path in found
-        for file in (Path(path), *Path(path).rglob("*.so"))
-        if file.suffix == ".so"
+        str(file) for path in found for file in (Path(path), *Path(path).rglob("*.so")) if file.suffix == ".so"
     ]
     linked: list[str] = []
     if extensions and shutil.which("ldd"):

@@ -99,9 +99,7 @@ def read_recipe(path: Path) -> Recipe:
     dependencies = tree.get("dependencies")
     channels = tree.get("channels") or ["conda-forge"]
     if not isinstance(dependencies, list) or not isinstance(channels, list):
-        raise UserError(
-            f"{path}: `dependencies` and `channels` must be lists, as in any conda environment file."
-        )
+        raise UserError(f"{path}: `dependencies` and `channels` must be lists, as in any conda environment file.")
     recipe = Recipe([str(name) for name in channels if name != "nodefaults"], [], [])
     for item in dependencies:
         if isinstance(item, str):

@@ -27,16 +27,12 @@ def fetch(request: Request, installer: str, where: str) -> Receipt:
     try:
         lock = _lock(request, where)
     except UnavailableError as error:
-        return Receipt(
-            request=request, installer=installer, pin=receipts.pin(request), unavailable=str(error)
-        )
+        return Receipt(request=request, installer=installer, pin=receipts.pin(request), unavailable=str(error))
     prefix = install.install(lock, installer, FRAMEWORKS[request.framework].module)
     if request.kind == "source":
         source.fetch(request, lock)
     cleared = install.cleared_libraries(prefix)
-    return Receipt(
-        request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared
-    )
+    return Receipt(request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared)
 
 
 def _not_visible(folder: Path) -> UserError:

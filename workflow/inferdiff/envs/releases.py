@@ -13,8 +13,8 @@ from pypi_simple import (
     PYPI_SIMPLE_ENDPOINT,
     DigestMismatchError,
     DistributionPackage,
-    PyPISimple,
     ProjectPage,
+    PyPISimple,
 )
 from pypi_simple.errors import NoSuchProjectError
 
@@ -116,9 +116,7 @@ def source_archive(package: str, number: str, where: str) -> Archive:
         for file in files:
             if short(version) == release and file.package_type == "sdist":
                 return Archive(package, str(version), file.filename, file.digests["sha256"])
-    raise UnavailableError(
-        f"OpenCV {release} has no source package. Give its git URL and tag as `source` and `ref`."
-    )
+    raise UnavailableError(f"OpenCV {release} has no source package. Give its git URL and tag as `source` and `ref`.")
 
 
 def download(archive: Archive, path: Path) -> None:

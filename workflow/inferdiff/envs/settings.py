@@ -36,7 +36,7 @@ def channel_url(name: str) -> str:
         return name.rstrip("/")
     settings = conda_settings()
     if mirrors := (settings.get("mirrored_channels") or {}).get(name):
-        return os.path.expandvars(mirrors[0]).rstrip("/")
+        return os.path.expandvars(str(mirrors[0])).rstrip("/")
     if base := (settings.get("custom_channels") or {}).get(name) or settings.get("channel_alias"):
         return f"{os.path.expandvars(base).rstrip('/')}/{name}"
     from rattler import Channel
@@ -59,18 +59,12 @@ def pip_settings() -> dict[str, str]:
         for key, value in parser.items(section)
     }
     return settings | {
-        name[4:].lower().replace("_", "-"): value
-        for name, value in os.environ.items()
-        if name.startswith("PIP_")
+        name[4:].lower().replace("_", "-"): value for name, value in os.environ.items() if name.startswith("PIP_")
     }
 
 
 def index_url() -> str | None:
-    return (
-        os.environ.get("UV_DEFAULT_INDEX")
-        or os.environ.get("UV_INDEX_URL")
-        or pip_settings().get("index-url")
-    )
+    return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip_settings().get("index-url")
 
 
 def uv_environment() -> dict[str, str]:

@@ -33,9 +33,7 @@ def _solve(recipe: Recipe) -> tuple[list[CondaPackage], list[Wheel]]:
 
 
 def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wheel]]:
-    choices = (
-        [recipes.for_source(request)] if request.kind == "source" else recipes.for_release(request, where)
-    )
+    choices = [recipes.for_source(request)] if request.kind == "source" else recipes.for_release(request, where)
     failures = []
     for recipe in choices:
         try:

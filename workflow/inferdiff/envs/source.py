@@ -35,17 +35,13 @@ def _tree(source: Source, locked_commit: str | None) -> Path:
     commit = source.revision if source.ref and source.revision else locked_commit
     if commit is None:
         return Path(source.location).resolve()
-    return build_once(
-        locations.cache() / "sources" / commit, lambda to: git.check_out(source.location, commit, to)
-    )
+    return build_once(locations.cache() / "sources" / commit, lambda to: git.check_out(source.location, commit, to))
 
 
 def fetch(request: Request, lock: Lock) -> tuple[Path, Path | None]:
     """The trees of OpenCV and of contrib."""
     if archive := lock.archive:
-        folder = build_once(
-            locations.cache() / "sources" / archive.sha256[:16], lambda to: _unpack(archive, to)
-        )
+        folder = build_once(locations.cache() / "sources" / archive.sha256[:16], lambda to: _unpack(archive, to))
         return next(folder.glob("*/opencv")), next(folder.glob("*/opencv_contrib"))
     assert request.source is not None
     contrib = _tree(request.contrib, lock.commits.get("contrib")) if request.contrib else None

@@ -47,9 +47,7 @@ def solve(requirements: list[str], python: str, left_out: tuple[str, ...]) -> li
     ]
     arguments += ["--python-platform", f"{platform.machine()}-manylinux_2_28"]
     return [
-        Wheel(
-            package["name"], package["version"], sorted(one["hashes"]["sha256"] for one in package["wheels"])
-        )
+        Wheel(package["name"], package["version"], sorted(one["hashes"]["sha256"] for one in package["wheels"]))
         for package in tomllib.loads(_uv(arguments, requirements))["packages"]
         if package["name"] not in left_out
     ]

@@ -37,9 +37,7 @@ class Network:
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.model = onnx.load(launch.path, format="protobuf")
-        with contextlib.suppress(
-            ValueError, onnx.shape_inference.InferenceError
-        ):  # over 2 GB, or not well formed
+        with contextlib.suppress(ValueError, onnx.shape_inference.InferenceError):  # over 2 GB, or not well formed
             self.model = onnx.shape_inference.infer_shapes(self.model)
         graph = self.model.graph
         self.types = {value.name: value for value in (*graph.value_info, *graph.output, *graph.input)}
@@ -59,14 +57,10 @@ class Network:
         }
         return [name for node in self.steps[start:stop] for name in node.output if name in later]
 
-    def _values(
-        self, start: int, names: list[str], folder: Path
-    ) -> tuple[dict[str, str], list[onnx.ValueInfoProto]]:
+    def _values(self, start: int, names: list[str], folder: Path) -> tuple[dict[str, str], list[onnx.ValueInfoProto]]:
         """What reaches a cut, as this network's own launch computes it."""
         computed = (
-            run(self.launch, self.cut(0, start, folder / "before"))[0]
-            if set(names) - set(self.launch.inputs)
-            else {}
+            run(self.launch, self.cut(0, start, folder / "before"))[0] if set(names) - set(self.launch.inputs) else {}
         )
         files, declared = {}, []
         for index, name in enumerate(names):
@@ -80,11 +74,7 @@ class Network:
                 # OpenCV returns everything as floats of at least two dimensions.
                 array = array.astype(helper.tensor_dtype_to_np_dtype(known.elem_type))
                 shape = [dimension.dim_value for dimension in known.shape.dim]
-                array = (
-                    array.reshape(shape)
-                    if known.HasField("shape") and np.prod(shape) == array.size
-                    else array
-                )
+                array = array.reshape(shape) if known.HasField("shape") and np.prod(shape) == array.size else array
             np.save(files[name], array)
             declared.append(
                 helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
@@ -104,9 +94,7 @@ class Network:
         graph = self.model.graph
         weights = [tensor for tensor in graph.initializer if tensor.name in needed]
         stored = {tensor.name for tensor in weights}
-        declared += [
-            value for value in graph.input if value.name in stored
-        ]  # old IR versions list weights as inputs
+        declared += [value for value in graph.input if value.name in stored]  # old IR versions list weights as inputs
         names = self._frontier(start, stop) or list(nodes[-1].output[:1])
         ends = [self.types.get(name) or helper.make_empty_tensor_value_info(name) for name in names]
         piece = helper.make_model(

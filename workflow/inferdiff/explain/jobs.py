@@ -46,9 +46,7 @@ def _switches(plan: Plan, case: PlannedCase, aspects: set[str]) -> tuple[str, Jo
     stem = result_path(plan, job, _name(case)).removesuffix(".json")
     mask = sum(1 << bit for bit, aspect in enumerate(get_args(Aspect)) if aspect in aspects)
     earlier = (
-        path
-        for path in sorted(glob.glob(f"{stem}-*.json"))
-        if int(Path(path).stem.rpartition("-")[2]) & mask == mask
+        path for path in sorted(glob.glob(f"{stem}-*.json")) if int(Path(path).stem.rpartition("-")[2]) & mask == mask
     )
     return next(earlier, f"{stem}-{mask}.json"), job
 
@@ -60,9 +58,7 @@ def agenda(plan: Plan, findings: list[Finding]) -> Agenda:
     for finding in findings:
         line = (finding.model, finding.framework, finding.target)
         baseline, candidate = cases[*line, finding.baseline], cases[*line, finding.candidate]
-        if not (
-            plan.config.explain and finding.verdict == "regressed" and baseline.subject and candidate.subject
-        ):
+        if not (plan.config.explain and finding.verdict == "regressed" and baseline.subject and candidate.subject):
             continue
         by_candidate.setdefault((*line, finding.candidate), []).append(finding)
         listed.results[finding.id] = {}
@@ -70,9 +66,7 @@ def agenda(plan: Plan, findings: list[Finding]) -> Agenda:
             title = f"the guilty node of {candidate.model} on {candidate.label}, {candidate.target}"
             subjects = {"baseline": baseline.subject, "candidate": candidate.subject}
             job = Job("nodes", title, subjects, _memory_mb(plan, candidate), aspects=[finding.aspect])
-            path = listed.results[finding.id]["nodes"] = result_path(
-                plan, job, _name(candidate), finding.aspect
-            )
+            path = listed.results[finding.id]["nodes"] = result_path(plan, job, _name(candidate), finding.aspect)
             listed.jobs[path] = job
     for key, own in by_candidate.items():
         path, listed.jobs[path] = _switches(plan, cases[key], {finding.aspect for finding in own})

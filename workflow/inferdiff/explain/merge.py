@@ -23,9 +23,7 @@ def _add_nodes(
     if located.opinions and baseline.outputs and candidate.outputs:
         allowed = tensors.allowance(tolerance, baseline.outputs, candidate.outputs)
         sides = [baseline.outputs.runs, candidate.outputs.runs]
-        corrected, said = referees.weigh(
-            located.opinions, (finding.baseline, finding.candidate), sides, allowed
-        )
+        corrected, said = referees.weigh(located.opinions, (finding.baseline, finding.candidate), sides, allowed)
         finding.notes.append(said)
         if corrected:
             finding.verdict, finding.command = "improved", None
@@ -34,8 +32,7 @@ def _add_nodes(
 
 def merge(findings: list[Finding], agenda: Agenda, evidence: list[Evidence], tolerance: Tolerance) -> None:
     cases = {
-        (one.planned.model, one.planned.framework, one.planned.target, one.planned.version): one
-        for one in evidence
+        (one.planned.model, one.planned.framework, one.planned.target, one.planned.version): one for one in evidence
     }
     for finding in findings:
         line = (finding.model, finding.framework, finding.target)
@@ -44,16 +41,12 @@ def merge(findings: list[Finding], agenda: Agenda, evidence: list[Evidence], tol
             path = Path(name)
             failure = read_record(path, Explanation).failure if path.exists() else "its job did not finish"
             if failure:
-                finding.notes.append(
-                    f"The search for {_SOUGHT[kind]} failed, and the next run tries again: {failure}"
-                )
+                finding.notes.append(f"The search for {_SOUGHT[kind]} failed, and the next run tries again: {failure}")
             elif kind == "nodes":
                 _add_nodes(finding, read_record(path, Located), baseline, candidate, tolerance)
             elif finding.verdict == "regressed":
                 tried = read_record(path, Trials)
                 finding.workarounds = workarounds.find(finding, tried, baseline, candidate, tolerance)
-                names = ", ".join(
-                    dict.fromkeys(one.switch for one in tried.trials if one.status != "unavailable")
-                )
+                names = ", ".join(dict.fromkeys(one.switch for one in tried.trials if one.status != "unavailable"))
                 if names and not finding.workarounds:
                     finding.notes.append(f"No switch measurably recovers it. Tried: {names}.")

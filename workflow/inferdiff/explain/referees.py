@@ -29,9 +29,7 @@ def _reference(launch: Launch) -> Opinion:
     opinion = Opinion("ONNX's reference evaluator")
     command = [sys.executable, "-P", "-m", "inferdiff.explain.reference"]
     try:
-        done = processes.run(
-            command, stdin=json.dumps([launch.path, launch.inputs]), timeout_s=_REFERENCE_TIMEOUT_S
-        )
+        done = processes.run(command, stdin=json.dumps([launch.path, launch.inputs]), timeout_s=_REFERENCE_TIMEOUT_S)
     except subprocess.TimeoutExpired:
         opinion.message = f"it took more than {_REFERENCE_TIMEOUT_S} s"
         return opinion
@@ -49,9 +47,7 @@ def _other_framework(launch: Launch) -> Opinion:
         other = case.subject
         if other and other.model == own.model and other.framework != own.framework and other.target == "cpu":
             try:
-                return Opinion(
-                    words.version(case.framework, case.version), outputs.run(prepare(launch.site, other))[0]
-                )
+                return Opinion(words.version(case.framework, case.version), outputs.run(prepare(launch.site, other))[0])
             except ProbeError as error:
                 opinion.message = words.first_line(error.message)
     for framework, version in (pair for pair in _STAND_BY if pair[0] != own.framework):
@@ -62,9 +58,7 @@ def _other_framework(launch: Launch) -> Opinion:
         try:
             receipt = provide.fetch(request, plan.config.installer, str(locations.SHIPPED))
             subject = Subject(framework, "cpu", own.model, "", 1, {}, {})
-            return Opinion(
-                words.version(framework, version), outputs.run(prepare(launch.site, subject, receipt))[0]
-            )
+            return Opinion(words.version(framework, version), outputs.run(prepare(launch.site, subject, receipt))[0])
         except (ProbeError, UserError) as error:
             opinion.message = words.first_line(str(error))
     return opinion
@@ -78,10 +72,7 @@ def _side(truth: tensors.Arrays, sides: list[list[OutputRun]], allowed: tensors.
     """Which versions match. Shapes and types count only where values cannot tell them apart."""
     for loosely in (True, False):
         right = [
-            all(
-                tensors.agree(tensors.compare(truth, tensors.read(run), allowed, loosely=loosely))
-                for run in runs
-            )
+            all(tensors.agree(tensors.compare(truth, tensors.read(run), allowed, loosely=loosely)) for run in runs)
             for runs in sides
         ]
         if not all(right):
@@ -106,6 +97,4 @@ def weigh(
             f"{opinion.referee} agrees with {names[right.index(True)] if sum(right) == 1 else 'both' if any(right) else 'neither'}"
         )
     winner = names[bool(votes[1])] if votes.count(0) == 1 else None
-    return winner == names[
-        1
-    ], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."
+    return winner == names[1], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."

@@ -15,9 +15,7 @@ def main() -> None:
     path, inputs = json.load(sys.stdin)
     evaluator = ReferenceEvaluator(onnx.load(path, format="protobuf"))
     values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
-    named = {
-        name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)
-    }
+    named = {name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)}
     print(json.dumps(tensors.store(named, str(TENSORS)) | {"threads": 1}))
 
 

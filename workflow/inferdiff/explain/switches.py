@@ -32,9 +32,7 @@ _ROUNDS = 8
 
 
 def _trials(job: Job) -> list[tuple[Trial, set[Concern]]]:
-    concerns = {CONCERNS[aspect] for aspect in job.aspects} | (
-        {"memory"} if "status" in job.aspects else set()
-    )
+    concerns = {CONCERNS[aspect] for aspect in job.aspects} | ({"memory"} if "status" in job.aspects else set())
     return [
         (Trial(name, value), shared)
         for name, switch in FRAMEWORKS[job.subject.framework].switches.items()
@@ -65,11 +63,7 @@ def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> N
 
 
 def _faster(rounds: list[Round], label: str, aspects: list[str]) -> bool:
-    found = (
-        sequential.estimate(rounds, UNCHANGED, label, one)
-        for one in sequential.TIME_ASPECTS
-        if one in aspects
-    )
+    found = (sequential.estimate(rounds, UNCHANGED, label, one) for one in sequential.TIME_ASPECTS if one in aspects)
     return any(estimate and estimate.ratio < _WORTH_MEASURING for estimate in found)
 
 
@@ -95,9 +89,7 @@ def run(site: Site, job: Job) -> Trials:
     def policy(rounds: list[Round], alive: list[str]) -> dict[str, bool]:
         if len(rounds) >= _SCREENING_ROUNDS:
             first = rounds[:_SCREENING_ROUNDS]
-            alive = [
-                one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job.aspects)
-            ]
+            alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job.aspects)]
         enough = len(rounds) >= (_ROUNDS if UNCHANGED in alive else 1)
         return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, True)
 

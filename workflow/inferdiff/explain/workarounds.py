@@ -58,9 +58,7 @@ def _effect(finding: Finding, recovered: float, found: Estimate | None) -> str:
         effects = {"status": "makes it run", "outputs": "restores the outputs", "leak": "stops the leak"}
         return effects.get(finding.aspect, "lets a larger batch run")
     figure = (words.size if "memory" in finding.aspect else words.duration)(found.baseline * found.ratio)
-    part = (
-        "all" if recovered >= 0.95 else f"most ({recovered:.0%})" if recovered > 0.5 else f"{recovered:.0%}"
-    )
+    part = "all" if recovered >= 0.95 else f"most ({recovered:.0%})" if recovered > 0.5 else f"{recovered:.0%}"
     return f"recovers {part} of it: {words.ASPECTS[finding.aspect]} {figure}"
 
 
@@ -84,22 +82,14 @@ def find(
         if trial.status != "ok" or not trial.promising:
             continue
         estimates, agree = _estimates(trial, tried, candidate), _outputs_agree(trial, baseline, tolerance)
-        recovered = min(
-            _recovered(finding, trial, estimates.get(finding.aspect), agree, (baseline, candidate)), 1
-        )
-        if recovered < _LEAST_RECOVERED or (
-            trial.switch in best and recovered < best[trial.switch][1].recovered + 0.2
-        ):
+        recovered = min(_recovered(finding, trial, estimates.get(finding.aspect), agree, (baseline, candidate)), 1)
+        if recovered < _LEAST_RECOVERED or (trial.switch in best and recovered < best[trial.switch][1].recovered + 0.2):
             continue
         value = {True: "on", False: "off"}[trial.value] if isinstance(trial.value, bool) else trial.value
         action = (
-            f"Turning {trial.switch} {value}"
-            if isinstance(trial.value, bool)
-            else f"Setting {trial.switch} to {value}"
+            f"Turning {trial.switch} {value}" if isinstance(trial.value, bool) else f"Setting {trial.switch} to {value}"
         )
-        timed = (
-            [one[trial.label] for one in tried.timing.rounds if trial.label in one] if tried.timing else []
-        )
+        timed = [one[trial.label] for one in tried.timing.rounds if trial.label in one] if tried.timing else []
         best[trial.switch] = (
             agree is False,
             Workaround(

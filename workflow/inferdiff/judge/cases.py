@@ -50,9 +50,7 @@ def _add_timing(case: Case, timing: Timing, label: str, batch: int) -> None:
 
 
 def batch_result(batch: Batch) -> BatchResult:
-    multiple = (
-        batch.extra_bytes / batch.input_bytes if batch.extra_bytes is not None and batch.input_bytes else None
-    )
+    multiple = batch.extra_bytes / batch.input_bytes if batch.extra_bytes is not None and batch.input_bytes else None
     throughput = batch.size / median(batch.samples_s) if batch.samples_s else None
     return BatchResult(
         batch.size,
@@ -74,11 +72,7 @@ def _add_batches(case: Case, batches: list[Batch]) -> None:
     case.max_batch = max_batch(batches)
     for batch, shown in zip(batches, case.batches, strict=True):
         multiple = shown.extra_input_multiple or 0
-        if (
-            batch.size == case.max_batch
-            and multiple >= _MUCH_EXTRA[0]
-            and (batch.extra_bytes or 0) >= _MUCH_EXTRA[1]
-        ):
+        if batch.size == case.max_batch and multiple >= _MUCH_EXTRA[0] and (batch.extra_bytes or 0) >= _MUCH_EXTRA[1]:
             summary = f"At batch {batch.size} it needs {multiple:.1f}× its input in extra memory."
             case.observations.append(Observation("extra_memory", summary))
 

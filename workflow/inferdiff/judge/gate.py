@@ -23,11 +23,7 @@ class Outcome(Struct):
 
 def _covers(rule: Acceptance, finding: Finding) -> bool:
     same = (rule.model, rule.aspect) == (finding.model, finding.aspect)
-    if (
-        not same
-        or rule.framework not in (None, finding.framework)
-        or rule.target not in (None, finding.target)
-    ):
+    if not same or rule.framework not in (None, finding.framework) or rule.target not in (None, finding.target):
         return False
     if rule.up_to is None or finding.ratio is None:
         return rule.up_to is None
@@ -43,9 +39,7 @@ def accept(findings: Findings, config: Config) -> None:
 def outcome(findings: Findings, gate: list[Aspect]) -> Outcome:
     ends = {(name, versions[0], versions[-1]) for name, versions in findings.versions.items()}
     gated = [
-        one
-        for one in findings.findings
-        if (one.framework, one.baseline, one.candidate) in ends and one.aspect in gate
+        one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends and one.aspect in gate
     ]
     gaps = [
         f"{words.version(case.framework, case.version)} on {case.target} was not measured, because {words.first_line(case.message)}"

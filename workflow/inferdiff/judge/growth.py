@@ -25,9 +25,7 @@ class Rule(Struct, frozen=True):
     loads: bool
     to_stop: int  # a flat series may end here
     to_call_a_leak: int  # before this, growth may be a cache that is still filling
-    anonymous_floor: (
-        int  # for each repeat: loading and releasing fragments the heap, whatever the framework does
-    )
+    anonymous_floor: int  # for each repeat: loading and releasing fragments the heap, whatever the framework does
 
 
 INFERENCES = Rule(loads=False, to_stop=256, to_call_a_leak=256, anonymous_floor=0)
@@ -71,7 +69,5 @@ def judge(series: Series, rule: Rule) -> Growth:
             rates[signal] = slope
         else:
             unsettled = True
-    verdict: Literal["leak", "flat", "inconclusive"] = (
-        "leak" if rates else "inconclusive" if unsettled else "flat"
-    )
+    verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
     return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2))

@@ -37,11 +37,7 @@ class Graph:
             node = self.nodes[earlier]
             if node.operator.lower() in layer.operator.lower():
                 return earlier
-            if (
-                not node.inputs
-                or node.inputs[0] not in self.producers
-                or not re.search("Conv|Gemm", layer.operator)
-            ):
+            if not node.inputs or node.inputs[0] not in self.producers or not re.search("Conv|Gemm", layer.operator):
                 break
             earlier = self.producers[node.inputs[0]]
         return at
@@ -86,9 +82,7 @@ def profile(layers: list[Layer], graph: Graph, latency_s: float | None) -> Profi
         part.seconds += middle
         part.noise_s += 1.9 * median(abs(share - middle) for share in shares) / math.sqrt(len(shares))
     scale = (latency_s or median(totals)) / (sum(part.seconds for part in parts.values()) or 1)
-    return {
-        name: Part(part.operator, part.seconds * scale, part.noise_s * scale) for name, part in parts.items()
-    }
+    return {name: Part(part.operator, part.seconds * scale, part.noise_s * scale) for name, part in parts.items()}
 
 
 def _fold(own: Profile, other: Profile) -> Profile:
@@ -111,16 +105,10 @@ def _rank(rows: dict[str, tuple[Part, Part]]) -> list[Suspect]:
     lost, gained = sum(max(change, 0) for change in changes), sum(max(-change, 0) for change in changes)
     suspects = []
     for (name, (a, b)), change in zip(rows.items(), changes, strict=True):
-        clear = abs(change) > max(
-            3 * math.hypot(a.noise_s, b.noise_s), _LEAST_CHANGE * min(a.seconds, b.seconds)
-        )
+        clear = abs(change) > max(3 * math.hypot(a.noise_s, b.noise_s), _LEAST_CHANGE * min(a.seconds, b.seconds))
         share = change / (lost if change > 0 else gained) if change else 0
-        suspects.append(
-            Suspect(name, b.operator, round(a.seconds, 9), round(b.seconds, 9), round(share, 4), clear)
-        )
-    return sorted(
-        suspects, key=lambda one: (not (one.beyond_noise and (one.share or 0) > 0), -(one.share or 0))
-    )
+        suspects.append(Suspect(name, b.operator, round(a.seconds, 9), round(b.seconds, 9), round(share, 4), clear))
+    return sorted(suspects, key=lambda one: (not (one.beyond_noise and (one.share or 0) > 0), -(one.share or 0)))
 
 
 def compare(baseline: Profile, candidate: Profile) -> tuple[list[Suspect], list[Suspect]]:

@@ -49,9 +49,7 @@ def result(leak: Leak) -> LeakResult:
             for signal, rate in rates.items()
             if signal not in growth.BYTE_SIGNALS
         }
-    found.detectable_bytes_per_inference = (
-        round(inferences.detectable_bytes) if inferences.detectable_bytes else None
-    )
+    found.detectable_bytes_per_inference = round(inferences.detectable_bytes) if inferences.detectable_bytes else None
     found.detectable_bytes_per_load = round(loads.detectable_bytes) if loads.detectable_bytes else None
     if "leak" in (inferences.verdict, loads.verdict):
         found.verdict = "leak"
@@ -77,15 +75,15 @@ def _amounts(rates: dict[str, float]) -> str:
     parts = []
     for name, rate in rates.items():
         signal, unit = name.split("_per_")
-        parts.append(
-            f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} for each {unit}"
-        )
+        parts.append(f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} for each {unit}")
     return " and ".join(parts)
 
 
 def sensitivity(leak: LeakResult) -> str:
     seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
-    return f"a leak of {words.size(seen[0])} for each inference, or {words.size(seen[1])} for each load, would have shown"
+    return (
+        f"a leak of {words.size(seen[0])} for each inference, or {words.size(seen[1])} for each load, would have shown"
+    )
 
 
 def observations(leak: LeakResult) -> list[Observation]:
@@ -119,9 +117,7 @@ def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, fl
         return "inconclusive", "memory neither settled nor kept growing within the leak probe's budget", None
     before, after = _rates(baseline), _rates(candidate)
     if new := _beyond(baseline, candidate):
-        ratio = (
-            max(rate / before[name] for name, rate in new.items()) if new.keys() <= before.keys() else None
-        )
+        ratio = max(rate / before[name] for name, rate in new.items()) if new.keys() <= before.keys() else None
         return (
             "regressed",
             f"it leaks {_amounts(new)}, {'far more than before' if ratio else 'which is new'}",

@@ -37,13 +37,9 @@ def estimate(baseline: list[int], candidate: list[int]) -> Estimate | None:
     if min(len(baseline), len(candidate)) < 2:
         return None
     (a, spread_a), (b, spread_b) = _log_mean(baseline), _log_mean(candidate)
-    freedom = (spread_a + spread_b) ** 2 / (
-        spread_a**2 / (len(baseline) - 1) + spread_b**2 / (len(candidate) - 1)
-    )
+    freedom = (spread_a + spread_b) ** 2 / (spread_a**2 / (len(baseline) - 1) + spread_b**2 / (len(candidate) - 1))
     half = t_quantile(round(freedom, 1), 1 - CONFIDENCE) * math.sqrt(spread_a + spread_b)
-    return Estimate(
-        math.exp(b - a), (math.exp(b - a - half), math.exp(b - a + half)), math.exp(a), len(candidate)
-    )
+    return Estimate(math.exp(b - a), (math.exp(b - a - half), math.exp(b - a + half)), math.exp(a), len(candidate))
 
 
 def phases(runs: list[MemoryRun]) -> dict[Phase, PhaseMemory]:
@@ -59,9 +55,7 @@ def phases(runs: list[MemoryRun]) -> dict[Phase, PhaseMemory]:
     return found
 
 
-def growing_phase(
-    baseline: dict[Phase, PhaseMemory], candidate: dict[Phase, PhaseMemory], gpu: bool
-) -> Phase:
+def growing_phase(baseline: dict[Phase, PhaseMemory], candidate: dict[Phase, PhaseMemory], gpu: bool) -> Phase:
     """The one that adds most to the gap between the two peaks so far."""
     highs = [
         accumulate(((one.gpu_peak_bytes or 0) if gpu else one.peak_bytes for one in side.values()), max)
@@ -69,7 +63,7 @@ def growing_phase(
     ]
     gaps = [b - a for a, b in zip(*highs, strict=True)]
     lasting = [max(min(gaps[at:]), 0) for at in range(len(gaps))]
-    steps = dict(
+    steps: dict[Phase, int] = dict(
         zip(
             candidate,
             (after - before for before, after in zip([0, *lasting], lasting, strict=False)),

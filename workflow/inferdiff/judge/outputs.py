@@ -42,8 +42,7 @@ def behaviour(outputs: Outputs, tolerance: Tolerance) -> Behaviour:
     own = varied[steadiest]
     allowed.noise = {one.name: one.max_absolute_error or 0 for one in own}
     too_random = any(
-        one.differs and (one.differs != "values" or (one.max_relative_error or 1) > _TOO_RANDOM)
-        for one in own
+        one.differs and (one.differs != "values" or (one.max_relative_error or 1) > _TOO_RANDOM) for one in own
     )
     first = runs[steadiest][0]
     unreliable = [
@@ -78,28 +77,17 @@ def observations(found: Behaviour) -> list[Observation]:
     return seen
 
 
-def judge(
-    baseline: Behaviour, candidate: Behaviour, allowed: Allowance
-) -> tuple[Verdict, str, list[OutputDifference]]:
+def judge(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> tuple[Verdict, str, list[OutputDifference]]:
     allowed = structs.replace(allowed, noise=baseline.noise)
     differences = []
     for threads, runs in candidate.runs.items():
-        trusted = (
-            threads if threads in baseline.runs and threads not in baseline.unreliable else baseline.steadiest
-        )
+        trusted = threads if threads in baseline.runs and threads not in baseline.unreliable else baseline.steadiest
         differences += _against(baseline.runs[trusted][0], runs, allowed)
     differing = [one for one in differences if one.differs]
     if baseline.too_random:
-        finite = all(
-            tensor.finite for runs in baseline.runs.values() for run in runs for tensor in run.tensors
-        )
-        broken = any(
-            not tensor.finite for runs in candidate.runs.values() for run in runs for tensor in run.tensors
-        )
-        one_shape = (
-            len({repr([t.shape for t in run.tensors]) for runs in baseline.runs.values() for run in runs})
-            == 1
-        )
+        finite = all(tensor.finite for runs in baseline.runs.values() for run in runs for tensor in run.tensors)
+        broken = any(not tensor.finite for runs in candidate.runs.values() for run in runs for tensor in run.tensors)
+        one_shape = len({repr([t.shape for t in run.tensors]) for runs in baseline.runs.values() for run in runs}) == 1
         certain = ("missing", "dtype", *(["shape"] if one_shape else []))
         differing = [one for one in differing if one.differs in certain or (finite and broken)]
         if not differing:

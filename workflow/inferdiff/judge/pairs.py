@@ -1,5 +1,6 @@
 """Judges one version against another, on each aspect."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -71,18 +72,12 @@ class Pair:
         a, b = self.a, self.b
         if missing := next((case for case in (b, a) if case.status == "unavailable"), None):
             why = words.first_line(missing.message)
-            return self._finding(
-                "status", "inconclusive", f"{missing.version} was not measured, because {why}"
-            )
+            return self._finding("status", "inconclusive", f"{missing.version} was not measured, because {why}")
         if (a.status == "ok") == (b.status == "ok"):
             return self._finding("status", "same", "both run" if a.status == "ok" else "neither runs")
         if b.status == "ok":
-            return self._finding(
-                "status", "improved", f"it now runs, where {a.version} {words.STATUSES[a.status]}"
-            )
-        return self._finding(
-            "status", "regressed", f"it now {words.STATUSES[b.status]}: {words.first_line(b.message)}"
-        )
+            return self._finding("status", "improved", f"it now runs, where {a.version} {words.STATUSES[a.status]}")
+        return self._finding("status", "regressed", f"it now {words.STATUSES[b.status]}: {words.first_line(b.message)}")
 
     def _outputs(self) -> Iterator[Finding]:
         first, second = self.sides
@@ -94,9 +89,7 @@ class Pair:
     def _add_layers(self, finding: Finding) -> None:
         if fallen := [name for name in self.b.cpu_layers or [] if name not in (self.a.cpu_layers or [])]:
             finding.layers = [Suspect(name, "newly on the CPU") for name in fallen]
-            finding.summary += (
-                f" These layers newly fall back to the CPU: {words.first_line(', '.join(fallen))}."
-            )
+            finding.summary += f" These layers newly fall back to the CPU: {words.first_line(', '.join(fallen))}."
         elif self.sides[0].profile and self.sides[1].profile:
             ranked, finding.operators = layers.compare(self.sides[0].profile, self.sides[1].profile)
             kept = {one.name for one in sorted(ranked, key=lambda one: -abs(one.share or 0))[:_MOST_LAYERS]}
@@ -124,7 +117,7 @@ class Pair:
             )
             if verdict == "inconclusive":
                 finding.command = words.run_command(
-                    self.plan.sources, timing={"budget_s": _MORE * timing.budget_s}
+                    self.plan.sources, timing={"budget_s": math.ceil(_MORE * timing.budget_s)}
                 )
             if self.a.precision != self.b.precision:
                 finding.notes.append(f"The precision differs: {self.a.precision} against {self.b.precision}.")
@@ -147,12 +140,8 @@ class Pair:
                 )
                 continue
             verdict = sequential.verdict(found, self.tolerance.memory, self.tolerance.memory_floor_mb * MIB)
-            phase = (
-                memory.growing_phase(self.a.phases, self.b.phases, gpu) if verdict == "regressed" else None
-            )
-            change = _change(
-                found, verdict, words.size(found.baseline), words.size(found.baseline * found.ratio)
-            )
+            phase = memory.growing_phase(self.a.phases, self.b.phases, gpu) if verdict == "regressed" else None
+            change = _change(found, verdict, words.size(found.baseline), words.size(found.baseline * found.ratio))
             yield self._finding(
                 aspect,
                 verdict,
@@ -167,11 +156,9 @@ class Pair:
         if self.a.leak and self.b.leak:
             verdict, what, ratio = leaks.judge(self.a.leak, self.b.leak)
             more = words.run_command(
-                self.plan.sources, leak={"budget_s": _MORE * self.plan.config.leak.budget_s}
+                self.plan.sources, leak={"budget_s": math.ceil(_MORE * self.plan.config.leak.budget_s)}
             )
-            yield self._finding(
-                "leak", verdict, what, ratio=ratio, command=more if verdict == "inconclusive" else None
-            )
+            yield self._finding("leak", verdict, what, ratio=ratio, command=more if verdict == "inconclusive" else None)
         elif first := self.sides[0].evidence.leak:
             second = self.sides[1].evidence.leak
             if first.status == "ok" and second and second.status == "out_of_memory":

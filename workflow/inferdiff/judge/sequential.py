@@ -31,9 +31,7 @@ class Estimate(Struct):
 
 def pairs(versions: Sequence[T]) -> list[tuple[T, T]]:
     """Each version after the first, against the one before it and against the baseline."""
-    return [
-        (versions[a], versions[b]) for b in range(1, len(versions)) for a in sorted({0, b - 1}, reverse=True)
-    ]
+    return [(versions[a], versions[b]) for b in range(1, len(versions)) for a in sorted({0, b - 1}, reverse=True)]
 
 
 @cache
@@ -81,9 +79,7 @@ def warm_up(process: Process) -> tuple[int, int]:
     if first > 1:
         seen = len(process.warm_up_s) + sum(len(turn) + 1 for turn in process.turns_s[:first])
     else:
-        seen = next(
-            (at for at, sample in enumerate(process.warm_up_s) if sample <= steady), len(process.warm_up_s)
-        )
+        seen = next((at for at, sample in enumerate(process.warm_up_s) if sample <= steady), len(process.warm_up_s))
     return first, math.ceil(1.2 * seen) + 1
 
 

@@ -81,9 +81,7 @@ def compare(
     baseline: Arrays, candidate: Arrays, allowed: Allowance, threads: int = 1, loosely: bool = False
 ) -> list[OutputDifference]:
     """`loosely` passes over types and dimensions of size 1, in which frameworks differ by habit."""
-    renamed = iter(
-        [name for name in candidate if name not in baseline] if len(baseline) == len(candidate) else []
-    )
+    renamed = iter([name for name in candidate if name not in baseline] if len(baseline) == len(candidate) else [])
     differences = []
     for name, first in baseline.items():
         found = OutputDifference(name, threads)
@@ -97,9 +95,7 @@ def compare(
                 "shape",
                 f"its shape went from {list(first.shape)} to {list(second.shape)}",
             )
-        elif first.dtype != second.dtype and not (
-            loosely and {first.dtype.kind, second.dtype.kind} <= set("fiub")
-        ):
+        elif first.dtype != second.dtype and not (loosely and {first.dtype.kind, second.dtype.kind} <= set("fiub")):
             found.differs, found.detail = "dtype", f"its type went from {first.dtype} to {second.dtype}"
         else:
             _values(found, first, second, allowed)

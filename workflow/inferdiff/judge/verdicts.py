@@ -17,14 +17,10 @@ from inferdiff.plan.records import Plan
 
 def _bisect_command(finding: Finding, baseline: Receipt, candidate: Receipt) -> str | None:
     """Only where published releases lie between the two."""
-    if not (
-        baseline.lock and candidate.lock and baseline.request.kind == candidate.request.kind == "release"
-    ):
+    if not (baseline.lock and candidate.lock and baseline.request.kind == candidate.request.kind == "release"):
         return None
     package = FRAMEWORKS[finding.framework].package + ("-gpu" if candidate.request.cuda else "")
-    good, bad = (
-        ".".join(lock.packages.get(package, "").split(".")[:3]) for lock in (baseline.lock, candidate.lock)
-    )
+    good, bad = (".".join(lock.packages.get(package, "").split(".")[:3]) for lock in (baseline.lock, candidate.lock))
     if good in (bad, candidate.lock.previous_release) or bad == baseline.lock.previous_release:
         return None
     options = ["--aspect", finding.aspect, *([] if finding.target == "cpu" else ["--target", finding.target])]
@@ -43,13 +39,9 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         inputs = plan.models[subject.model].inputs if subject else []
         batch = next((each.shape[0] for each in inputs if each.batched), 1)
         summed.append(
-            cases.sum_up(
-                one, plan.config.tolerance, graphs[subject.model] if subject else layers.Graph([]), batch
-            )
+            cases.sum_up(one, plan.config.tolerance, graphs[subject.model] if subject else layers.Graph([]), batch)
         )
-        lines.setdefault((one.planned.model, one.planned.framework, one.planned.target), []).append(
-            summed[-1]
-        )
+        lines.setdefault((one.planned.model, one.planned.framework, one.planned.target), []).append(summed[-1])
     findings = []
     for line in lines.values():
         for baseline, candidate in sequential.pairs(line):
@@ -64,9 +56,7 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         inferdiff=__version__,
         command=words.run_command(plan.sources),
         config=plan.sources,
-        versions={
-            name: [entry.name for entry in entries] for name, entries in plan.config.frameworks.items()
-        },
+        versions={name: [entry.name for entry in entries] for name, entries in plan.config.frameworks.items()},
         cases=[one.case for one in summed],
         findings=findings,
         side_by_side=table.side_by_side(summed, plan.config.tolerance),

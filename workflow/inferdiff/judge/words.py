@@ -1,7 +1,6 @@
 """How figures and names are written for people."""
 
 import json
-import os
 import shlex
 
 from inferdiff.frameworks import FRAMEWORKS
@@ -42,9 +41,7 @@ def _figure(value: float) -> str:
 def size(count: float | None) -> str:
     if count is None:
         return "–"
-    unit, scale = next(
-        (pair for pair in (("MiB", 1 << 20), ("KiB", 1 << 10)) if abs(count) >= pair[1]), ("B", 1)
-    )
+    unit, scale = next((pair for pair in (("MiB", 1 << 20), ("KiB", 1 << 10)) if abs(count) >= pair[1]), ("B", 1))
     return f"{_figure(count / scale)} {unit}"
 
 
@@ -75,7 +72,7 @@ def first_line(message: str | None, most: int = 240) -> str:
 def run_command(sources: Sources, **more: object) -> str:
     words = ["inferdiff", "run"]
     if sources.files:
-        words += ["--configfile", *(name.removeprefix(os.getcwd() + os.sep) for name in sources.files)]
+        words += ["--configfile", *sources.files]
     if overrides := sources.overrides | more:
         words += [
             "--config",

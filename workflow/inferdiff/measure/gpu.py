@@ -73,9 +73,9 @@ def other_processes(card: Card) -> list[str]:
 
 
 def clock_mhz(card: Card) -> int | None:
-    return (handle := _handle(card)) and ask(
-        "nvmlDeviceGetClockInfo", handle, 1
-    )  # 1 is the multiprocessors' clock
+    handle = _handle(card)
+    clock: int | None = handle and ask("nvmlDeviceGetClockInfo", handle, 1)  # 1 is the multiprocessors' clock
+    return clock
 
 
 def throttling(card: Card) -> list[str]:

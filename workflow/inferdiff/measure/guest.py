@@ -128,9 +128,7 @@ class Guest:
             raise ProbeError("unavailable", f"the framework cannot be imported: {error.message}") from None
         expected = self.launch.expected_version
         if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
-            raise ProbeError(
-                "unavailable", f"version {version} was imported in place of {expected}. Check `env`."
-            )
+            raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
         self.launch.in_effect.version = version
         if self.sampler:
             self.sampler.mark_context(self.process.pid)
@@ -209,21 +207,15 @@ class Guest:
         if answer.get("errno") in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(errno.ENOSPC, "", locations.RESULTS)
         if answer["error"] != "unavailable" and _OUT_OF_MEMORY.search(answer["message"]):
-            raise ProbeError(
-                "out_of_memory", answer["message"], doubtful=not on_cuda(self.launch.subject.target)
-            )
+            raise ProbeError("out_of_memory", answer["message"], doubtful=not on_cuda(self.launch.subject.target))
         if answer["error"] == "fault":
-            raise UserError(
-                f"the probe failed in `{self.command}`, by no fault of the model: {answer['message']}"
-            )
+            raise UserError(f"the probe failed in `{self.command}`, by no fault of the model: {answer['message']}")
         raise ProbeError(answer["error"], answer["message"])
 
     def _check_limit(self, used_bytes: int) -> None:
         limit_mb = self.launch.limits.memory_mb
         if limit_mb and used_bytes > limit_mb * MIB:
-            raise ProbeError(
-                "out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb)."
-            )
+            raise ProbeError("out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb).")
 
     def _supervise(self) -> None:
         try:
@@ -241,16 +233,12 @@ class Guest:
         reserve = min(max(total // 20, 128 * MIB), 2048 * MIB)
         if min(machine.free_bytes(), total - resident) < reserve:
             if resident < total // 50:
-                raise UserError(
-                    "other programs have left too little memory to measure. Stop some, and run again."
-                )
+                raise UserError("other programs have left too little memory to measure. Stop some, and run again.")
             self._out_of_room(f"{self._doing} was stopped at {resident // MIB} MiB, as memory ran out.")
 
     def _out_of_room(self, message: str) -> NoReturn:
         if self.launch.site.can_grow:
-            raise UserError(
-                f"{message} The job will be retried with more; `limits.memory_mb` sets the amount."
-            )
+            raise UserError(f"{message} The job will be retried with more; `limits.memory_mb` sets the amount.")
         raise ProbeError("out_of_memory", message, doubtful=True)
 
     def _died(self) -> NoReturn:
@@ -262,9 +250,7 @@ class Guest:
             self._out_of_room(f"the system killed the process during {self._doing}.")
         if _OUT_OF_MEMORY.search(tail):
             raise ProbeError("out_of_memory", tail, doubtful=True)
-        cause = (
-            f"{signal.Signals(-code).name} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
-        )
+        cause = f"{signal.Signals(-code).name} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
         raise ProbeError("crashed", f"{cause} during {self._doing}.\n{tail}".strip(), doubtful=True)
 
     def close(self) -> None:

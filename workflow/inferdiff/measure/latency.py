@@ -39,8 +39,7 @@ class _Contest:
     def __init__(self, launches: dict[str, Launch]) -> None:
         self.launches = launches
         self.versions = {
-            label: Measurement(origin=launch.origin, in_effect=launch.in_effect)
-            for label, launch in launches.items()
+            label: Measurement(origin=launch.origin, in_effect=launch.in_effect) for label, launch in launches.items()
         }
         self.schedule: Literal["inferences", "processes"] = "inferences"
         self.threads = max(launch.subject.threads for launch in launches.values())
@@ -95,9 +94,7 @@ class _Contest:
 
     def _turn(self, label: str) -> None:
         guest, process = self.live[label], self.round[label]
-        last_s = min(
-            process.turns_s[-1] if process.turns_s else process.warm_up_s or [process.first_inference_s]
-        )
+        last_s = min(process.turns_s[-1] if process.turns_s else process.warm_up_s or [process.first_inference_s])
         count = min(math.ceil(_TURN_S / max(last_s, 1e-7)), _TURN_MOST)
         refill = int(last_s < _SLOW_S and len(self.live) > 1)  # the first of a turn refills the caches
         guest.resume()
@@ -154,9 +151,7 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
             rounds.append(game.play(wanted, _SAMPLING_S if rounds else pilot_s))
         except _DoesNotFitError:
             game.schedule, rounds, started, last_s = "processes", [], time.monotonic(), 0
-            warnings.append(
-                "The versions don't fit in memory together, so processes alternated. That is less sharp."
-            )
+            warnings.append("The versions don't fit in memory together, so processes alternated. That is less sharp.")
             continue
         last_s = time.monotonic() - began
         if site.card:

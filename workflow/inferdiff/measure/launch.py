@@ -73,9 +73,7 @@ def prepare(site: Site, subject: Subject, receipt: Receipt | None = None) -> Lau
     launch.path, launch.weights = builtin.files(model)
     for path in (launch.python, launch.path):
         if not Path(path).exists():
-            raise UserError(
-                f"{path} cannot be seen from {origin.host.name}. On a cluster, keep it on a shared disk."
-            )
+            raise UserError(f"{path} cannot be seen from {origin.host.name}. On a cluster, keep it on a shared disk.")
     # NumPy's own pool of threads does none of the model's work, and would spin beside it.
     settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
     if card:
@@ -84,7 +82,5 @@ def prepare(site: Site, subject: Subject, receipt: Receipt | None = None) -> Lau
     launch.variables = guest_variables(settings | subject.variables, paths)
     if receipt.lock and receipt.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package
-        launch.expected_version = receipt.lock.packages.get(package) or receipt.lock.packages.get(
-            f"{package}-gpu"
-        )
+        launch.expected_version = receipt.lock.packages.get(package) or receipt.lock.packages.get(f"{package}-gpu")
     return launch

@@ -19,30 +19,20 @@ def _guest(launch: Launch) -> Guest:
 
 
 def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
-    largest = {
-        one.name: one.max_shape for one in guest.launch.model.inputs if one.max_shape and not rule.loads
-    }
+    largest = {one.name: one.max_shape for one in guest.launch.model.inputs if one.max_shape and not rule.loads}
     started = time.monotonic()
     series: Series = []
     count = 0
     while True:
-        count += guest.call(
-            "repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5
-        )
+        count += guest.call("repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5)
         series.append((count, guest.snapshot(trim=True)))
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
-        grown = max(
-            last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0)
-        )
+        grown = max(last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
         held = max(last.descriptors - first.descriptors, last.threads - first.threads)
         if elapsed > budget_s or held > _ENOUGH_DESCRIPTORS:
             return series
-        if (
-            count >= rule.to_call_a_leak
-            and grown > _ENOUGH_GROWTH
-            and growth.judge(series, rule).verdict == "leak"
-        ):
+        if count >= rule.to_call_a_leak and grown > _ENOUGH_GROWTH and growth.judge(series, rule).verdict == "leak":
             return series
         if count >= rule.to_stop and elapsed > _CHEAP_S and growth.judge(series, rule).verdict == "flat":
             return series

@@ -37,9 +37,7 @@ def card() -> Iterator[cards.Card | None]:
         for one in cards.usable():
             with ExitStack() as held:
                 try:
-                    held.enter_context(
-                        _flock(one.uuid, fcntl.LOCK_EX | fcntl.LOCK_NB, shared_by_directories=True)
-                    )
+                    held.enter_context(_flock(one.uuid, fcntl.LOCK_EX | fcntl.LOCK_NB, shared_by_directories=True))
                 except BlockingIOError:
                     continue
                 yield one

@@ -42,9 +42,7 @@ def run(site: Site, job: Job) -> Measurement:
             result.status, result.message = error.status, error.message
             if error.doubtful and not alone:
                 site.log.write(f"Trying again alone, after: {error.message}\n".encode())
-                first = (
-                    f"The {job.kind} probe died once beside other jobs, and ran when alone: {error.message}"
-                )
+                first = f"The {job.kind} probe died once beside other jobs, and ran when alone: {error.message}"
                 continue
         if alone and result.status == "ok" and job.kind != "batches":
             result.warnings.append(first)

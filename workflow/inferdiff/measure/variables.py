@@ -15,9 +15,7 @@ def guest_variables(own: dict[str, str], paths: dict[str, list[str]] | None = No
     for name, value in own.items():
         if name in PATH_VARIABLES:
             parts = [os.path.expanduser(part) for part in value.split(":") if part]
-            absolute = [
-                part if name == "LD_PRELOAD" and "/" not in part else os.path.abspath(part) for part in parts
-            ]
+            absolute = [part if name == "LD_PRELOAD" and "/" not in part else os.path.abspath(part) for part in parts]
             value = ":".join(filter(None, [*absolute, variables.get(name) if paths is not None else None]))
         variables[name] = value
     return variables

@@ -21,9 +21,7 @@ class Builtin(Struct):
 
 
 def _model(format: Format, file: str, dimensions: list[int | str], shape: list[int], size: int) -> Builtin:
-    return Builtin(
-        format, file, Declared("data", "float32", dimensions), shape, ["out"] * (format == "onnx"), size
-    )
+    return Builtin(format, file, Declared("data", "float32", dimensions), shape, ["out"] * (format == "onnx"), size)
 
 
 MODELS = {

@@ -10,7 +10,7 @@ from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.files import code_digest, digest, file_digest, write_record
 from inferdiff.models import builtin, formats, hub, inputs
 from inferdiff.models.records import Model
-from inferdiff.plan.schema import ModelEntry
+from inferdiff.plan.schema import InputEntry, ModelEntry
 
 
 class _Remembered(msgspec.Struct):
@@ -34,7 +34,7 @@ def _builtin(entry: ModelEntry, where: str) -> tuple[Model, list[str]]:
     assert entry.builtin is not None
     known = builtin.MODELS[entry.builtin]
     entries = dict(entry.inputs)
-    given = entries.pop(inputs.ANY_NAME, None) or entries.get(known.input.name) or inputs.InputEntry()
+    given = entries.pop(inputs.ANY_NAME, None) or entries.get(known.input.name) or InputEntry()
     shape = given.shape or (None if given.file else known.shape)
     entries[known.input.name] = msgspec.structs.replace(given, shape=shape)
     model = Model(

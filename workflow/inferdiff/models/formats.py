@@ -31,13 +31,9 @@ class Contents(Struct):
 def format_of(path: str, where: str) -> Format:
     suffix = Path(path).suffix.lower()
     if suffix in WEIGHTS.values():
-        raise UserError(
-            f"{where}: {path} holds only weights. Give it as `weights`, and the network's file as `path`."
-        )
+        raise UserError(f"{where}: {path} holds only weights. Give it as `weights`, and the network's file as `path`.")
     if suffix not in _FORMATS:
-        raise UserError(
-            f"{where}: {path} is of no known format. Give a file that ends in {', '.join(_FORMATS)}."
-        )
+        raise UserError(f"{where}: {path} is of no known format. Give a file that ends in {', '.join(_FORMATS)}.")
     return _FORMATS[suffix]
 
 
@@ -111,9 +107,7 @@ def _ir(path: str, weights: str, where: str) -> Contents:
     except (ElementTree.ParseError, KeyError, ValueError):
         layers = []
     if not layers:
-        raise UnreadableModelError(
-            f"{where}: {path} is truncated, or is no OpenVINO IR. Copy or convert it again."
-        )
+        raise UnreadableModelError(f"{where}: {path} is truncated, or is no OpenVINO IR. Copy or convert it again.")
     if Path(weights).stat().st_size < needed:
         raise UnreadableModelError(f"{where}: {weights} is truncated, or is not {path}'s. Copy it again.")
     return Contents(inputs or None)

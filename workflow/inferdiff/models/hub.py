@@ -1,5 +1,6 @@
 """Models on Hugging Face, pinned to a revision by a lock in `envs/`."""
 
+import logging
 import re
 import shutil
 from pathlib import Path
@@ -32,8 +33,7 @@ def _download(repository: str, file: str, revision: str | None, where: str) -> P
     import huggingface_hub
     from huggingface_hub import errors
 
-    huggingface_hub.utils.disable_progress_bars()
-    huggingface_hub.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision))
     except errors.LocalEntryNotFoundError as error:

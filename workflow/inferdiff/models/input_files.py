@@ -30,18 +30,14 @@ def _array(path: str, name: str, where: str) -> NDArray[Any]:
                 f"{where}: {path} holds pickled objects, or is no NumPy file. Pickles can run code, so they are "
                 "never loaded. Save a plain array of numbers with `numpy.save`."
             ) from None
-        raise UserError(
-            f"{where}: {path} is truncated or damaged. Save it again with `numpy.save`."
-        ) from None
+        raise UserError(f"{where}: {path} is truncated or damaged. Save it again with `numpy.save`.") from None
 
 
 def _open(path: str, where: str) -> PIL.Image.Image:
     try:
         return PIL.ImageOps.exif_transpose(PIL.Image.open(path))
     except (OSError, PIL.Image.DecompressionBombError):
-        raise UserError(
-            f"{where}: {path} is no image that can be read. Give a PNG, a JPEG or a .npy."
-        ) from None
+        raise UserError(f"{where}: {path} is no image that can be read. Give a PNG, a JPEG or a .npy.") from None
 
 
 def _describe_image(declared: Declared, entry: InputEntry, path: str, where: str) -> Input:
@@ -51,9 +47,7 @@ def _describe_image(declared: Declared, entry: InputEntry, path: str, where: str
     first = shape[-3] in (1, 3) or shape[-1] not in (1, 3)
     channels, height, width = shape[-3:] if first else (shape[-1], *shape[-3:-1])
     own = _open(path, where).size
-    width, height = entry.size or [
-        a if isinstance(a, int) else b for a, b in zip((width, height), own, strict=True)
-    ]
+    width, height = entry.size or [a if isinstance(a, int) else b for a, b in zip((width, height), own, strict=True)]
     channels = channels if isinstance(channels, int) else 3
     mean = entry.mean or [0.0]
     if channels not in (1, 3) or len(mean) not in (1, channels):
@@ -83,13 +77,9 @@ def describe(declared: Declared, entry: InputEntry, where: str) -> Input:
     if array.dtype.kind not in "fiub" or (
         np.dtype(dtype).kind != "f" and not np.array_equal(array, array.astype(dtype))
     ):
-        raise UserError(
-            f"{where}.file: {path} holds {array.dtype}, and the model takes {dtype}. Save it as that."
-        )
+        raise UserError(f"{where}.file: {path} holds {array.dtype}, and the model takes {dtype}. Save it as that.")
     if entry.shape is not None and list(array.shape) != entry.shape:
-        raise UserError(
-            f"{where}: {path} has the shape {list(array.shape)}, not {entry.shape}. Remove `shape`."
-        )
+        raise UserError(f"{where}: {path} has the shape {list(array.shape)}, not {entry.shape}. Remove `shape`.")
     return Input(declared.name, dtype, list(array.shape), file=path)
 
 
@@ -97,9 +87,7 @@ def read(one: Input) -> NDArray[Any]:
     assert one.file is not None
     if one.image is None:
         return _array(one.file, one.name, one.name).astype(one.dtype, order="C")
-    channels, height, width = (
-        one.shape[-3:] if one.image.channels_first else (one.shape[-1], *one.shape[-3:-1])
-    )
+    channels, height, width = one.shape[-3:] if one.image.channels_first else (one.shape[-1], *one.shape[-3:-1])
     picture = _open(one.file, one.name).convert("RGB" if channels == 3 else "L")
     resized = picture.resize((width, height), PIL.Image.Resampling.BILINEAR)
     pixels = np.asarray(resized, np.float64).reshape(height, width, channels)

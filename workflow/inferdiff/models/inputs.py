@@ -55,12 +55,9 @@ def _shown(shape: list[int | str] | None) -> str:
 def _check_fit(declared: Declared, shape: list[int], where: str) -> None:
     fixed = declared.shape
     if fixed is not None and (
-        len(fixed) != len(shape)
-        or any(isinstance(a, int) and a != b for a, b in zip(fixed, shape, strict=True))
+        len(fixed) != len(shape) or any(isinstance(a, int) and a != b for a, b in zip(fixed, shape, strict=True))
     ):
-        raise UserError(
-            f"{where}: the shape {shape} does not fit the model's {_shown(fixed)}. Make them agree."
-        )
+        raise UserError(f"{where}: the shape {shape} does not fit the model's {_shown(fixed)}. Make them agree.")
 
 
 def _range(declared: Declared, sequence: int | None) -> list[float]:
@@ -78,9 +75,7 @@ def _range(declared: Declared, sequence: int | None) -> list[float]:
     return [0, {"uint8": 256, "int8": 128}.get(declared.dtype, 2)]
 
 
-def _match(
-    declared: list[Declared] | None, entries: dict[str, InputEntry], where: str
-) -> dict[str, InputEntry]:
+def _match(declared: list[Declared] | None, entries: dict[str, InputEntry], where: str) -> dict[str, InputEntry]:
     if declared is None:
         if not entries:
             raise UserError(
@@ -92,21 +87,15 @@ def _match(
     if ANY_NAME in entries:
         entry = entries[ANY_NAME]
         if len(names) != 1 and not (entry.file or "").lower().endswith(".npz"):
-            raise UserError(
-                f"{where}: the model has the inputs {', '.join(names)}. Say which one: NAME=VALUE."
-            )
-        entries = dict.fromkeys(names, entry) | {
-            name: one for name, one in entries.items() if name != ANY_NAME
-        }
+            raise UserError(f"{where}: the model has the inputs {', '.join(names)}. Say which one: NAME=VALUE.")
+        entries = dict.fromkeys(names, entry) | {name: one for name, one in entries.items() if name != ANY_NAME}
     for name in entries:
         if name not in names:
             raise UserError(f"{where}.inputs.{name}: the model has no such input. {suggestion(name, names)}")
     return entries
 
 
-def settle(
-    declared: list[Declared] | None, entries: dict[str, InputEntry], where: str, fixed: bool
-) -> list[Input]:
+def settle(declared: list[Declared] | None, entries: dict[str, InputEntry], where: str, fixed: bool) -> list[Input]:
     """`fixed` is false for formats whose frameworks take other shapes than the file names."""
     entries = _match(declared, entries, where)
     if declared is None:
@@ -114,9 +103,7 @@ def settle(
     settled: dict[str, Input] = {}
     symbols: dict[str, int] = {}
     # Given shapes go first, so that a symbol that they set holds for the other inputs too.
-    for one in sorted(
-        declared, key=lambda one: not (one.name in entries and _gives_shape(entries[one.name]))
-    ):
+    for one in sorted(declared, key=lambda one: not (one.name in entries and _gives_shape(entries[one.name]))):
         entry, here = entries.get(one.name, InputEntry()), f"{where}.inputs.{one.name}"
         if entry.dtype and entry.dtype != one.dtype:
             raise UserError(f"{here}.dtype: the model takes {one.dtype}, not {entry.dtype}. Remove `dtype`.")
@@ -130,14 +117,10 @@ def settle(
         if fixed or len(result.shape) != len(one.shape or result.shape):
             _check_fit(one, result.shape, here)
         if not result.guessed:
-            symbols |= {
-                a: b for a, b in zip(one.shape or [], result.shape, strict=False) if a and isinstance(a, str)
-            }
+            symbols |= {a: b for a, b in zip(one.shape or [], result.shape, strict=False) if a and isinstance(a, str)}
         result.batched = bool(result.shape) and not (fixed and one.shape and isinstance(one.shape[0], int))
         if entry.max_shape is not None:
-            if len(entry.max_shape) != len(result.shape) or any(
-                map(int.__lt__, entry.max_shape, result.shape)
-            ):
+            if len(entry.max_shape) != len(result.shape) or any(map(int.__lt__, entry.max_shape, result.shape)):
                 raise UserError(f"{here}.max_shape: each dimension must be at least that of {result.shape}.")
             if fixed:
                 _check_fit(one, entry.max_shape, f"{here}.max_shape")

@@ -37,9 +37,7 @@ def external_data(path: str, where: str) -> dict[str, int]:
     """Each file's name beside the model, and the size that it must have."""
     ends = _external_data(_load(path, where))
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in ends):
-        raise UnreadableModelError(
-            f"{where}: {path} names external data outside its folder. Export it again."
-        )
+        raise UnreadableModelError(f"{where}: {path} names external data outside its folder. Export it again.")
     return ends
 
 
@@ -48,14 +46,10 @@ def _external_files(model: onnx.ModelProto, path: str, where: str) -> list[str]:
     ends = {str(Path(path).parent / name): end for name, end in names.items()}
     for file, end in ends.items():
         if not Path(file).is_file():
-            raise UserError(
-                f"{where}: {path} keeps its external data in {file}, which is missing. Copy it there."
-            )
+            raise UserError(f"{where}: {path} keeps its external data in {file}, which is missing. Copy it there.")
         check_file(file, where)
         if Path(file).stat().st_size < end:
-            raise UnreadableModelError(
-                f"{where}: {file}, the external data of {path}, is truncated. Copy it again."
-            )
+            raise UnreadableModelError(f"{where}: {file}, the external data of {path}, is truncated. Copy it again.")
     return list(ends)
 
 
@@ -75,9 +69,7 @@ def _declared(graph: onnx.GraphProto, value: onnx.ValueInfoProto, where: str) ->
     tensor = value.type.tensor_type
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
     if dtype is None or dtype.kind not in "fiub" or dtype.type.__module__ != "numpy":
-        raise UnreadableModelError(
-            f"{where}: input `{value.name}` is no NumPy tensor of numbers, so it cannot be fed."
-        )
+        raise UnreadableModelError(f"{where}: input `{value.name}` is no NumPy tensor of numbers, so it cannot be fed.")
     shape = [one.dim_value if one.dim_value > 0 else one.dim_param for one in tensor.shape.dim]
     rows = _table_rows(graph, value.name) if dtype.kind in "iu" else None
     return Declared(value.name, dtype.name, list(shape) if tensor.HasField("shape") else None, rows)
@@ -89,9 +81,7 @@ def _load(path: str, where: str) -> onnx.ModelProto:
     except DecodeError:
         model = onnx.ModelProto()
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
-        raise UnreadableModelError(
-            f"{where}: {path} is truncated, or is no ONNX model. Copy or export it again."
-        )
+        raise UnreadableModelError(f"{where}: {path} is truncated, or is no ONNX model. Copy or export it again.")
     return model
 
 

@@ -29,9 +29,7 @@ def generate(one: Input, seed: int) -> NDArray[Any]:
 
 def prepare(model: Model, receipt: str) -> None:
     path, _ = builtin.files(model)
-    for seed, (one, stored) in enumerate(
-        zip(model.inputs, input_paths(receipt, model).values(), strict=True)
-    ):
+    for seed, (one, stored) in enumerate(zip(model.inputs, input_paths(receipt, model).values(), strict=True)):
         if one.file:
             from inferdiff.models import input_files
 

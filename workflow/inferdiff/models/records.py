@@ -72,6 +72,4 @@ class Prepared(Struct, kw_only=True):
 
 
 def input_paths(receipt: str, model: Model) -> dict[str, str]:
-    return {
-        one.name: str(Path(receipt).with_name(f"input{index}.npy")) for index, one in enumerate(model.inputs)
-    }
+    return {one.name: str(Path(receipt).with_name(f"input{index}.npy")) for index, one in enumerate(model.inputs)}

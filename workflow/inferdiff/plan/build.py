@@ -30,21 +30,15 @@ _CUDA_MB = 2500
 def _cluster_cards(partition: str | None) -> list[str]:
     if shutil.which("sinfo") is None:
         return []
-    listing = processes.run(
-        ["sinfo", "-h", "-o", "%G", *([f"--partition={partition}"] if partition else [])]
-    ).stdout
+    listing = processes.run(["sinfo", "-h", "-o", "%G", *([f"--partition={partition}"] if partition else [])]).stdout
     return sorted({line for line in listing.split() if "gpu" in line})
 
 
 def result_path(plan: Plan, job: Job, name: str, *more: object) -> str:
     slurm = plan.config.slurm
     hardware: object
-    if (
-        plan.cluster
-    ):  # the nodes are unknown until a job runs; the judge then checks that they are of one kind
-        gpus = (
-            (slurm.gpu_partition, slurm.gpu_model, _cluster_cards(slurm.gpu_partition)) if job.on_cuda else ()
-        )
+    if plan.cluster:  # the nodes are unknown until a job runs; the judge then checks that they are of one kind
+        gpus = (slurm.gpu_partition, slurm.gpu_model, _cluster_cards(slurm.gpu_partition)) if job.on_cuda else ()
         hardware = gpus or slurm.cpu_partition
     else:
         card = [(one.name, one.memory_bytes, one.driver) for one in cards.usable()[:1]] if job.on_cuda else []
@@ -57,18 +51,14 @@ def result_path(plan: Plan, job: Job, name: str, *more: object) -> str:
 
 def _memory_mb(model: Model, target: str, batch: int = 1) -> int:
     inputs = sum(math.prod(one.shape) * 4 for one in model.inputs) * batch
-    needed = (
-        9 * model.size_bytes + 3 * inputs + min(200 * inputs, batch << 29)
-    )  # activations dwarf a small input
+    needed = 9 * model.size_bytes + 3 * inputs + min(200 * inputs, batch << 29)  # activations dwarf a small input
     return needed // machine.MIB + (_CUDA_MB if on_cuda(target) else _FRAMEWORK_MB)
 
 
 class _Builder:
     def __init__(self, loaded: Loaded, plan: Plan) -> None:
         self.loaded, self.plan, self.config = loaded, plan, plan.config
-        self.prepared: dict[
-            tuple[str, str, bool], tuple[str, dict[str, str], str | None] | UnavailableError
-        ] = {}
+        self.prepared: dict[tuple[str, str, bool], tuple[str, dict[str, str], str | None] | UnavailableError] = {}
 
     def _has_gpus(self) -> bool:
         if self.config.cuda.prepare == "always":
@@ -78,9 +68,7 @@ class _Builder:
             return bool(slurm.gpu_partition or slurm.gpu_model or _cluster_cards(None))
         return bool(cards.usable())
 
-    def _environment(
-        self, framework: str, entry: VersionEntry, target: str
-    ) -> tuple[str, dict[str, str], str | None]:
+    def _environment(self, framework: str, entry: VersionEntry, target: str) -> tuple[str, dict[str, str], str | None]:
         key = (framework, entry.name, on_cuda(target))
         if key not in self.prepared:
             where = self.loaded.where("frameworks", framework)
@@ -97,9 +85,7 @@ class _Builder:
             raise found
         return found
 
-    def _cases(
-        self, name: str, entry: ModelEntry, model: Model
-    ) -> Iterator[tuple[PlannedCase, VersionEntry]]:
+    def _cases(self, name: str, entry: ModelEntry, model: Model) -> Iterator[tuple[PlannedCase, VersionEntry]]:
         asked = entry.targets or self.config.targets
         for target in dict.fromkeys(asked or ["cpu", "cuda"]):
             for framework, versions in self.config.frameworks.items():
@@ -108,9 +94,7 @@ class _Builder:
                 if wanted and target in known.targets and model.format in known.formats:
                     for version in versions:
                         yield (
-                            PlannedCase(
-                                name, framework, version.name, target, bool(asked) or target == "cpu"
-                            ),
+                            PlannedCase(name, framework, version.name, target, bool(asked) or target == "cpu"),
                             version,
                         )
 
@@ -135,16 +119,12 @@ class _Builder:
                 self.config.leak.budget_s if kind == "leak" else 0,
                 batches,
             )
-            self._add(
-                job, f"{slug(case.model)}.{Path(case.subject.environment).name.rsplit('.', 2)[0]}", [case]
-            )
+            self._add(job, f"{slug(case.model)}.{Path(case.subject.environment).name.rsplit('.', 2)[0]}", [case])
 
     def add_model(self, name: str, entry: ModelEntry, model: Model) -> None:
         where = self.loaded.where("models", name)
         if entry.batches and model.inputs and not any(one.batched for one in model.inputs):
-            raise UserError(
-                f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch."
-            )
+            raise UserError(f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch.")
         receipt = f"{locations.RESULTS}/models/{slug(name)}.{digest(model.hash, model.inputs)}/model.json"
         probes = entry.probes or self.config.probes
         timed: dict[str, list[PlannedCase]] = {}
@@ -193,16 +173,12 @@ def build(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool) -> Pla
         before = len(plan.cases)
         builder.add_model(name, entry, model)
         # The default models are a menu: one for a framework that the user left out is no mistake.
-        if len(plan.cases) == before and (
-            loaded.origins["models"] != DEFAULTS or len(plan.config.models) == 1
-        ):
+        if len(plan.cases) == before and (loaded.origins["models"] != DEFAULTS or len(plan.config.models) == 1):
             readers = ", ".join(key for key, known in FRAMEWORKS.items() if model.format in known.formats)
             raise UserError(
                 f"{where}: none of the chosen frameworks runs this model on the chosen targets. Its format is read "
                 f"by {readers}; check `frameworks` and `targets`."
             )
     if not plan.cases:
-        raise UserError(
-            f"{loaded.where('targets')}: none of the chosen frameworks has these targets. Add `cpu`."
-        )
+        raise UserError(f"{loaded.where('targets')}: none of the chosen frameworks has these targets. Add `cpu`.")
     return plan

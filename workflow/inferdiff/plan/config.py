@@ -14,6 +14,7 @@ from inferdiff.plan import text
 from inferdiff.plan.convert import convert
 from inferdiff.plan.schema import Config, ModelEntry, VersionEntry
 
+VARIABLE = "INFERDIFF_SOURCES"  # how the command line hands its `Sources` to the workflow
 DEFAULTS = "the default config"
 _WORKING_CONFIGS = ("config.yaml", "config/config.yaml")
 
@@ -115,9 +116,7 @@ def _check_version(framework: str, entry: VersionEntry, where: str) -> None:
             "and `python` takes a build of yours."
         )
     if entry.cuda and not (entry.version or entry.source):
-        raise UserError(
-            f"{where}: `cuda` asks for a build, so it goes with `version` or `source`. Remove it."
-        )
+        raise UserError(f"{where}: `cuda` asks for a build, so it goes with `version` or `source`. Remove it.")
     if (entry.ref or entry.contrib) and not entry.source:
         raise UserError(f"{where}: `ref` and `contrib` need `source`. Add it.")
     for name in entry.env:

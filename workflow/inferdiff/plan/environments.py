@@ -29,9 +29,7 @@ def variables(entry: VersionEntry) -> tuple[dict[str, str], str | None]:
 
 def _own_python(framework: str, entry: VersionEntry, where: str) -> Request:
     path = os.path.expanduser(entry.python or "")
-    python = os.path.abspath(
-        path if "/" in path else shutil.which(path) or path
-    )  # a venv's link must stay one
+    python = os.path.abspath(path if "/" in path else shutil.which(path) or path)  # a venv's link must stay one
     known = fingerprint.of_python(python, FRAMEWORKS[framework].module, guest_variables(entry.env), where)
     return Request(framework, "python", f"{framework}-own", path=python, fingerprint=known)
 
@@ -42,9 +40,7 @@ def _tree(location: str, ref: str | None, where: str) -> Source:
     location = os.path.expanduser(location)
     if not Path(location).is_dir():
         raise UserError(f"{where}: {location}: no such folder. Check `source` and `contrib`.")
-    return Source(
-        location, ref, git.local_commit(location, ref, where) if ref else fingerprint.of_paths([location])
-    )
+    return Source(location, ref, git.local_commit(location, ref, where) if ref else fingerprint.of_paths([location]))
 
 
 def _from_source(entry: VersionEntry, config: Config, cuda: bool, where: str) -> Request:
@@ -54,23 +50,15 @@ def _from_source(entry: VersionEntry, config: Config, cuda: bool, where: str) ->
         arch = config.cuda.arch or next((card.capability for card in cards.usable()), None)
         toolkit = config.cuda.toolkit and os.path.abspath(os.path.expanduser(config.cuda.toolkit))
         if arch is None:
-            raise UserError(
-                f'{where}: there is no card here to build for. Add `cuda: {{arch: "8.6"}}` with yours.'
-            )
+            raise UserError(f'{where}: there is no card here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
         if toolkit and not Path(toolkit, "bin/nvcc").exists():
-            raise UserError(
-                f"{where}: cuda.toolkit: {toolkit} has no bin/nvcc. Give the toolkit's top folder."
-            )
+            raise UserError(f"{where}: cuda.toolkit: {toolkit} has no bin/nvcc. Give the toolkit's top folder.")
         if entry.source:
             sibling = entry.source.rstrip("/").removesuffix(".git").rpartition("/")[0] or "."
             contrib = _tree(entry.contrib or f"{sibling}/opencv_contrib", entry.ref, where)
         elif not toolkit and _before(entry.version or "", (4, 7)):
-            raise UnavailableError(
-                f"OpenCV {entry.version} predates CUDA 12. Name your own toolkit: `cuda.toolkit`."
-            )
-    remote = [
-        tree for tree in (source, contrib) if tree and tree.revision is None
-    ]  # their commits go in the lock
+            raise UnavailableError(f"OpenCV {entry.version} predates CUDA 12. Name your own toolkit: `cuda.toolkit`.")
+    remote = [tree for tree in (source, contrib) if tree and tree.revision is None]  # their commits go in the lock
     parts = [
         "opencv",
         entry.version,
@@ -97,9 +85,7 @@ def _check_card(number: str) -> None:
         raise UnavailableError(obstacle)
 
 
-def request(
-    framework: str, entry: VersionEntry, target: str, config: Config, gpus: bool, where: str
-) -> Request:
+def request(framework: str, entry: VersionEntry, target: str, config: Config, gpus: bool, where: str) -> Request:
     """`gpus` tells whether CUDA environments are to be built at all."""
     if on_cuda(target) and not gpus:
         raise UnavailableError(NO_CARD)
@@ -113,9 +99,7 @@ def request(
     cuda = entry.cuda and gpus
     if framework == "opencv" and on_cuda(target) and not cuda:
         line = f"{{version: {entry.version}, cuda: true}}" if entry.version else "cuda: true"
-        raise UnavailableError(
-            f"OpenCV has CUDA only when built for it, which takes long. Ask for it with `{line}`."
-        )
+        raise UnavailableError(f"OpenCV has CUDA only when built for it, which takes long. Ask for it with `{line}`.")
     if entry.source or cuda:
         try:
             return _from_source(entry, config, cuda, where)

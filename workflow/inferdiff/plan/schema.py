@@ -40,17 +40,13 @@ class VersionEntry(Struct):
     shorthand: ClassVar[str] = "version"
     name: Annotated[str, _doc("The name in the report. By default, the version.")] = ""
     version: Annotated[str | None, _doc("A published release.")] = None
-    python: Annotated[str | None, _doc("A Python of yours with the framework. It is never written to.")] = (
-        None
-    )
+    python: Annotated[str | None, _doc("A Python of yours with the framework. It is never written to.")] = None
     file: Annotated[str | None, _doc("A conda environment file of yours.")] = None
     source: Annotated[str | None, _doc("OpenCV: a source folder or a git URL to build.")] = None
     ref: Annotated[
         str | None, _doc("The branch, tag or commit of `source`. Without it a folder is built as it is.")
     ] = None
-    contrib: Annotated[
-        str | None, _doc("`opencv_contrib`, which CUDA needs. By default, beside `source`.")
-    ] = None
+    contrib: Annotated[str | None, _doc("`opencv_contrib`, which CUDA needs. By default, beside `source`.")] = None
     cuda: Annotated[bool, _doc("OpenCV: build `version` or `source` with CUDA.")] = False
     env: Annotated[dict[str, str], _doc("Environment variables for the probes.")] = {}
     switches: Annotated[dict[str, SwitchValue], _doc("Settings of the framework: see Switches.")] = {}
@@ -62,27 +58,23 @@ class InputEntry(Struct):
     shorthand: ClassVar[str] = "shape"
     shape: Annotated[list[Dimension] | None, _doc("Its dimensions.")] = None
     dtype: Annotated[Dtype | None, _doc("Its type, for formats that don't declare one.")] = None
-    range: Annotated[
-        list[float] | None, _doc("`[low, high)` of generated values. Floats default to `[0, 1]`.")
-    ] = None
-    file: Annotated[
-        str | None, _doc("A `.npy`, an `.npz` with an array of the input's name, or an image.")
-    ] = None
+    range: Annotated[list[float] | None, _doc("`[low, high)` of generated values. Floats default to `[0, 1]`.")] = None
+    file: Annotated[str | None, _doc("A `.npy`, an `.npz` with an array of the input's name, or an image.")] = None
     size: Annotated[list[Count] | None, _doc("Image: `[width, height]`. By default, from the shape.")] = None
-    scale: Annotated[
-        float | None, _doc("Image: values are (pixel − mean) × scale. By default 1/255 for floats.")
-    ] = None
+    scale: Annotated[float | None, _doc("Image: values are (pixel − mean) × scale. By default 1/255 for floats.")] = (
+        None
+    )
     mean: Annotated[list[float] | None, _doc("Image: one number, or one for each channel.")] = None
     channels: Annotated[Literal["rgb", "bgr"], _doc("Image: the channel order.")] = "rgb"
-    max_shape: Annotated[
-        list[Dimension] | None, _doc("The leak probe varies the shape between `shape` and this.")
-    ] = None
+    max_shape: Annotated[list[Dimension] | None, _doc("The leak probe varies the shape between `shape` and this.")] = (
+        None
+    )
 
 
 class Timing(Struct):
-    budget_s: Annotated[
-        Positive, _doc("The longest that one timing job samples. It stops sooner once it is sure.")
-    ] = 60
+    budget_s: Annotated[Positive, _doc("The longest that one timing job samples. It stops sooner once it is sure.")] = (
+        60
+    )
 
 
 class ModelEntry(Struct):
@@ -94,13 +86,9 @@ class ModelEntry(Struct):
         str | None,
         _doc("`.onnx`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, or `hf://owner/repo[@revision]/path`."),
     ] = None
-    weights: Annotated[
-        str | None, _doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")
-    ] = None
+    weights: Annotated[str | None, _doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")] = None
     inputs: Annotated[dict[str, InputEntry], _doc("Inputs by name.")] = {}
-    frameworks: Annotated[list[FrameworkName] | None, _doc("By default, each one that reads the format.")] = (
-        None
-    )
+    frameworks: Annotated[list[FrameworkName] | None, _doc("By default, each one that reads the format.")] = None
     targets: Annotated[list[Target] | None, _doc("Replaces `targets` for this model.")] = None
     probes: Annotated[list[Probe] | None, _doc("Replaces `probes` for this model.")] = None
     timing: Annotated[
@@ -116,9 +104,7 @@ class OutputTolerance(Struct):
 
 
 class LowPrecisionTolerance(Struct):
-    rtol: Annotated[
-        NotNegative, _doc("Replaces `outputs.rtol` for float16, bfloat16 and TF32, if larger.")
-    ] = 1e-2
+    rtol: Annotated[NotNegative, _doc("Replaces `outputs.rtol` for float16, bfloat16 and TF32, if larger.")] = 1e-2
     atol: Annotated[NotNegative, _doc("The same for `outputs.atol`.")] = 1e-3
 
 
@@ -183,9 +169,7 @@ class Config(Struct):
         _doc("Each framework's versions, oldest first. The first is the baseline."),
     ] = {}
     models: Annotated[dict[str, ModelEntry], _doc("Models by name.")] = {}
-    targets: Annotated[list[Target] | None, _doc("By default `cpu`, and `cuda` where there is a card.")] = (
-        None
-    )
+    targets: Annotated[list[Target] | None, _doc("By default `cpu`, and `cuda` where there is a card.")] = None
     threads: Annotated[int, Meta(ge=1, le=1024, description="Threads for each inference.")] = 1
     probes: Annotated[list[Probe], _doc("What to measure.")] = field(
         default_factory=lambda: ["outputs", "memory", "latency", "leak", "layers"]

@@ -112,10 +112,7 @@ class Framework(Adapter):
         while more():
             infer()
         return [
-            [
-                (event["name"][: -len("_kernel_time")], event["args"]["op_name"], event["dur"] / 1e6)
-                for event in run
-            ]
+            [(event["name"][: -len("_kernel_time")], event["args"]["op_name"], event["dur"] / 1e6) for event in run]
             for run in self._kernels()
         ]
 
@@ -129,9 +126,7 @@ class Framework(Adapter):
             raise
         kernels = [event for run in self._kernels() for event in run]
         kernels = [event for event in kernels if not event["args"].get("op_name", "").startswith("Memcpy")]
-        layers = [
-            event["name"][: -len("_kernel_time")] for event in kernels if event["args"]["provider"] != _CUDA
-        ]
+        layers = [event["name"][: -len("_kernel_time")] for event in kernels if event["args"]["provider"] != _CUDA]
         if len(layers) == len(kernels):
             raise UnavailableError("no layer ran on the CUDA provider.")
         return list(dict.fromkeys(layers))

@@ -144,9 +144,7 @@ class Framework(Adapter):
             if self.net.getLayer(self.net.getLayerId(name)).type not in ("Identity", "Const")
         ]
         if layers and set(computing) <= set(layers):
-            raise UnavailableError(
-                "every layer fell back to the CPU: the CUDA backend supports none of them."
-            )
+            raise UnavailableError("every layer fell back to the CPU: the CUDA backend supports none of them.")
         return layers
 
     def release(self) -> None:

@@ -54,9 +54,7 @@ class Framework(Adapter):
     def name_outputs(self, result: Any) -> Tensors:
         named = {}
         for index, (port, value) in enumerate(zip(self.compiled.outputs, result.values())):
-            names = sorted(
-                port.get_names(), key=lambda name: (name not in self.output_names, name in named, name)
-            )
+            names = sorted(port.get_names(), key=lambda name: (name not in self.output_names, name in named, name))
             named[names[0] if names else f"output{index}"] = as_array(value)
         return named
 
@@ -73,7 +71,7 @@ class Framework(Adapter):
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
         infer = self.bind(inputs)
-        runs = []
+        runs: list[list[tuple[str, str, float]]] = []
         totals: dict[str, float] = {}
         while more():
             infer()

@@ -16,9 +16,7 @@ class _Graph:
         self.outputs: list[tuple[int, list[int]]] = []  # each layer's port and shape
         self.weights = bytearray()
 
-    def add(
-        self, kind: str, sources: list[int], shape: list[int] | None, name: str = "", /, **data: object
-    ) -> int:
+    def add(self, kind: str, sources: list[int], shape: list[int] | None, name: str = "", /, **data: object) -> int:
         number = len(self.outputs)
         named = name or f"{kind.lower()}_{number}"
         layer = SubElement(self.layers, "layer", id=str(number), name=named, type=kind, version="opset1")
@@ -45,9 +43,7 @@ class _Graph:
         self.weights += content
         shape = list(array.shape)
         element, text = "i64" if integer else "f32", ",".join(map(str, shape))
-        return self.add(
-            "Const", [], shape, element_type=element, shape=text, offset=offset, size=len(content)
-        )
+        return self.add("Const", [], shape, element_type=element, shape=text, offset=offset, size=len(content))
 
 
 def _port(parent: Element, number: int, shape: list[int], **attributes: str) -> None:

@@ -8,14 +8,10 @@ from onnx import helper, numpy_helper
 def _model(
     nodes: list[onnx.NodeProto], weights: list[onnx.TensorProto], data: list[int | str], out: list[int | str]
 ) -> onnx.ModelProto:
-    ends = [
-        [helper.make_tensor_value_info(*end, shape)]
-        for end, shape in ((("data", 1), data), (("out", 1), out))
-    ]
-    graph = helper.make_graph(nodes, "builtin", *ends, weights)
-    return helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=6
-    )  # for old runtimes
+    source = helper.make_tensor_value_info("data", onnx.TensorProto.FLOAT, data)
+    result = helper.make_tensor_value_info("out", onnx.TensorProto.FLOAT, out)
+    graph = helper.make_graph(nodes, "builtin", [source], [result], weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 11)], ir_version=6)  # for old runtimes
 
 
 def prelu(flat: bool) -> onnx.ModelProto:

@@ -25,9 +25,7 @@ class _Network:
         self.sections.append("\n".join([f"[{kind}]", *(f"{key}={value}" for key, value in options.items())]))
         self.channels.append(channels or self.channels[-1])
 
-    def convolution(
-        self, filters: int, size: int, stride: int = 1, gain: float = 1, head: bool = False
-    ) -> None:
+    def convolution(self, filters: int, size: int, stride: int = 1, gain: float = 1, head: bool = False) -> None:
         fan_in = self.channels[-1] * size * size
         parts = [self.random.normal(0, 0.05, filters)]
         if not head:
@@ -40,9 +38,7 @@ class _Network:
         self.add("convolutional", filters, filters=filters, size=size, stride=stride, pad=1, **options)
 
     def route(self, *layers: int) -> None:
-        self.add(
-            "route", sum(self.channels[layer + 1] for layer in layers), layers=",".join(map(str, layers))
-        )
+        self.add("route", sum(self.channels[layer + 1] for layer in layers), layers=",".join(map(str, layers)))
 
 
 def _backbone(net: _Network) -> list[int]:

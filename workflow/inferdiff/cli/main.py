@@ -1,0 +1,146 @@
+"""The `inferdiff` command."""
+
+import argparse
+import os
+from typing import get_args
+
+from inferdiff import __version__, machine
+from inferdiff.errors import exit_on_error
+from inferdiff.plan.schema import Aspect
+
+_EXIT_CODES = (
+    "Exit codes: 0 no regression; 1 a regression; 2 bad input or a tool error; 3 inconclusive or not measured."
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="inferdiff",
+        description="What does a new release of your runtime do to your model?",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="version", version=f"inferdiff {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(
+        name: str, purpose: str, model: bool = False, config: bool = False, directory: bool = True
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if directory:
+            command.add_argument("--directory", "-d", help="the working directory; by default, the current one")
+        if model:
+            command.add_argument("model", metavar="MODEL", help="a file, hf://owner/repo/path, or a built-in model")
+            command.add_argument("--weights", metavar="FILE", help="the second file of Darknet, IR or Caffe")
+            command.add_argument(
+                "--shape", action="append", default=[], metavar="[NAME=]1,3,224,224", help="an input's shape"
+            )
+            command.add_argument(
+                "--input",
+                action="append",
+                default=[],
+                metavar="[NAME=]FILE",
+                help="a .npy, an .npz or an image",
+            )
+            command.add_argument("--target", action="append", help="cpu (the default), cuda, cuda_fp16 or auto")
+            command.add_argument("--threads", metavar="N", help="for each inference; by default 1")
+        if config:
+            command.add_argument(
+                "--configfile",
+                "--configfiles",
+                nargs="+",
+                action="extend",
+                metavar="FILE",
+                help="by default, config.yaml",
+            )
+            command.add_argument(
+                "--config", "-C", nargs="+", action="extend", metavar="KEY=VALUE", help="laid over the files"
+            )
+        return command
+
+    compare = add("compare", "Compare versions on one model, with no config file.", model=True)
+    compare.add_argument(
+        "versions",
+        nargs="+",
+        metavar="FRAMEWORK==VERSION",
+        help="oldest first; VERSION may be `latest` or the path of a Python",
+    )
+    bisect = add("bisect", "Find the release that brought a regression.", model=True)
+    for name in ("framework", "good", "bad"):
+        bisect.add_argument(name, metavar=name.upper())
+    bisect.add_argument(
+        "--aspect", required=True, choices=get_args(Aspect), type=lambda word: word.lower().replace("-", "_")
+    )
+    add("reproduce", "Write a reproducer for a finding of the last report.").add_argument(
+        "finding", metavar="FINDING_ID"
+    )
+    add("init", "Start a working directory with a commented config.", directory=False).add_argument(
+        "folder", nargs="?", default="."
+    )
+    add("run", "Run a config. Unknown flags go to Snakemake.", config=True)
+    prepare = add(
+        "prepare",
+        "Get all environments and models, and measure nothing. Unknown flags go to Snakemake.",
+        config=True,
+    )
+    prepare.add_argument("--update", action="store_true", help="solve the locks anew")
+    add("check", "Turn the last report's findings into an exit code.", config=True)
+    add("doctor", "Say what this machine can measure, and what it lacks.", directory=False)
+    add("clean", "Show the cache's size, and free it.", directory=False).add_argument(
+        "--yes", "-y", action="store_true", help="don't ask"
+    )
+    return parser
+
+
+def _enter_directory(options: argparse.Namespace, rest: list[str]) -> None:
+    """As in Snakemake, the files that flags name are found from where the command was typed."""
+    if getattr(options, "directory", None):
+        if getattr(options, "configfile", None):
+            options.configfile = [os.path.abspath(name) for name in options.configfile]
+        for at, word in enumerate(rest):
+            if at and rest[at - 1] == "--profile" and os.path.isdir(word):
+                rest[at] = os.path.abspath(word)
+        os.makedirs(options.directory, exist_ok=True)
+        os.chdir(options.directory)
+
+
+def _dispatch(options: argparse.Namespace, rest: list[str]) -> int:
+    from inferdiff.cli import compare, housekeeping, run
+
+    match options.command:
+        case "run" | "prepare":
+            return (run.run if options.command == "run" else run.prepare)(options, rest)
+        case "bisect":
+            from inferdiff.cli.bisect import bisect
+
+            return bisect(options)
+        case "reproduce":
+            from inferdiff.explain.reproducer import reproduce
+
+            return reproduce(options.finding)
+    plain = {
+        "compare": compare.compare,
+        "check": run.check,
+        "init": housekeeping.init,
+        "doctor": housekeeping.doctor,
+        "clean": housekeeping.clean,
+    }
+    return plain[options.command](options)
+
+
+def main() -> int:
+    parser = _parser()
+    options, rest = parser.parse_known_args()
+    if options.command == "compare" and not any(word.startswith("-") for word in rest):
+        options.versions += rest  # versions on both sides of a flag
+    elif rest and options.command not in ("run", "prepare"):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    try:
+        with exit_on_error():
+            machine.check_platform()
+            _enter_directory(options, rest)
+            return _dispatch(options, rest)
+    except Exception:  # Python's own exit code for this is 1, which would claim a regression
+        import traceback
+
+        traceback.print_exc()
+        return 2

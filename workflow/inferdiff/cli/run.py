@@ -1,0 +1,122 @@
+"""`run`, `prepare` and `check`: the workflow on a config, and its gate."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+
+from inferdiff import locations
+from inferdiff.cli import workflow
+from inferdiff.errors import UserError
+from inferdiff.files import read_record
+from inferdiff.judge import gate
+from inferdiff.judge.records import Findings
+from inferdiff.plan import config, text
+from inferdiff.runs import RunFolder
+
+_ONLY_LOOKING = (
+    "-n",
+    "--dry-run",
+    "--dryrun",
+    "--dag",
+    "--rulegraph",
+    "--filegraph",
+    "--summary",
+    "--lint",
+    "--unlock",
+)
+
+
+def sources(options: argparse.Namespace) -> config.Sources:
+    overrides = {}
+    for pair in options.config or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"--config: expected KEY=VALUE, got `{pair}`.")
+        overrides[key] = text.parse(value, f"--config: {key}")
+    return config.Sources(options.configfile or [], overrides)
+
+
+def _variables(given: config.Sources) -> dict[str, str]:
+    """The config goes past Snakemake, which reads neither UTF-16 nor a bad file without a traceback."""
+    config.load(given)
+    return {config.VARIABLE: msgspec.json.encode(given).decode()}
+
+
+def call(given: config.Sources, arguments: list[str]) -> None:
+    workflow.call(arguments, _variables(given))
+
+
+def _with_shipped_profile(arguments: list[str]) -> list[str]:
+    """An installed inferdiff has no `profiles/` in the working directory."""
+    missing = "profiles/slurm" if not Path("profiles/slurm").is_dir() else None
+    return [str(locations.SHIPPED / word) if word == missing else word for word in arguments]
+
+
+def _findings() -> Findings:
+    if not locations.FINDINGS.exists():
+        raise UserError(f"{locations.FINDINGS}: no such file. Run `inferdiff run` or `inferdiff compare` first.")
+    return read_record(locations.FINDINGS, Findings)
+
+
+def finish(given: config.Sources) -> int:
+    print((locations.REPORTS / "summary.md").read_text(encoding="utf-8"))
+    print(f"Report: {(locations.REPORTS / 'report.html').absolute()}")
+    return gate.outcome(_findings(), config.load(given).config.gate).exit_code
+
+
+def run(options: argparse.Namespace, rest: list[str]) -> int:
+    given, rest = sources(options), _with_shipped_profile(rest)
+    if workflow.has_flag(rest, *_ONLY_LOOKING):
+        return 2 if subprocess.run(workflow.command(rest), env=os.environ | _variables(given)).returncode else 0
+    call(given, rest)
+    return finish(given) if RunFolder.latest().summary.exists() else 0  # flags such as --until stop short of it
+
+
+def _update_locks(given: config.Sources, cluster: bool) -> None:
+    from inferdiff.envs import solve
+    from inferdiff.errors import UnavailableError, progress
+    from inferdiff.models import hub
+    from inferdiff.plan import build
+
+    loaded = config.load(given)
+    for entry in loaded.config.models.values():
+        if entry.path and entry.path.startswith(hub.SCHEME):
+            hub.pin_path(entry.path).unlink(missing_ok=True)
+    for one in build.build(loaded, given, cluster, dry_run=True).environments.values():
+        if one.request.kind != "python":
+            progress(f"locking {one.request.stem}")
+            try:
+                solve.write_lock(one.request, one.where)
+            except UnavailableError as error:
+                progress(f"{one.request.stem} is unavailable: {error}")
+
+
+def prepare(options: argparse.Namespace, rest: list[str]) -> int:
+    given, rest = sources(options), _with_shipped_profile(rest)
+    if options.update:
+        _update_locks(given, workflow.has_flag(rest, "--profile", "--executor"))
+    # Forced, since a receipt can outlive what the cache held. What the cache has is not built again.
+    call(given, ["prepare", "--forcerun", "environment", "compile", "model", *rest])
+    print(f"Every environment and model is in {locations.cache()}.")
+    return 0
+
+
+def check(options: argparse.Namespace) -> int:
+    findings = _findings()
+    given = sources(options)
+    recorded = config.Sources(
+        [name for name in findings.config.files if Path(name).is_file()], findings.config.overrides
+    )
+    settings = config.load(config.Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
+    gate.accept(findings, settings)
+    outcome = gate.outcome(findings, settings.gate)
+    lines = [f"regressed: {one.summary}" for one in outcome.regressions]
+    lines += [f"accepted: {one.summary} ({one.accepted})" for one in outcome.gated if one.accepted]
+    lines += [f"unsure: {doubt}" for doubt in outcome.doubts]
+    lines += [f"passed: no regression in {len(outcome.gated)} gated findings."] if outcome.exit_code == 0 else []
+    sys.stdout.writelines(" ".join(line.split()) + "\n" for line in lines)
+    return outcome.exit_code

@@ -1,0 +1,76 @@
+"""Calls Snakemake, and shows progress and errors in place of its log."""
+
+import errno
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from inferdiff import locations, machine, processes
+from inferdiff.errors import ERROR_PREFIX, PROGRESS_PREFIX, UserError
+from inferdiff.files import write_text
+
+
+def write_config(name: str, config: dict[str, Any]) -> Path:
+    path = locations.STATE / f"{name}.yaml"
+    write_text(path, json.dumps(config, indent=1, ensure_ascii=False) + "\n")  # JSON is YAML
+    return path
+
+
+def has_flag(arguments: list[str], *flags: str) -> bool:
+    short = tuple(flag for flag in flags if len(flag) == 2)
+    return any(word.partition("=")[0] in flags or (short and word.startswith(short)) for word in arguments)
+
+
+def command(arguments: list[str]) -> list[str]:
+    scheduled = has_flag(arguments, "--cores", "-c", "--jobs", "-j", "--profile") or "SNAKEMAKE_PROFILE" in os.environ
+    cores = [] if scheduled else ["--cores", str(max(machine.cores(), 4))]
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "snakemake",
+        "--snakefile",
+        str(locations.SNAKEFILE),
+        *cores,
+        *arguments,
+    ]
+
+
+def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
+    log: list[str] = []
+    errors: dict[str, None] = {}
+    steps = ""
+    with subprocess.Popen(
+        command(arguments),
+        env=os.environ | (variables or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        preexec_fn=processes.die_with_parent,
+    ) as snakemake:
+        try:
+            for line in snakemake.stdout or ():
+                log.append(line)
+                if line.startswith(ERROR_PREFIX):
+                    errors[line.removeprefix(ERROR_PREFIX).rstrip()] = None
+                elif line.startswith(PROGRESS_PREFIX):
+                    print(steps + line.removeprefix(PROGRESS_PREFIX), end="", file=sys.stderr, flush=True)
+                elif "has been submitted" in line:
+                    print(steps + line.partition(" (log")[0], file=sys.stderr, flush=True)
+                elif line.endswith("%) done\n"):
+                    steps = f"[{line.partition(' steps')[0].replace(' of ', '/')}] "
+        except KeyboardInterrupt:  # Snakemake may have had it too; it cancels its cluster jobs
+            snakemake.send_signal(signal.SIGINT)
+            snakemake.communicate()
+            raise
+    if snakemake.returncode == 0:
+        return
+    if errors:
+        raise UserError("\n".join(errors))
+    if any(os.strerror(errno.ENOSPC) in line for line in log):
+        raise OSError(errno.ENOSPC, "", os.getcwd())
+    raise UserError(f"Snakemake stopped. The same command resumes the run.\n{processes.last_lines(''.join(log), 25)}")

@@ -1,0 +1,100 @@
+"""The summary: Markdown that also reads well in a terminal."""
+
+import re
+
+from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.judge import words
+from inferdiff.judge.records import Case, Findings
+from inferdiff.plan.schema import Aspect
+from inferdiff.report import causes
+
+_SPECIAL = re.compile(r"[\\`*<>|&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MOST_ROWS = 60
+_MOST_ENTRIES = 30
+
+
+def text(value: str) -> str:
+    escaped = _SPECIAL.sub(lambda match: {"<": "&lt;", ">": "&gt;"}.get(match[0], "\\" + match[0]), value)
+    return _CONTROL.sub(
+        " ", re.sub(r"^([#+-]|\d+(?=[.)] ))", lambda match: f"&#{ord(match[0][0])};{match[0][1:]}", escaped)
+    )
+
+
+def _code(value: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
+    return (
+        f"{fence}{_CONTROL.sub(' ', value)}{fence}"
+        if len(fence) == 1
+        else f"{fence} {_CONTROL.sub(' ', value)} {fence}"
+    )
+
+
+def _table(cases: list[Case]) -> list[str]:
+    on_card = any(case.gpu_memory_bytes is not None for case in cases)
+    rows = [
+        [
+            "Model",
+            "Version",
+            "Target",
+            "Status",
+            "Latency",
+            "First",
+            "Load",
+            "Peak memory",
+            *["GPU memory"] * on_card,
+        ]
+    ]
+    for case in cases:
+        times = map(words.duration, (case.latency_s, case.first_inference_s, case.load_time_s))
+        sizes = map(words.size, (case.peak_memory_bytes, *[case.gpu_memory_bytes] * on_card))
+        rows.append(
+            [
+                text(case.model),
+                text(words.version(case.framework, case.version)),
+                case.target,
+                case.status,
+                *times,
+                *sizes,
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return [f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |" for row in rows]
+
+
+def _list(title: str, entries: list[str]) -> list[str]:
+    more = [f"… and {len(entries) - _MOST_ENTRIES} more, in the report."] if len(entries) > _MOST_ENTRIES else []
+    return ["", f"**{title}**", "", *(f"- {entry}" for entry in entries[:_MOST_ENTRIES] + more)] if entries else []
+
+
+def _cause(cause: causes.Cause) -> str:
+    finding = cause.first
+    parts = [text(cause.sentence), *(_code(one.code) for one in finding.workarounds[:1])]
+    parts += [f"Accepted: {text(finding.accepted)}"] if finding.accepted else []
+    return " ".join([*parts, f"(finding {finding.id})"])
+
+
+def summary(findings: Findings, gate: list[Aspect]) -> str:
+    shown = [case for case in findings.cases if case.requested or case.status != "unavailable"]
+    lines = _table(shown) if len(shown) <= _MOST_ROWS else [f"{len(shown)} cases; measurements.csv has their figures."]
+    ends = {(name, versions[0], versions[-1]) for name, versions in findings.versions.items()}
+    overall = [one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends]
+    doubts = [one for one in overall if one.verdict == "inconclusive" and one.aspect in gate and one.aspect != "status"]
+    more = [f"To sample more: {_code(command)}" for command in [one.command for one in doubts if one.command][:1]]
+    found = causes.causes(findings, gate)
+    lines += _list("Not measured", [text(gap) for gap in causes.gaps(findings)])
+    lines += _list("Suspect figures", [text(one) for one in dict.fromkeys(w for case in shown for w in case.warnings)])
+    lines += _list("Inconclusive", [text(one.summary) for one in doubts] + more)
+    lines += _list(
+        "Improvements",
+        [text(one.summary) for one in overall if one.verdict == "improved" and one.aspect in gate],
+    )
+    lines += _list("Wrong in itself", [text(one.sentence) for one in causes.shared(findings)])
+    lines += _list("Regressions", [_cause(cause) for cause in found]) or ["", "**No regression was found.**"]
+    answers = causes.answers(findings, gate)
+    lines += _list(
+        "Can I upgrade?",
+        [text(f"{FRAMEWORKS[one.framework].title}: {one.headline}. {one.detail}") for one in answers],
+    )
+    return "\n".join(lines) + "\n"
