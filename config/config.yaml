@@ -13,15 +13,15 @@ models: # the short budgets keep the whole run under ten minutes on two cores
     timing: {budget_s: 100}
   prelu:
     builtin: prelu
-    timing: {budget_s: 30}
+    timing: {budget_s: 25}
   prelu_flat:
     builtin: prelu_flat
-    timing: {budget_s: 20}
+    timing: {budget_s: 15}
   reducemean:
     builtin: reducemean
     frameworks: [onnxruntime]
-    timing: {budget_s: 15}
+    timing: {budget_s: 8}
   classifier:
     builtin: classifier
     targets: [cpu, auto]
-    timing: {budget_s: 12}
+    timing: {budget_s: 10}

@@ -65,7 +65,7 @@ def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
     from inferdiff.judge import evidence, verdicts
 
     findings = verdicts.judge(plan, evidence.read(plan))
-    write_record(folder.agenda, jobs.agenda(plan, findings.findings), compact=True)
+    write_record(folder.agenda, jobs.agenda(plan, findings), compact=True)
     write_record(folder.judged, findings, compact=True)
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 
 from inferdiff.files import slug
-from inferdiff.judge.records import Finding
+from inferdiff.judge.records import Case, Finding, Findings
 from inferdiff.plan.build import result_path
 from inferdiff.plan.records import Job, Plan, PlannedCase
 from inferdiff.plan.schema import Aspect, Timing
@@ -30,7 +30,7 @@ def _switches(plan: Plan, case: PlannedCase, aspects: set[str]) -> tuple[str, Jo
     assert case.subject is not None
     entry = plan.config.models[case.model]
     title = f"ways out for {case.model} on {case.label}, {case.target}"
-    budget_s = min((entry.timing or plan.config.timing).budget_s, Timing().budget_s) / 2
+    budget_s = min((entry.timing or plan.config.timing).budget_s, Timing().budget_s) / 3
     reads = [case.results[kind] for kind in ("memory",) if kind in case.results]
     job = Job(
         "switches",
@@ -51,16 +51,28 @@ def _switches(plan: Plan, case: PlannedCase, aspects: set[str]) -> tuple[str, Jo
     return next(earlier, f"{stem}-{mask}.json"), job
 
 
-def agenda(plan: Plan, findings: list[Finding]) -> Agenda:
+def _in_import(finding: Finding, measured: dict[tuple[str, str, str, str], Case]) -> bool:
+    """Memory that the libraries take before any switch is read."""
+    if (finding.aspect, finding.phase) != ("peak_memory", "import"):
+        return False
+    line = (finding.model, finding.framework, finding.target)
+    a, b = measured[*line, finding.baseline], measured[*line, finding.candidate]
+    gap = (b.peak_memory_bytes or 0) - (a.peak_memory_bytes or 0)
+    return b.phases["import"].peak_bytes - a.phases["import"].peak_bytes > 0.7 * gap
+
+
+def agenda(plan: Plan, findings: Findings) -> Agenda:
+    measured = {(case.model, case.framework, case.target, case.version): case for case in findings.cases}
     cases = {(case.model, case.framework, case.target, case.version): case for case in plan.cases}
     listed = Agenda()
     by_candidate: dict[tuple[str, str, str, str], list[Finding]] = {}
-    for finding in findings:
+    for finding in findings.findings:
         line = (finding.model, finding.framework, finding.target)
         baseline, candidate = cases[*line, finding.baseline], cases[*line, finding.candidate]
         if not (plan.config.explain and finding.verdict == "regressed" and baseline.subject and candidate.subject):
             continue
-        by_candidate.setdefault((*line, finding.candidate), []).append(finding)
+        if not _in_import(finding, measured):
+            by_candidate.setdefault((*line, finding.candidate), []).append(finding)
         listed.results[finding.id] = {}
         if finding.aspect in ("status", "outputs") and plan.models[candidate.subject.model].format == "onnx":
             title = f"the guilty node of {candidate.model} on {candidate.label}, {candidate.target}"

@@ -26,8 +26,9 @@ CONCERNS: dict[str, Concern] = {
     "max_batch": "memory",
     "leak": "leak",
 }
-_WORTH_MEASURING = 0.96  # of the version's own figure
-_SCREENING_ROUNDS = 2
+_WORTH_MEASURING = 0.97  # of the version's own figure
+_SCREENING_ROUNDS = 1
+_LEAST_ROUNDS = 3  # for an interval
 _ROUNDS = 8
 
 
@@ -93,7 +94,7 @@ def run(site: Site, job: Job) -> Trials:
         enough = len(rounds) >= (_ROUNDS if UNCHANGED in alive else 1)
         return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, True)
 
-    result.timing = latency.contest(site, launches, policy, job.budget_s)
+    result.timing = latency.contest(site, launches, policy, job.budget_s, _LEAST_ROUNDS)
     for trial in result.trials:
         timed = result.timing.versions.get(trial.label)
         if timed and timed.status != "ok":
@@ -101,7 +102,7 @@ def run(site: Site, job: Job) -> Trials:
         elif timed and (trial.promising or _faster(result.timing.rounds, trial.label, job.aspects)):
             launch, trial.promising = launches[trial.label], True
             try:
-                trial.memory = memory.repeated(launch, trial.memory)
+                trial.memory = memory.repeated(launch, trial.memory, least=2)
                 trial.outputs = outputs.run(launch)
                 if {"status", "outputs"} & set(job.aspects):
                     trial.outputs += outputs.run(outputs.with_other_threads(launch), repeats=4)

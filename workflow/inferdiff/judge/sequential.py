@@ -99,7 +99,9 @@ def _log_ratio(baseline: Process, candidate: Process, aspect: TimeAspect) -> flo
         return math.log(seconds(candidate, aspect) / seconds(baseline, aspect))
     first = max(baseline.steady_from, candidate.steady_from)
     cycles = zip(baseline.turns_s[first:], candidate.turns_s[first:], strict=True)
-    return median(math.log(median(b) / median(a)) for a, b in cycles)
+    logs = sorted(math.log(median(b) / median(a)) for a, b in cycles)
+    outer = (len(logs) + 1) // 4
+    return fmean(logs[outer : len(logs) - outer])
 
 
 def estimate(

@@ -4,10 +4,12 @@ Within a round the versions take turns on the same cores, so that a slow second 
 """
 
 import math
+import mmap
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from statistics import median
 from typing import Literal
 
 from inferdiff import machine
@@ -27,12 +29,28 @@ _PILOT_S = 1.0  # in the first round, which also looks for a long warm-up
 _TURN_S = 0.004
 _TURN_MOST = 40
 _SLOW_S = 0.1  # beside this, refilling the caches is nothing
+_WORTH_PRIMING = 8 * machine.MIB
+_REFILL_SAMPLES = 30
+_FREE_REFILL = 1.01
 _LEAST_CYCLES = 2
 _MOST_CYCLES = 60
 
 
 class _DoesNotFitError(Exception):
     """The versions need more memory together than there is."""
+
+
+def _prime(size: int) -> None:
+    """In a virtual machine, memory that has lain idle costs up to five times more to touch first.
+
+    Whoever came first in a round would pay that, so we touch as much as the version will need, and free it.
+    """
+    size = min(size, machine.free_bytes() // 2)
+    if size > _WORTH_PRIMING:
+        with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as area:
+            with suppress(OSError):
+                area.madvise(mmap.MADV_HUGEPAGE)
+            area[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
 
 
 class _Contest:
@@ -44,6 +62,10 @@ class _Contest:
         self.schedule: Literal["inferences", "processes"] = "inferences"
         self.threads = max(launch.subject.threads for launch in launches.values())
         self.warm_up = dict.fromkeys(launches, 1)
+        self.growth_bytes = {label: 9 * launch.model.size_bytes for label, launch in launches.items()}
+        # The first inference of a turn refills the caches, and is dropped until that proves to cost nothing.
+        self.refill = True
+        self.refill_costs: dict[str, list[float]] = {label: [] for label in launches}
         self.live: dict[str, Guest] = {}
         self.round: Round = {}
 
@@ -80,8 +102,11 @@ class _Contest:
 
     def _load(self, label: str, steady: bool) -> None:
         guest = self.live[label]
+        _prime(self.growth_bytes[label])
         guest.resume()
+        before = guest.snapshot().resident_bytes
         process = self.round[label] = Process(guest.call("load"), guest.first_inference())
+        self.growth_bytes[label] = guest.snapshot().peak_bytes - before
         if not steady:
             self.live.pop(label).close()
             return
@@ -96,12 +121,14 @@ class _Contest:
         guest, process = self.live[label], self.round[label]
         last_s = min(process.turns_s[-1] if process.turns_s else process.warm_up_s or [process.first_inference_s])
         count = min(math.ceil(_TURN_S / max(last_s, 1e-7)), _TURN_MOST)
-        refill = int(last_s < _SLOW_S and len(self.live) > 1)  # the first of a turn refills the caches
+        refill = int(self.refill and last_s < _SLOW_S and len(self.live) > 1)
         guest.resume()
         answer = guest.call("infer", count=count, seconds=0.5, unmeasured=refill)
         guest.pause()
         process.turns_s.append(answer["samples_s"])
         process.cpu_s += answer["cpu_s"]
+        if refill:
+            self.refill_costs[label].append(answer["unmeasured_s"] / median(answer["samples_s"]))
 
     def _take_turns(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds * len(self.live)
@@ -130,10 +157,12 @@ class _Contest:
             finally:
                 while self.live:
                     self.live.popitem()[1].close()
+        costs = [own for own in self.refill_costs.values() if own]
+        self.refill = not all(len(own) >= _REFILL_SAMPLES and median(own) < _FREE_REFILL for own in costs)
         return self.round
 
 
-def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: float) -> Timing:
+def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: float, least_rounds: int = 1) -> Timing:
     conditions = Conditions()
     warnings = gpu.other_processes(site.card) if site.card else []
     game = _Contest(launches)
@@ -144,8 +173,10 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
     rounds: list[Round] = []
     clocks = []
     last_s = 0.0
-    while (wanted := policy(rounds, game.alive)) and time.monotonic() - started + last_s / 2 < budget_s:
+    while wanted := policy(rounds, game.alive):
         began = time.monotonic()
+        if len(rounds) >= least_rounds and began - started + last_s / 2 > budget_s:
+            break
         pilot_s = max(min(_PILOT_S, budget_s / 12 / len(wanted)), _SAMPLING_S)
         try:
             rounds.append(game.play(wanted, _SAMPLING_S if rounds else pilot_s))

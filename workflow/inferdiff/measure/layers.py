@@ -11,7 +11,7 @@ def measure(launch: Launch, result: Layers) -> None:
     with Guest(launch) as guest:
         guest.ready()
         guest.call("load", profile=True)
-        runs = guest.call("profile", least=_WARM_UP + 4, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]
+        runs = guest.call("profile", least=_WARM_UP + 3, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]
     layers: dict[str, Layer] = {}
     for index, run in enumerate(runs):
         for name, operator, seconds in run:  # a layer inside a loop appears many times

@@ -19,8 +19,7 @@ def run(launch: Launch) -> MemoryRun:
         phases["load"] = guest.snapshot()
         guest.first_inference()
         phases["first_inference"] = guest.snapshot()
-        guest.call("infer", seconds=0)  # ONNX Runtime lays out its buffers in the second
-        guest.call("infer", count=4, seconds=0.2)
+        guest.call("infer", count=5, seconds=0.4)  # ONNX Runtime lays out its buffers only in the second
         phases["steady"] = guest.snapshot()
         guest.call("release")
         phases["release"] = guest.snapshot()
@@ -33,10 +32,10 @@ def _agree(peaks: list[int]) -> bool:
     return not peaks or max(peaks) - min(peaks) <= max(3 * MIB, max(peaks) // 200)
 
 
-def repeated(launch: Launch, runs: list[MemoryRun]) -> list[MemoryRun]:
+def repeated(launch: Launch, runs: list[MemoryRun], least: int = _LEAST_RUNS) -> list[MemoryRun]:
     while len(runs) < _MOST_RUNS:
         on_card = [one.gpu_peak_bytes for one in runs if one.gpu_peak_bytes is not None]
-        if len(runs) >= _LEAST_RUNS and _agree([one.peak_bytes for one in runs]) and _agree(on_card):
+        if len(runs) >= least and _agree([one.peak_bytes for one in runs]) and _agree(on_card):
             break
         runs.append(run(launch))
     return runs

@@ -52,8 +52,10 @@ class Probe:
         """Up to `count` inferences; none starts after `seconds`."""
         run, clock = self.run, time.perf_counter
         assert run is not None
+        started = clock()
         for _ in range(unmeasured):
             self.result = run()
+        unmeasured_s = clock() - started
         samples = []
         cpu = time.process_time()
         deadline = clock() + seconds
@@ -64,7 +66,8 @@ class Probe:
             samples.append(ended - started)
             if ended > deadline:
                 break
-        return {"cpu_s": time.process_time() - cpu, "samples_s": [round(sample, 9) for sample in samples]}
+        cpu = time.process_time() - cpu
+        return {"cpu_s": cpu, "unmeasured_s": unmeasured_s, "samples_s": [round(sample, 9) for sample in samples]}
 
     def repeat(self, count: int, loads: bool, largest: dict[str, list[int]], seconds: float = 0.5) -> int:
         """Inferences, or whole cycles of load, inference and release, that keep nothing of their own."""

@@ -10,6 +10,7 @@ from inferdiff.judge.records import Case, Finding, Findings
 from inferdiff.plan.schema import Aspect
 
 _RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(words.ASPECTS)}  # past the first three, size decides
+_STANDS_OUT = 0.15
 _NOT_WRONG = ("retained",)
 
 
@@ -18,6 +19,7 @@ class Cause(Struct):
     also_in: list[str] = []  # later versions that still have it
     gone_in: str | None = None
     gated: bool = True
+    also_on: list[str] = []  # other models, where the cause is the framework's own size
 
     @property
     def sentence(self) -> str:
@@ -29,10 +31,13 @@ class Cause(Struct):
         ]
         if suspects and suspects[0].share:
             top = suspects[0]
-            parts.append(f"Layer {top.name} ({top.operator}) has {top.share:.0%} of the lost time.")
+            spread = "No one layer stands out: " if suspects[0].share < _STANDS_OUT else "Layer "
+            parts.append(f"{spread}{top.name} ({top.operator}) has {top.share:.0%} of the lost time.")
         elif suspects and finding.aspect != "latency":
             parts.append(f"It starts at {' and '.join(f'{one.name} ({one.operator})' for one in suspects[:2])}.")
         parts += [one.summary for one in finding.workarounds[:1]]
+        if self.also_on:
+            parts.append(f"The same holds for {', '.join(self.also_on)}.")
         if self.also_in:
             parts.append(f"Still in {', '.join(self.also_in)}.")
         if self.gone_in:
@@ -92,7 +97,13 @@ def causes(findings: Findings, gate: list[Aspect]) -> list[Cause]:
         ratio = cause.first.ratio or 1e9
         return bool(cause.first.accepted), not cause.gated, _RANK[cause.first.aspect], -max(ratio, 1 / ratio)
 
-    return sorted(found, key=badness)
+    merged: dict[object, Cause] = {}
+    for cause in sorted(found, key=badness):
+        one = cause.first
+        key = (one.framework, one.baseline, one.candidate, one.accepted) if one.phase == "import" else one.id
+        if merged.setdefault(key, cause) is not cause:
+            merged[key].also_on.append(one.model if one.target == "cpu" else f"{one.model} ({one.target})")
+    return list(merged.values())
 
 
 def shared(findings: Findings) -> list[Shared]:
@@ -150,6 +161,7 @@ def _answer(framework: str, findings: Findings, gate: list[Aspect]) -> Answer:
         )
     if best is None:
         blocked = any(map(bad, later))
+        details += ["So does each version before it."] if len(later) > 1 and all(map(bad, later)) else []
         return Answer(
             framework,
             "regressed" if blocked else "missing",

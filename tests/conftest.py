@@ -1,0 +1,49 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from support.workdir import Workdir
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="add the tests that need many releases or the real conda")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        items[:] = [item for item in items if item not in slow]
+        config.hook.pytest_deselected(items=slow)
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_work(tmp_path_factory):
+    """For one run that several tests look at."""
+    return Workdir(tmp_path_factory.mktemp("work"))
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def program():
+    def find(name):
+        path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
+        if path is None:
+            (pytest.fail if os.environ.get("INFERDIFF_TEST_NO_SKIPS") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find

@@ -1,0 +1,81 @@
+"""Plants the fault that PLANT names in the real ONNX Runtime of the environment that imports this."""
+
+import ctypes
+import mmap
+import os
+import signal
+import threading
+import time
+
+import onnxruntime
+
+KIND, _, AMOUNT = os.environ.get("PLANT", "").partition("=")
+AMOUNT = float(AMOUNT or 0)
+LIBC = ctypes.CDLL(None)
+LIBC.malloc.restype = ctypes.c_void_p
+KEPT = {}
+
+
+def touched(size):
+    area = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    for at in range(0, size, mmap.PAGESIZE):
+        area[at] = 1
+    return area
+
+
+def malloc(size):
+    ctypes.memset(LIBC.malloc(size), 1, size)
+
+
+class Session(onnxruntime.InferenceSession):
+    count = 0
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        if KIND == "load_bytes":
+            malloc(int(AMOUNT))
+        elif KIND == "load_descriptor":
+            os.open(os.devnull, os.O_RDONLY)
+        elif KIND == "load_thread":
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+
+    def run(self, names, inputs):
+        started = time.perf_counter()
+        outputs = super().run(names, inputs)
+        Session.count += 1
+        if KIND == "slower" or (KIND == "slow_start" and Session.count <= AMOUNT):
+            until = started + (time.perf_counter() - started) * (1 + AMOUNT if KIND == "slower" else 3)
+            while time.perf_counter() < until:
+                pass
+        elif KIND == "malloc":
+            malloc(int(AMOUNT))
+        elif KIND == "objects":
+            KEPT["chain"] = (KEPT.get("chain"), [bytes(200) for _ in range(int(AMOUNT))])
+        elif KIND == "mmap":
+            KEPT["chain"] = (KEPT.get("chain"), touched(int(AMOUNT)))
+        elif KIND == "cache" and Session.count <= AMOUNT:
+            malloc(100_000)
+        elif KIND == "by_shape":
+            shape = next(iter(inputs.values())).shape
+            KEPT[shape] = KEPT.get(shape) or bytearray(b"x" * 4096)
+        elif KIND == "spike" and Session.count == 1:
+            touched(int(AMOUNT) << 20).close()
+        elif KIND == "segfault":
+            ctypes.string_at(0)
+        elif KIND == "killed_once" and not os.path.exists("killed"):
+            open("killed", "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif KIND == "hang" or (KIND == "wait" and os.path.exists("hold")):
+            with open("waiting", "w") as file:
+                file.write(str(os.getpid()))
+            while KIND == "hang" or os.path.exists("hold"):
+                time.sleep(0.05)
+        elif KIND == "hog":
+            while True:
+                KEPT[len(KEPT)] = touched(16 << 20)
+        elif KIND == "hold" and not KEPT:
+            KEPT["held"] = touched(int(AMOUNT) << 20)
+        return outputs
+
+
+onnxruntime.InferenceSession = Session

@@ -1,0 +1,73 @@
+#!/bin/sh
+# A private one-node SLURM on loopback, with two cards that are only names.
+#   eval "$(tests/support/slurm.sh start FOLDER)"
+#   tests/support/slurm.sh stop FOLDER
+set -eu
+PATH=$PATH:/usr/sbin
+mkdir -p "$2"
+dir=$(cd "$2" && pwd)
+export SLURM_CONF="$dir/slurm.conf"
+
+if [ "$1" = stop ]; then
+    scancel --user "$(id -un)" 2>/dev/null || true
+    for name in slurmd slurmctld munged; do
+        [ -f "$dir/$name.pid" ] && kill "$(cat "$dir/$name.pid")" 2>/dev/null || true
+    done
+    exit
+fi
+
+mkdir -p "$dir/state" "$dir/spool" "$dir/bin"
+(umask 077 && head -c 128 /dev/urandom >"$dir/munge.key")
+munged --force --key-file="$dir/munge.key" --socket="$dir/munge.socket" --pid-file="$dir/munged.pid" \
+    --log-file="$dir/munged.log" --seed-file="$dir/munge.seed" >/dev/null 2>&1
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+cat >"$SLURM_CONF" <<CONF
+ClusterName=inferdiff
+SlurmctldHost=localhost
+SlurmctldPort=$(free_port)
+SlurmdPort=$(free_port)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=$(id -un)
+SlurmdUser=$(id -un)
+AuthInfo=socket=$dir/munge.socket
+StateSaveLocation=$dir/state
+SlurmdSpoolDir=$dir/spool
+SlurmctldPidFile=$dir/slurmctld.pid
+SlurmdPidFile=$dir/slurmd.pid
+SlurmctldLogFile=$dir/slurmctld.log
+SlurmdLogFile=$dir/slurmd.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=100
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+ReturnToService=2
+MinJobAge=3600
+GresTypes=gpu
+NodeName=localhost CPUs=8 RealMemory=64000 Gres=gpu:2
+PartitionName=main Nodes=localhost Default=YES MaxTime=INFINITE State=UP
+PartitionName=gpu Nodes=localhost MaxTime=INFINITE State=UP
+CONF
+# With regular files here, jobs would get no CUDA_VISIBLE_DEVICES.
+ln -sf /dev/null "$dir/gpu0"
+ln -sf /dev/null "$dir/gpu1"
+echo "Name=gpu File=$dir/gpu[0-1]" >"$dir/gres.conf"
+# Snakemake's job-step plugin drops SLURM_CONF, and srun would then ask DNS for a controller.
+printf '#!/bin/sh\nSLURM_CONF="%s" exec "%s" "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$dir/bin/srun"
+chmod +x "$dir/bin/srun"
+slurmctld -c >/dev/null 2>&1
+slurmd -N localhost >/dev/null 2>&1
+for _ in $(seq 60); do
+    if sinfo -h -o %T 2>/dev/null | grep -q idle; then
+        echo "export SLURM_CONF='$SLURM_CONF' PATH='$dir/bin':\"\$PATH\""
+        exit
+    fi
+    sleep 0.5
+done
+echo "SLURM did not start; see $dir/slurmctld.log and $dir/slurmd.log" >&2
+exit 1

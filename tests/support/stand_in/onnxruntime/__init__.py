@@ -1,0 +1,68 @@
+"""A stand-in for onnxruntime-gpu on an 11 GiB card. Its ReduceMean asks for EXTRA times its input.
+
+It tells the stand-in NVML what it holds, counting each byte of input as 512, so that tests stay small.
+"""
+
+import json
+import os
+import time
+import types
+
+__version__ = "1.10.0"
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+CONTEXT_BYTES = 300 << 20
+CARD_BYTES = 11 << 30
+SessionOptions = types.SimpleNamespace
+LEAKED = [0]
+
+
+def get_available_providers():
+    return [CUDA, CPU]
+
+
+def _hold(size):
+    if "NVML_STATE" in os.environ:
+        card = os.environ["CUDA_VISIBLE_DEVICES"][4]
+        path = os.path.join(os.environ["NVML_STATE"], f"process.{card}.{os.getpid()}")
+        draft = os.path.join(os.environ["NVML_STATE"], f"draft.{os.getpid()}")
+        with open(draft, "w") as file:
+            file.write(str(CONTEXT_BYTES + LEAKED[0] + size))
+        os.replace(draft, path)
+
+
+class InferenceSession:
+    def __init__(self, path, options, providers):
+        self.options = options
+
+    def get_providers(self):
+        return [CPU] if "SILENT_FALLBACK" in os.environ else [CUDA, CPU]
+
+    def get_provider_options(self):
+        return {CUDA: {"use_tf32": "1"}}
+
+    def disable_fallback(self):
+        pass
+
+    def get_outputs(self):
+        return [types.SimpleNamespace(name="out")]
+
+    def run(self, names, inputs):
+        size = inputs["data"].nbytes * 512
+        wanted = size * (1 + int(os.environ.get("EXTRA", 0)))
+        if CONTEXT_BYTES + wanted > CARD_BYTES:
+            raise RuntimeError(f"Failed to allocate memory for requested buffer of size {wanted - size}")
+        LEAKED[0] += int(os.environ.get("LEAK", 0))
+        _hold(wanted)
+        time.sleep(float(os.environ.get("PAUSE_S", 0.03)))
+        _hold(size)
+        return [inputs["data"].mean(axis=(0, 2, 3), keepdims=True)]
+
+    def end_profiling(self):
+        on_cpu = os.environ.get("ON_CPU", "").split()
+        events = [
+            {"cat": "Node", "name": f"{name}_kernel_time", "args": {"provider": CPU if name in on_cpu else CUDA}}
+            for name in ("mean", "cast")
+        ]
+        with open(self.options.profile_file_prefix, "w") as file:
+            json.dump(events, file)
+        return self.options.profile_file_prefix

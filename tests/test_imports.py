@@ -1,0 +1,34 @@
+import ast
+import subprocess
+import sys
+
+from inferdiff import locations
+from inferdiff.frameworks import FRAMEWORKS
+
+MODULES = {known.module for known in FRAMEWORKS.values()}
+PROBE = sorted((locations.PACKAGE / "probe").glob("*.py"))
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level != 1:
+            yield (node.module or "..").split(".")[0]
+
+
+def test_the_probe_imports_only_the_standard_library_numpy_and_its_framework():
+    for path in PROBE:
+        own = {FRAMEWORKS[path.stem].module} if path.stem in FRAMEWORKS else set()
+        assert set(imported(path)) <= sys.stdlib_module_names | {"numpy"} | own, path
+        ast.parse(path.read_text(), feature_version=(3, 7))
+
+
+def test_nothing_else_imports_a_framework():
+    for path in set(locations.PACKAGE.rglob("*.py")) - set(PROBE):
+        assert MODULES.isdisjoint(imported(path)), path
+
+
+def test_planning_imports_no_heavy_library():
+    code = "import sys, inferdiff.engine; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
