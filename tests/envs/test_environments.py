@@ -86,7 +86,7 @@ def conda(tmp_path_factory):
     from inferdiff.envs import conda
     from inferdiff.envs.lock import Recipe
 
-    prefix = locations.cache() / "envs" / "conda-for-tests"
+    prefix = locations.cache() / "envs" / "conda"
     build_once(prefix, lambda folder: conda.install(conda.solve(Recipe(["conda-forge"], ["conda"], [])), folder))
     return prefix / "bin"
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from inferdiff.files import write_text
 from inferdiff.judge import words
 
 # Only these, since INFERDIFF_CACHE may name a folder that holds other things too.
+_OURS = re.compile(r"(\w+-)?[0-9a-f]{12,}(-conda)?|conda|wheels|repodata")
 _CACHE_PARTS = {
     "envs": "environments",
     "downloads": "downloaded packages",
@@ -137,8 +139,9 @@ def clean(options: argparse.Namespace) -> int:
         print("Nothing was removed. `inferdiff clean --yes` frees it.")
         return 0
     for part in _CACHE_PARTS:
-        for marker in (cache / part).glob("*/.complete"):  # first, so that a half-removed folder is never used
-            marker.unlink()
-        shutil.rmtree(cache / part, ignore_errors=True)
+        for folder in (cache / part).glob("*"):
+            if _OURS.fullmatch(folder.name) and folder.is_dir():
+                (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
+                shutil.rmtree(folder, ignore_errors=True)
     print("Freed. What a later run needs is built again from its locks.")
     return 0

@@ -94,6 +94,7 @@ def describe(entry: ModelEntry, where: str, dry_run: bool) -> Model:
         model, files = _builtin(entry, where) if entry.builtin else _file(entry, where)
     except UnreadableModelError as error:
         return Model(format=formats.format_of(entry.path or "", where), hash=key, unreadable=str(error))
+    model = msgspec.json.decode(msgspec.json.encode(model), type=Model)  # as remembered, where 1 is 1.0
     if own := _input_files(model):
         model.hash = digest(model.hash, [file_digest(Path(file)) for file in own], length=16)
     if not dry_run:

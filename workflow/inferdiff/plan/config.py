@@ -59,9 +59,9 @@ def load(sources: Sources) -> Loaded:
         layer = convert(tree, schema, f"{origin}: ")
         for replaced in layer.keys() & {"frameworks", "models"}:
             merged.pop(replaced, None)
-        if "timing" in layer:
-            for model in merged.get("models", {}).values():
-                model.pop("timing", None)
+        for model in merged.get("models", {}).values():  # the later word wins, even over a model's own
+            for key in layer.keys() & {"timing", "targets", "probes"}:
+                model.pop(key, None)
         merged = _merge(merged, layer)
         origins |= dict.fromkeys(layer, origin)
     loaded = Loaded(msgspec.convert(merged, Config), origins)

@@ -73,7 +73,7 @@ class InputEntry(Struct):
 
 class Timing(Struct):
     budget_s: Annotated[Positive, _doc("The longest that one timing job samples. It stops sooner once it is sure.")] = (
-        60
+        60.0
     )
 
 
@@ -93,7 +93,7 @@ class ModelEntry(Struct):
     probes: Annotated[list[Probe] | None, _doc("Replaces `probes` for this model.")] = None
     timing: Annotated[
         Timing | None,
-        _doc("Replaces `timing` for this model, until a later file or `--config` sets `timing`."),
+        _doc("Replaces `timing` for this model."),
     ] = None
     batches: Annotated[list[Count], _doc("Sizes of the inputs' first dimension to sweep.")] = []
 
@@ -113,7 +113,7 @@ class Tolerance(Struct):
     startup: Annotated[Share, _doc("Load time and first inference.")] = 0.25
     startup_floor_s: Annotated[NotNegative, _doc("A smaller change in those two is no finding.")] = 0.01
     memory: Annotated[Share, _doc("Peak memory and GPU memory.")] = 0.05
-    memory_floor_mb: Annotated[NotNegative, _doc("A smaller change in those two is no finding, in MiB.")] = 16
+    memory_floor_mb: Annotated[NotNegative, _doc("A smaller change in those two is no finding, in MiB.")] = 16.0
     outputs: OutputTolerance = field(default_factory=OutputTolerance)
     low_precision_outputs: LowPrecisionTolerance = field(default_factory=LowPrecisionTolerance)
 
@@ -121,11 +121,11 @@ class Tolerance(Struct):
 class Leak(Struct):
     budget_s: Annotated[
         Positive, _doc("The longest that one leak probe runs. It stops sooner when memory is flat.")
-    ] = 20
+    ] = 20.0
 
 
 class Limits(Struct):
-    timeout_s: Annotated[Positive, _doc("For one load or inference.")] = 600
+    timeout_s: Annotated[Positive, _doc("For one load or inference.")] = 600.0
     memory_mb: Annotated[
         Count | None, _doc("For one probe process, in MiB. By default, what the machine has free.")
     ] = None

@@ -24,13 +24,17 @@ def _decode(content: bytes, origin: str) -> str:
         raise UserError(f"{origin}: line {line} is not UTF-8. Save the file as UTF-8.") from None
 
 
+def _too_deep(origin: str) -> UserError:
+    return UserError(f"{origin}: nested deeper than {MAX_DEPTH} levels. Check its brackets.")
+
+
 def _check_depth(text: str, origin: str) -> None:
     """On events, before any recursion: deep nesting overflows libyaml's stack."""
     depth = 0
     for event in yaml.parse(text, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise UserError(f"{origin}: nested deeper than {MAX_DEPTH} levels. Check its brackets.")
+            raise _too_deep(origin)
 
 
 class _Builder:
@@ -73,6 +77,8 @@ def parse(text: str, origin: str) -> Tree:
         _check_depth(text, origin)
         node = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+            raise _too_deep(origin) from None
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise UserError(
             f"{origin}: {line}not valid YAML: {error.problem}. Indent with spaces, and put single quotes "

@@ -34,7 +34,7 @@ def reshaped(inputs: Tensors, largest: dict[str, list[int]], step: int) -> Tenso
     varied = dict(inputs)
     for name, limit in largest.items():
         shape = [size(axis, low, high) for axis, (low, high) in enumerate(zip(inputs[name].shape, limit))]
-        varied[name] = np.resize(inputs[name], shape)
+        varied[name] = inputs[name].take(np.arange(np.prod(shape)) % inputs[name].size).reshape(shape)
     return varied
 
 

@@ -1,0 +1,65 @@
+"""What the benchmarks share: the tests' working directory and models, and the peers."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from inferdiff.envs import install, settings
+from inferdiff.envs.lock import Request, find_lock
+from support import networks
+
+PEERS = ["asv==0.6.6", "pyperf==2.11.0"]
+SESSION = """
+import numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession({path!r}, options)
+inputs = {{"t0": numpy.random.default_rng(0).random(session.get_inputs()[0].shape, numpy.float32)}}
+"""
+
+
+def ten_ms_model():
+    return networks.convolutions(count=8, side=56, channels=64)
+
+
+def runtime_python():
+    lock = find_lock(Request("onnxruntime", "release", "onnxruntime-1.19"))
+    return install.install(lock, "rattler", "onnxruntime") / "bin/python"
+
+
+def quietly(command, cwd=None, **variables):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def uv(*arguments):
+    quietly([sys.executable, "-m", "uv", *arguments], **settings.uv_environment())
+
+
+def install_peers(folder):
+    uv("venv", "--python", sys.executable, folder)
+    uv("pip", "install", "--compile-bytecode", "--python", folder / "bin/python", *PEERS, "py-rattler", "uv")
+    return folder / "bin"
+
+
+def repository(folder):
+    """asv wants one, with a commit for each side."""
+    quietly(["git", "init", "-b", "main"], folder)
+    commit = ["git", "-c", "user.name=benchmark", "-c", "user.email=none", "commit", "--allow-empty", "-m"]
+    for side in "ab":
+        quietly([*commit, side], folder)
+    return quietly(["git", "log", "--reverse", "--format=%H"], folder).split()
+
+
+@contextmanager
+def stopwatch(times, name):
+    started = time.monotonic()
+    yield
+    times[name] = time.monotonic() - started
+    print(f"{name}: {times[name]:.1f} s", flush=True)
