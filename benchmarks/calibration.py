@@ -131,7 +131,8 @@ def simulate(count):
         found = list(simulation.trials(count if share == 0 else count // 10, 1 + share, tolerance))
         held = sum(low <= 1 + share <= high for _, (low, high) in found) / len(found)
         print(
-            f"simulated +{share:.0%}, tolerance {tolerance:.0%}: {tally(one['latency'] for one, _ in found)}; held {held:.2%}"
+            f"simulated +{share:.0%}, tolerance {tolerance:.0%}: {tally(one['latency'] for one, _ in found)}; "
+            f"held {held:.2%}"
         )
         if share == 0:
             alarms = [bool({"regressed", "improved"} & set(one.values())) for one, _ in found]
@@ -164,10 +165,12 @@ def main():
                 )
                 walls = [timing.wall_s for _, timing in ours]
                 print(
-                    f"+{share:.0%}, tolerance {tolerance:.0%}, {'busy' if busy else 'idle'}: {tally(one['verdict'] for one in latency)}"
+                    f"+{share:.0%}, tolerance {tolerance:.0%}, {'busy' if busy else 'idle'}: "
+                    f"{tally(one['verdict'] for one in latency)}"
                 )
                 print(
-                    f"  any alarm {alarms}; interval held {held}; job's wall time: median {median(walls):.1f} s, most {max(walls):.1f} s"
+                    f"  any alarm {alarms}; interval held {held}; "
+                    f"job's wall time: median {median(walls):.1f} s, most {max(walls):.1f} s"
                 )
                 for peer in theirs[0] if theirs else ():
                     print(f"  {peer}: {tally(one[peer] for one in theirs)}")

@@ -60,5 +60,6 @@ with tempfile.TemporaryDirectory() as scratch:
         *(one_set_of_processes(launches, max(os.sched_getaffinity(0))) for _ in range(11)), strict=True
     )
     print(
-        f"plain loop {median(seconds) * 1e6:.0f} µs; ours over it: {median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+        f"plain loop {median(seconds) * 1e6:.0f} µs; "
+        f"ours over it: {median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
     )

@@ -54,6 +54,11 @@ def test_a_lower_optimisation_level_is_the_way_out_of_a_bad_fusion(run, model, a
     assert "ORT_DISABLE_ALL" in way["code"]
 
 
+def test_where_no_switch_helps_the_tried_ones_are_named(run):
+    notes = run.finding("status", model="mean_of_all", baseline="4.7")["notes"]
+    assert notes == ["No switch measurably recovers it. Tried: winograd, fusion."]
+
+
 def test_a_release_that_corrects_a_wrong_result_has_improved(run):
     assert "1.10 is right" in run.finding("outputs", model="padded_pool", candidate="1.19")["notes"][0]
     assert run.finding("outputs", model="padded_pool", baseline="1.19")["verdict"] == "improved"
@@ -63,6 +68,17 @@ def test_a_release_that_corrects_a_wrong_result_has_improved(run):
 def test_the_bisect_command_is_given_where_releases_were_skipped(run):
     command = run.finding("outputs", model="padded_pool", candidate="1.19")["command"]
     assert command == "inferdiff bisect padded_pool onnxruntime 1.10.0 1.19.2 --aspect outputs"
+
+
+def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
+    frameworks = {"onnxruntime": ["1.10", "1.19"]}
+    work.configure(frameworks=frameworks, models={"m": networks.normalised_product()}, probes=["outputs"], explain=True)
+    (work / "sitecustomize.py").write_text("import sys\nsys.modules['inferdiff.explain.nodes'] = None\n")
+    work.env["PYTHONPATH"] = str(work.path)
+    assert "The search for the guilty node failed" in work.snakemake().finding("status")["notes"][0]
+    del work.env["PYTHONPATH"]
+    assert work.snakemake().ran == ["the guilty node of m on onnxruntime 1.19, cpu"]
+    assert work.finding("status")["layers"]
 
 
 def in_plain_environments(folder):

@@ -11,7 +11,10 @@ export SLURM_CONF="$dir/slurm.conf"
 if [ "$1" = stop ]; then
     scancel --user "$(id -un)" 2>/dev/null || true
     for name in slurmd slurmctld munged; do
-        [ -f "$dir/$name.pid" ] && kill "$(cat "$dir/$name.pid")" 2>/dev/null || true
+        pid=$(cat "$dir/$name.pid" 2>/dev/null) && kill "$pid" 2>/dev/null || continue
+        for _ in $(seq 100); do # it saves its state as it ends
+            grep -qs '^State:.[^Z]' "/proc/$pid/status" && sleep 0.1 || break
+        done
     done
     exit
 fi

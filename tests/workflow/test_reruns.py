@@ -42,6 +42,12 @@ def test_a_changed_tolerance_repeats_no_measurement_and_rewrites_the_report(work
         assert ("0.123" in (work / "reports/report.html").read_text().partition("<script")[0]) == (latency == 0.123)
 
 
+def test_a_deleted_result_is_measured_again_and_preparing_repeats_nothing(work):
+    next((work / "results/latency").glob("*.json")).unlink()
+    work.inferdiff("prepare")
+    assert work.snakemake().ran == ["timing of a, cpu"]
+
+
 def test_an_added_model_runs_only_its_own_jobs(work):
     work.update(models={"a": "a.onnx", "b": "a.onnx"})
     assert work.snakemake().ran == [f"outputs of b on {OLD}", "timing of b, cpu"]

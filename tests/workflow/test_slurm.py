@@ -3,6 +3,7 @@ import shlex
 import subprocess
 import tempfile
 
+import psutil
 import pytest
 
 from inferdiff.envs import install
@@ -70,12 +71,16 @@ def run(cluster, shared_work):
     work.env |= NO_NETWORK
     (work / "hold").touch()
     process = work.start(command=SUBMIT)
-    probe = int(wait_for(lambda: (work / "waiting").exists() and (work / "waiting").read_text(), 200))
-    work.cancelled = re.search(r"job id (\d+)", work.call(["scontrol", "pidinfo", str(probe)], [0]).stdout)[1]
-    work.call(["scancel", work.cancelled], [0])
-    wait_for(lambda: any(job["JobState"] == "CANCELLED" for job in records(work)))
-    (work / "hold").unlink()
-    assert process.wait(600) == 0, (work / "started.log").read_text()[-5000:]
+    try:
+        probe = int(wait_for(lambda: (work / "waiting").exists() and (work / "waiting").read_text()))
+        work.cancelled = psutil.Process(probe).parent().environ()["SLURM_JOB_ID"]
+        work.call(["scancel", work.cancelled], [0])
+        wait_for(lambda: not psutil.pid_exists(probe))
+        (work / "hold").unlink()
+        assert process.wait(240) == 0, (work / "started.log").read_text()[-5000:]
+    finally:
+        process.kill()
+        work.call(["scancel", "--partition=main"], [0])
     return work
 
 

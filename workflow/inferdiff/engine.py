@@ -9,7 +9,6 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +40,7 @@ class Engine:
         self.workflow = workflow
         self.arguments = _arguments()
         self.dry_run = any(getattr(self.arguments, flag, None) for flag in _ONLY_LOOKING.split())
+        self.explaining: dict[str, Job] = {}
         self.failed = False
         with exit_on_error():
             machine.check_platform()
@@ -115,11 +115,13 @@ class Engine:
     def on_error(self) -> None:
         """An explaining job that the scheduler gave up on must not cost the report."""
         self.failed = True
-        if self.folder.agenda.exists() and self.folder.judged.exists() and not self.folder.summary.exists():
+        measured = all(path.exists() for path in [self.folder.judged, self.folder.agenda, *map(Path, self.plan.jobs)])
+        if measured and not all(Path(path).exists() for path in self.explanations()):
             from inferdiff.report import write
 
             with exit_on_error():
                 write.reports(self.folder)
+                self.folder.retry.touch()
 
     def _declare_capacity(self) -> None:
         given = self.workflow.global_resources
@@ -142,14 +144,18 @@ class Engine:
             if name not in given:
                 self.workflow.register_resource(name, amount)
 
-    @cached_property
-    def explaining(self) -> dict[str, Job]:
+    def explanations(self) -> list[str]:
+        """Read afresh, since judging again can change them."""
         from inferdiff.explain.jobs import Agenda
 
-        return read_record(self.folder.agenda, Agenda).jobs
+        listed = read_record(self.folder.agenda, Agenda).jobs
+        self.explaining |= listed
+        return list(listed)
 
     def job(self, wildcards: Any) -> Job:
         path = f"{locations.RESULTS}/{wildcards.kind}/{wildcards.job}.json"
+        if path not in self.plan.jobs and path not in self.explaining:  # on a node
+            self.explanations()
         return self.plan.jobs.get(path) or self.explaining[path]
 
     def needs(self, wildcards: Any) -> list[str]:

@@ -31,7 +31,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def progress(message: str) -> None:
-    print(PROGRESS_PREFIX + message, file=sys.stderr, flush=True)
+    sys.stderr.write(f"{PROGRESS_PREFIX}{' '.join(message.split())}\n")  # in one write, as jobs share the stream
 
 
 def _explain(error: OSError) -> str:

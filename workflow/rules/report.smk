@@ -30,7 +30,7 @@ rule explain:
 
 def explanations(wildcards):
     checkpoints.judge.get()
-    return list(engine.explaining)
+    return engine.explanations()
 
 
 rule report:
@@ -40,10 +40,7 @@ rule report:
         explanations,
     output:
         folder.summary,
-        expand(
-            "reports/{name}",
-            name=["report.html", "findings.json", "measurements.csv", "summary.md", "junit.xml"],
-        ),
+        reports,
     localrule: True
     shell:
         "{command} report {output[0]:q}"

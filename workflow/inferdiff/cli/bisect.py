@@ -106,9 +106,7 @@ def bisect(options: argparse.Namespace) -> int:
     names = bisection.releases
     print(f"{len(names) - 2} releases lie between {names[0]} and {names[-1]}", file=sys.stderr)
     if not bisection.is_bad(len(names) - 1):
-        print(
-            f"No regression of {options.aspect} was shown from {names[0]} to {names[-1]}, so there is nothing to bisect."
-        )
+        print(f"No regression of {options.aspect} shows from {names[0]} to {names[-1]}: nothing to bisect.")
         return 3
     good, bad = search.first_bad(0, len(names) - 1, bisection.is_bad)
     if skipped := names[good + 1 : bad]:

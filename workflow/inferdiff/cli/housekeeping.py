@@ -70,7 +70,7 @@ def _cards() -> list[tuple[bool, str]]:
     found = [
         (
             True,
-            f"CUDA: {one.name}, capability {one.capability}, {words.size(one.memory_bytes)}, up to CUDA {one.driver_cuda}",
+            f"CUDA up to {one.driver_cuda}: {one.name}, capability {one.capability}",
         )
         for one in cards.visible()
     ]
@@ -92,7 +92,7 @@ def doctor(options: argparse.Namespace) -> int:
         (True, f"inferdiff {__version__} on Python {sys.version.split()[0]}, {host.system}"),
         (
             True,
-            f"CPU: {host.cpu}, {host.cores} cores, {words.size(machine.free_bytes())} of {words.size(host.memory_bytes)} free",
+            f"CPU: {host.cpu}, {host.cores} cores, {words.size(machine.free_bytes())} of memory free",
         ),
         (
             load < host.cores / 2 and not (quota and quota < 1),

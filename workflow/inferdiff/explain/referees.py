@@ -93,8 +93,7 @@ def weigh(
         right = _side(tensors.read(opinion.outputs), sides, allowed)
         if sum(right) == 1:
             votes[right.index(True)] += 1
-        said.append(
-            f"{opinion.referee} agrees with {names[right.index(True)] if sum(right) == 1 else 'both' if any(right) else 'neither'}"
-        )
+        whom = names[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"
+        said.append(f"{opinion.referee} agrees with {whom}")
     winner = names[bool(votes[1])] if votes.count(0) == 1 else None
     return winner == names[1], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."

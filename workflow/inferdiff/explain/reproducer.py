@@ -156,9 +156,8 @@ def _find(identity: str) -> tuple[RunFolder, Findings, Finding]:
     findings = read_record(locations.FINDINGS, Findings)
     regressed = {one.id: one for one in findings.findings if one.verdict == "regressed"}
     if identity not in regressed:
-        raise UserError(
-            f"{locations.FINDINGS}: has no regression with the id {identity}. It has: {', '.join(list(regressed)[:12]) or 'none'}."
-        )
+        known = ", ".join(list(regressed)[:12]) or "none"
+        raise UserError(f"{locations.FINDINGS}: has no regression with the id {identity}. It has: {known}.")
     return run, findings, regressed[identity]
 
 
@@ -183,7 +182,8 @@ def reproduce(identity: str) -> int:
     draft = scratch / "draft"
     small, threads = _small_piece(finding, run, launches[0], scratch / "piece")
     for piece in filter(None, (small, Piece(launches[0].path, launches[0].inputs, []))):
-        progress(f"trying the {'guilty nodes alone' if piece is small else 'whole model'} on both versions")
+        what = "the guilty nodes alone" if piece is small else "the whole model"
+        progress(f"trying {what} on both versions")
         batch = measured.max_batch if finding.aspect == "max_batch" else None
         _fill(draft, finding, launches, piece, piece is not small, threads or plan.config.threads, batch)
         if (tried := _try(finding, launches, draft)).shows:
@@ -203,9 +203,7 @@ def reproduce(identity: str) -> int:
     shutil.rmtree(scratch)
     for version, printed in zip((finding.baseline, finding.candidate), tried.printed, strict=True):
         print(f"{version}: {' | '.join(printed.splitlines())}")
-    print(
-        f"{folder}: it {'reproduces' if tried.shows else 'does NOT reproduce'}, with {'the guilty nodes alone' if piece is small else 'the whole model'}."
-    )
+    print(f"{folder}: it {'reproduces' if tried.shows else 'does NOT reproduce'}, with {what}.")
     print(
         "The folder holds your model's weights and inputs. Check that you may share them; issue.md is the bug report."
     )

@@ -85,6 +85,8 @@ def run(site: Site, job: Job) -> Trials:
             launches[trial.label] = launch
     if "status" in job.aspects:
         del launches[UNCHANGED]  # it does not run, so there is nothing to compare a cost with
+    if not launches.keys() - {UNCHANGED}:
+        return result
     promising = {trial.label for trial in result.trials if trial.promising}
 
     def policy(rounds: list[Round], alive: list[str]) -> dict[str, bool]:

@@ -90,6 +90,7 @@ def find(
             f"Turning {trial.switch} {value}" if isinstance(trial.value, bool) else f"Setting {trial.switch} to {value}"
         )
         timed = [one[trial.label] for one in tried.timing.rounds if trial.label in one] if tried.timing else []
+        effect = _effect(finding, recovered, estimates.get(finding.aspect))
         best[trial.switch] = (
             agree is False,
             Workaround(
@@ -97,7 +98,7 @@ def find(
                 trial.value,
                 FRAMEWORKS[finding.framework].switches[trial.switch].code[trial.value],
                 round(recovered, 3),
-                f"{action} {_effect(finding, recovered, estimates.get(finding.aspect))}{_costs(finding, estimates, agree)}.",
+                f"{action} {effect}{_costs(finding, estimates, agree)}.",
                 {aspect: estimate.ratio for aspect, estimate in estimates.items()},
                 int(median(memory.peaks(trial.memory))) if trial.memory else None,
                 median(sequential.seconds(process, "latency") for process in timed) if timed else None,

@@ -42,7 +42,8 @@ def outcome(findings: Findings, gate: list[Aspect]) -> Outcome:
         one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends and one.aspect in gate
     ]
     gaps = [
-        f"{words.version(case.framework, case.version)} on {case.target} was not measured, because {words.first_line(case.message)}"
+        f"{words.version(case.framework, case.version)} on {case.target} was not measured, because "
+        f"{words.first_line(case.message)}"
         for case in findings.cases
         if case.requested
         and case.status == "unavailable"

@@ -12,7 +12,8 @@ from inferdiff.models.records import Node
 
 # What OpenCV, ONNX Runtime and OpenVINO add to the name of a node or of its output.
 _DECORATION = re.compile(
-    r"^(onnx_node(_output_\d+)?!|fused |fused_)|(_nchwc|_bn|_mul|_token_\d+|/WithoutBiases|/?[A-Z]\w*Fusion\w*/?|/fused_\w+)$"
+    r"^(onnx_node(_output_\d+)?!|fused |fused_)|"
+    r"(_nchwc|_bn|_mul|_token_\d+|/WithoutBiases|/?[A-Z]\w*Fusion\w*/?|/fused_\w+)$"
 )
 _LAYOUT = re.compile(r"Reorder|Memcpy|Convert|Identity|Input|Output|Result|Parameter")
 _LEAST_CHANGE = 0.1

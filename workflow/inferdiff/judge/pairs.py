@@ -51,8 +51,8 @@ class Pair:
             if len(set(kinds)) > 1:
                 verdict, more = "inconclusive", {}
                 what = (
-                    f"{words.ASPECTS[aspect]} is inconclusive, as they ran on different hardware: {' and '.join(kinds)}. "
-                    "Choose a partition or a card type of one kind"
+                    f"{words.ASPECTS[aspect]} is inconclusive, as they ran on different hardware: "
+                    f"{' and '.join(kinds)}. Choose a partition or a card type of one kind"
                 )
         target = "" if b.target == "cpu" else f" ({b.target})"
         return Finding(

@@ -66,7 +66,9 @@ def version(framework: str, name: str) -> str:
 
 def first_line(message: str | None, most: int = 240) -> str:
     line = " ".join((message or "").split())
-    return line if len(line) <= most else f"{line[: most // 3]} … {line[-most * 2 // 3 :]}"
+    if len(line) <= most:
+        return line
+    return f"{line[: most // 3].rsplit(' ', 1)[0]} … {line[-most * 2 // 3 :].split(' ', 1)[-1]}"
 
 
 def run_command(sources: Sources, **more: object) -> str:

@@ -32,7 +32,7 @@ _SLOW_S = 0.1  # beside this, refilling the caches is nothing
 _WORTH_PRIMING = 8 * machine.MIB
 _REFILL_SAMPLES = 30
 _FREE_REFILL = 1.01
-_LEAST_CYCLES = 2
+_LEAST_CYCLES = 3  # so that one slow inference does not move the middle
 _MOST_CYCLES = 60
 
 

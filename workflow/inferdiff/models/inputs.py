@@ -79,7 +79,7 @@ def _match(declared: list[Declared] | None, entries: dict[str, InputEntry], wher
     if declared is None:
         if not entries:
             raise UserError(
-                f"{where}: this format does not tell us its inputs. Add `inputs: {{NAME: {{shape: [1, 3, 224, 224]}}}}` "
+                f"{where}: we cannot read this format's inputs. Add `inputs: {{NAME: {{shape: [1, 3, 224, 224]}}}}` "
                 "to the model with its own name and shape, or pass `--shape 1,3,224,224`."
             )
         return {"input" if name == ANY_NAME else name: entry for name, entry in entries.items()}

@@ -42,7 +42,7 @@ def result_path(plan: Plan, job: Job, name: str, *more: object) -> str:
         hardware = gpus or slurm.cpu_partition
     else:
         card = [(one.name, one.memory_bytes, one.driver) for one in cards.usable()[:1]] if job.on_cuda else []
-        hardware = (machine.cpu(), card)
+        hardware = (machine.cpu(), round(2 * math.log2(machine.memory_bytes())), card)  # memory varies by boot
     code = code_digest(*_SHARED_CODE, f"{'explain' if job.aspects else 'measure'}/{job.kind}.py")
     subjects = job.subjects if len(job.subjects) > 1 or job.kind == "latency" else job.subject
     key = digest(subjects, job.budget_s, job.batches, plan.config.limits, hardware, code, more)

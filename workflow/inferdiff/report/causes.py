@@ -161,7 +161,9 @@ def _answer(framework: str, findings: Findings, gate: list[Aspect]) -> Answer:
         )
     if best is None:
         blocked = any(map(bad, later))
-        details += ["So does each version before it."] if len(later) > 1 and all(map(bad, later)) else []
+        details += (
+            [f"Every version after {baseline} has a regression."] if len(later) > 1 and all(map(bad, later)) else []
+        )
         return Answer(
             framework,
             "regressed" if blocked else "missing",
@@ -177,7 +179,7 @@ def _answer(framework: str, findings: Findings, gate: list[Aspect]) -> Answer:
     details += [f"It has {_count(minor, 'other regression')}, below."] if minor else []
     details += [f"{_count(doubts, 'comparison')} of {best} stayed inconclusive."] if doubts else []
     if best != newest:
-        return Answer(framework, "regressed" if bad(newest) else "inconclusive", f"Up to {best}", " ".join(details))
+        return Answer(framework, "partly", f"Only up to {best}", " ".join(details))
     return Answer(
         framework,
         "inconclusive" if doubts else "same",

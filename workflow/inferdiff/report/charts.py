@@ -53,7 +53,7 @@ def _specs() -> dict[str, Any]:
             ),
             rows,
         ),
-        "samples": (base.mark_tick(color=_BLUE, opacity=0.35).encode(value.scale(zero=False), label), rows),
+        "samples": (base.mark_tick(color=_BLUE, opacity=0.55).encode(value.scale(zero=False), label), rows),
         "layers": (
             base.mark_bar().encode(
                 value,

@@ -8,14 +8,19 @@ from inferdiff.judge.records import Case, Findings
 from inferdiff.plan.schema import Aspect
 from inferdiff.report import causes
 
-_SPECIAL = re.compile(r"[\\`*<>|&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL = re.compile(r"(?<= )`[\w .:{},=-]+`(?=[ .,]|$)|[\\`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _MOST_ROWS = 60
 _MOST_ENTRIES = 30
 
 
+def _escape(match: re.Match[str]) -> str:
+    """A plain word in backticks, as our messages have them, stays code."""
+    return match[0] if len(match[0]) > 1 else {"<": "&lt;", ">": "&gt;"}.get(match[0], "\\" + match[0])
+
+
 def text(value: str) -> str:
-    escaped = _SPECIAL.sub(lambda match: {"<": "&lt;", ">": "&gt;"}.get(match[0], "\\" + match[0]), value)
+    escaped = _SPECIAL.sub(_escape, value)
     return _CONTROL.sub(
         " ", re.sub(r"^([#+-]|\d+(?=[.)] ))", lambda match: f"&#{ord(match[0][0])};{match[0][1:]}", escaped)
     )
@@ -58,6 +63,7 @@ def _table(cases: list[Case]) -> list[str]:
                 *sizes,
             ]
         )
+    rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return [f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |" for row in rows]

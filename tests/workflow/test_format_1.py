@@ -1,0 +1,59 @@
+"""A working directory of format 1. Every later release must open it, so it is never regenerated."""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+
+from inferdiff.envs.lock import Lock
+from inferdiff.envs.receipts import Receipt
+from inferdiff.errors import UserError
+from inferdiff.explain.records import Located, Trials
+from inferdiff.files import read_record
+from inferdiff.judge.records import Findings
+from inferdiff.measure.records import Timing
+from inferdiff.measure.single import RECORDS
+from inferdiff.models.records import Prepared
+from support.workdir import ROOT
+
+STORED = ROOT / "tests/workflow/format_1"
+KINDS = {f"results/{kind}/*.json": record for kind, record in RECORDS.items()} | {
+    "envs/*.lock.json": Lock,
+    "results/envs/*.json": Receipt,
+    "results/models/*/model.json": Prepared,
+    "results/latency/*.json": Timing,
+    "results/switches/*.json": Trials,
+    "results/nodes/*.json": Located,
+    "reports/findings.json": Findings,
+}
+
+
+def holds(read, stored):
+    if isinstance(stored, dict):
+        return all(key in read and holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
+@pytest.mark.parametrize("pattern", KINDS)
+def test_each_kind_of_file_opens_whole(pattern):
+    paths = list(STORED.glob(pattern))
+    assert paths
+    for path in paths:
+        assert holds(msgspec.to_builtins(read_record(path, KINDS[pattern])), json.loads(path.read_text()))
+
+
+def test_its_findings_still_gate_and_its_config_and_lock_still_plan(work):
+    shutil.copytree(STORED, work.path, dirs_exist_ok=True)
+    assert "output y differs" in work.inferdiff("check", expect=[1]).stdout
+    planned = work.inferdiff("run", "-n").stdout
+    assert "rule judge" in planned.replace("checkpoint", "rule")
+    assert "rule environment" not in planned
+
+
+def test_a_file_of_a_later_format_is_refused_with_the_fix(tmp_path):
+    (tmp_path / "later.json").write_text('{"format": 2}')
+    with pytest.raises(UserError, match="Upgrade"):
+        read_record(tmp_path / "later.json", Findings)
