@@ -1,5 +1,6 @@
 """Real faults of real releases, each in the middle of a network of 30 nodes."""
 
+import json
 import subprocess
 import sys
 
@@ -73,10 +74,17 @@ def test_the_bisect_command_is_given_where_releases_were_skipped(run):
 def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     frameworks = {"onnxruntime": ["1.10", "1.19"]}
     work.configure(frameworks=frameworks, models={"m": networks.normalised_product()}, probes=["outputs"], explain=True)
-    (work / "sitecustomize.py").write_text("import sys\nsys.modules['inferdiff.explain.nodes'] = None\n")
-    work.env["PYTHONPATH"] = str(work.path)
+    work.snakemake("--until", "judge")
+    [result] = [
+        path
+        for path in json.loads(next(work.path.glob(".inferdiff/*/*/agenda.json")).read_text())["jobs"]
+        if "/nodes/" in path
+    ]
+    obstacle = (work / result).with_suffix("")  # a file where the job wants a folder
+    obstacle.parent.mkdir(exist_ok=True)
+    obstacle.touch()
     assert "The search for the guilty node failed" in work.snakemake().finding("status")["notes"][0]
-    del work.env["PYTHONPATH"]
+    obstacle.unlink()
     assert work.snakemake().ran == ["the guilty node of m on onnxruntime 1.19, cpu"]
     assert work.finding("status")["layers"]
 

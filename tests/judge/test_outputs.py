@@ -77,6 +77,7 @@ def test_a_random_baseline_is_recognised_but_new_nan_still_counts(stored):
     random = behaviour(stored(RIGHT), stored(-RIGHT))
     assert [one.kind for one in outputs.observations(random)] == ["random_outputs"]
     assert outputs.judge(random, behaviour(stored(RIGHT * 2)), ALLOWED)[0] == "inconclusive"
+    assert outputs.judge(random, behaviour(stored(RIGHT[:1])), ALLOWED)[0] == "inconclusive"
     assert outputs.judge(random, behaviour(stored(changed(0, np.nan))), ALLOWED)[0] == "regressed"
 
 

@@ -8,7 +8,8 @@ import pytest
 
 from inferdiff import cards
 from inferdiff.envs import install
-from inferdiff.envs.lock import Request, find_lock
+from inferdiff.envs.lock import Lock, Request, find_lock
+from inferdiff.files import read_record
 from support import networks
 from support.workdir import MIB, ROOT
 
@@ -189,3 +190,10 @@ def test_real_gpu_environments_lack_nothing_but_the_driver(work):
     for case in work.report["cases"]:
         assert case["status"] == "unavailable"
         assert case["message"].startswith("there is no NVIDIA driver")
+    for path in (work / "envs").glob("*.lock.json"):
+        prefix = install.prefix_of(read_record(path, Lock), "rattler")
+        provider = next(prefix.glob("lib/python3.9/site-packages/onnxruntime/capi/*providers_cuda.so"))
+        listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", provider], [0]).stdout
+        found = [line for line in listing.splitlines() if line.strip().startswith(("libcu", "libnv"))]
+        assert found
+        assert all(f"=> {prefix}" in line or "libcuda.so" in line for line in found)

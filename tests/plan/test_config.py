@@ -48,6 +48,7 @@ def test_a_config_from_windows_in_other_letter_case_works(here, encoding):
     ("content", "message"),
     [
         ("tolerance: {latncy: 1}", "tolerance.latncy: unknown key. Did you mean `latency`?"),
+        ("", "is empty"),
         ("threads: 0", "threads: must be at least 1"),
         ("limits: {memory_mb: 2GB}", "limits.memory_mb: expected a whole number"),
         ("frameworks: {opencv: [4.8, 4.8]}", "`4.8` is listed twice"),

@@ -84,12 +84,10 @@ def judge(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> tupl
         trusted = threads if threads in baseline.runs and threads not in baseline.unreliable else baseline.steadiest
         differences += _against(baseline.runs[trusted][0], runs, allowed)
     differing = [one for one in differences if one.differs]
-    if baseline.too_random:
+    if baseline.too_random:  # even its shape may be, as a voice's length is, and rarely enough to go unseen
         finite = all(tensor.finite for runs in baseline.runs.values() for run in runs for tensor in run.tensors)
         broken = any(not tensor.finite for runs in candidate.runs.values() for run in runs for tensor in run.tensors)
-        one_shape = len({repr([t.shape for t in run.tensors]) for runs in baseline.runs.values() for run in runs}) == 1
-        certain = ("missing", "dtype", *(["shape"] if one_shape else []))
-        differing = [one for one in differing if one.differs in certain or (finite and broken)]
+        differing = [one for one in differing if one.differs in ("missing", "dtype") or (finite and broken)]
         if not differing:
             return (
                 "inconclusive",

@@ -50,6 +50,8 @@ def load(sources: Sources) -> Loaded:
             if Path(shown).parent == locations.STATE and Path(shown).stem in ("compare", "bisect"):
                 shown = "the command line"
             layers.append((shown, text.read(Path(name), shown)))
+            if not (layers[-1][1] or sources.overrides):
+                raise UserError(f"{shown}: is empty. Add `frameworks` and `models`, or remove it for the default run.")
     layers.append(("--config", sources.overrides))
 
     schema = msgspec.inspect.type_info(Config)

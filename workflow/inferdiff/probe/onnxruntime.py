@@ -15,6 +15,8 @@ from .adapter import Adapter, Tensors, UnavailableError, as_array
 
 _CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
+_LIBRARIES = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
+_PROVIDER = os.path.join(_LIBRARIES, "libonnxruntime_providers_cuda.so")
 _LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
 _ARENAS = {"power_of_two": "kNextPowerOfTwo", "as_requested": "kSameAsRequested"}
 _NO_CUDA = re.compile(r"driver version is insufficient|no CUDA-capable device|no kernel image|ARCH_MISMATCH")
@@ -24,11 +26,9 @@ def _why_not_cuda(otherwise: str) -> str:
     import shutil
     import subprocess
 
-    folder = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
-    provider = os.path.join(folder, "libonnxruntime_providers_cuda.so")
-    if os.path.exists(provider) and shutil.which("ldd"):
-        listing = subprocess.run(["ldd", provider], capture_output=True, text=True).stdout
-        missing = set(re.findall(r"(\S+) => not found", listing)) - {"libcuda.so.1", *os.listdir(folder)}
+    if os.path.exists(_PROVIDER) and shutil.which("ldd"):
+        listing = subprocess.run(["ldd", _PROVIDER], capture_output=True, text=True).stdout
+        missing = set(re.findall(r"(\S+) => not found", listing)) - {"libcuda.so.1", *os.listdir(_LIBRARIES)}
         if missing:
             return "the CUDA provider lacks the libraries " + ", ".join(sorted(missing)) + "."
     return (driver.obstacle() or otherwise) + "."
@@ -42,6 +42,9 @@ class Framework(Adapter):
         self.session: Any = None
         if self.on_cuda and _CUDA not in onnxruntime.get_available_providers():
             raise UnavailableError("this ONNX Runtime was built without CUDA.")
+        # With no device, the provider of 1.19 segfaults as it is loaded, which would pass for the model's crash.
+        if self.on_cuda and os.path.exists(_PROVIDER) and driver.obstacle():
+            raise UnavailableError(_why_not_cuda("there is no device"))
 
     def _options(self, profile: bool) -> Any:
         options = onnxruntime.SessionOptions()
