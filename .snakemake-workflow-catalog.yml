@@ -1,6 +1,6 @@
 usage:
   software-stack-deployment: # the workflow's own rules build its environments
     conda: false
-    singularity: false
-    singularity+conda: false
+    apptainer: false
+    apptainer+conda: false
   report: false

@@ -55,6 +55,11 @@ class Peers:
         setting.uv(
             "pip", "install", "--python", self.python, "--target", folder / "lib", "asv-runner", setting.PEERS[1]
         )
+        # asv drops PYTHONPATH, so a wrapper sets it.
+        path = f"{folder / 'lib'}:{ROOT / 'tests/support/planted'}"
+        (folder / "python").write_text(f'#!/bin/sh\nPYTHONPATH="{path}" exec "{self.python}" "$@"\n')
+        self.python = folder / "python"
+        self.python.chmod(0o755)
         (folder / "m.onnx").write_bytes(setting.ten_ms_model().SerializeToString())
         session = setting.SESSION.format(path=str(folder / "m.onnx"))
         (folder / "benchmarks/__init__.py").touch()
@@ -63,15 +68,15 @@ class Peers:
             session + "import pyperf\npyperf.Runner().bench_func('infer', session.run, None, inputs)\n"
         )
         (folder / "asv.conf.json").write_text(
-            json.dumps({"version": 1, "project": "p", "repo": ".", "branches": ["main"]})
+            json.dumps(
+                {"version": 1, "project": "p", "environment_type": "virtualenv", "repo": ".", "branches": ["main"]}
+            )
         )
         self.commits = setting.repository(folder)
         self.run(self.bin / "asv", "machine", "--yes")
 
     def run(self, *command, share=0):
-        path = f"{self.folder / 'lib'}:{ROOT / 'tests/support/planted'}"
-        variables = {"PYTHONPATH": path} if command[0] == self.python else {"ASV_PYTHONPATH": path}
-        return setting.quietly(command, self.folder, HOME=str(self.folder), PLANT=f"slower={share}", **variables)
+        return setting.quietly(command, self.folder, HOME=str(self.folder), PLANT=f"slower={share}")
 
     def verdicts(self, share):
         for commit, own in zip(self.commits, (0, share), strict=True):

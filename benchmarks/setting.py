@@ -13,7 +13,7 @@ from inferdiff.envs import install, settings
 from inferdiff.envs.lock import Request, find_lock
 from support import networks
 
-PEERS = ["asv==0.6.6", "pyperf==2.11.0"]
+PEERS = ["asv==0.6.6", "pyperf==2.9.0"]  # the last pyperf for the environments' Python 3.9
 SESSION = """
 import numpy, onnxruntime
 options = onnxruntime.SessionOptions()

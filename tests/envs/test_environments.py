@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from inferdiff import locations
-from inferdiff.envs import install, settings
+from inferdiff.envs import install, provide, settings
 from inferdiff.envs.lock import Lock, Request, find_lock, read_recipe
+from inferdiff.envs.receipts import Receipt
+from inferdiff.errors import UserError
 from inferdiff.files import build_once, digest, read_record
 from support import networks
 from support.workdir import ROOT, Workdir
@@ -66,6 +68,14 @@ def test_any_release_and_the_users_own_file_get_locks_that_later_runs_keep(work)
     assert [case["imported_version"] for case in work.report["cases"]] == ["1.10.0", "1.20.1", "1.14.1"]
     assert (work / "envs/onnxruntime-1.20.lock.json").exists()
     assert work.snakemake("--config", versions).ran == []
+
+
+def test_a_cache_that_a_node_cannot_see_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("INFERDIFF_CACHE", str(tmp_path))
+    request = Request("opencv", "release", "opencv-4.8")
+    receipt = Receipt(request=request, installer="rattler", pin=None, lock=find_lock(request))
+    with pytest.raises(UserError, match=r"this node cannot see .*Point INFERDIFF_CACHE"):
+        provide.python(receipt, 1, on_node=True)
 
 
 def test_two_runs_share_an_empty_cache(tmp_path):

@@ -61,13 +61,18 @@ def test_a_probe_that_dies_beside_others_is_tried_again_alone(work):
     assert "ran when alone" in case["warnings"][0]
 
 
-def test_with_no_limits_a_runaway_is_stopped_and_versions_that_do_not_fit_together_alternate(work):
+def test_with_no_limits_a_runaway_is_stopped_before_the_machine_is_full(work):
     work.env["SLURM_MEM_PER_NODE"] = "700"  # as inside an allocation
-    versions = [planted("a", "hold=350"), planted("b", "hold=350"), planted("hog")]
-    work.configure(
-        frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["latency"], timing={"budget_s": 2}
-    )
-    work.snakemake()
-    assert [case["status"] for case in work.report["cases"]] == ["ok", "ok", "out_of_memory"]
+    work.configure(frameworks={"onnxruntime": [planted("hog")]}, models={"m": networks.tiny()}, probes=["outputs"])
+    case = work.snakemake().case("hog")
+    assert case["status"] == "out_of_memory"
+    assert "as memory ran out" in case["message"]
+
+
+def test_versions_that_do_not_fit_together_alternate_and_say_so(work):
+    work.env["SLURM_MEM_PER_NODE"] = "700"
+    frameworks = {"onnxruntime": [planted("a", "hold=350"), planted("b", "hold=350")]}
+    work.configure(frameworks=frameworks, models={"m": networks.tiny()}, probes=["latency"], timing={"budget_s": 1})
+    assert [case["status"] for case in work.snakemake().report["cases"]] == ["ok", "ok"]
     assert work.results("latency")[0]["schedule"] == "processes"
     assert any("don't fit in memory together" in warning for warning in work.case("a")["warnings"])

@@ -18,7 +18,7 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     ).snakemake()
     slow = work.finding("latency", baseline="base", candidate="slow")
     assert slow["verdict"] == "regressed"
-    assert slow["interval"][0] < 1.6 < slow["interval"][1]
+    assert slow["ratio"] == pytest.approx(1.6, rel=0.15)
     assert work.finding("latency", candidate="warming")["verdict"] != "regressed"
     case = work.case("base")
     assert case["latency_s"] <= case["latency_p95_s"]

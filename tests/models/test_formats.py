@@ -77,6 +77,10 @@ def test_darknet_computes_what_its_weights_say(run):
     assert np.allclose(np.load(run / result["runs"][0]["file"])["arr_0"], expected)
 
 
+def test_a_guessed_dimension_is_shown(run):
+    assert "awkward, input ids: [1, 32], with batch = 1, sequence = 32" in run.last.stdout
+
+
 def test_auto_says_which_device_it_chose(run):
     assert run.case("2024.4", model="ir", target="auto")["device"] == "CPU"
 

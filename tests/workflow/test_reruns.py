@@ -48,6 +48,12 @@ def test_a_deleted_result_is_measured_again_and_preparing_repeats_nothing(work):
     assert work.snakemake().ran == ["timing of a, cpu"]
 
 
+def test_another_directory_is_given_as_snakemake_users_expect(work):
+    (work / "elsewhere.yaml").write_text("frameworks: {onnxruntime: [1.10]}\nmodels: {a: ../a.onnx}\nprobes: [outputs]")
+    work.snakemake("--directory", "other", "--configfile", "elsewhere.yaml")
+    assert "ONNX Runtime 1.10" in (work / "other/reports/summary.md").read_text()
+
+
 def test_an_added_model_runs_only_its_own_jobs(work):
     work.update(models={"a": "a.onnx", "b": "a.onnx"})
     assert work.snakemake().ran == [f"outputs of b on {OLD}", "timing of b, cpu"]

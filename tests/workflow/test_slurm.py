@@ -65,7 +65,7 @@ def on_cluster(work, cluster):
 @pytest.fixture(scope="module")
 def run(cluster, shared_work):
     """Prepared, then run with no network, with one job cancelled in the middle of its probe."""
-    work = configure(on_cluster(shared_work, cluster))
+    work = configure(on_cluster(shared_work, cluster)).update(explain=True)
     work.inferdiff("prepare")
     assert work.results("outputs") == []
     work.env |= NO_NETWORK
@@ -94,6 +94,7 @@ def test_the_findings_agree_with_a_local_runs(run, work):
 
 def test_a_cancelled_job_is_retried_with_more_and_the_report_is_whole(run):
     assert [case["status"] for case in run.report["cases"]] == ["ok"] * 3
+    assert "No switch" in run.finding("peak_memory", baseline="own", candidate="hungry")["notes"][0]
     assert [job["JobId"] for job in records(run) if job["JobState"] == "CANCELLED"] == [run.cancelled]
 
 
@@ -101,7 +102,7 @@ def test_probes_are_grouped_cpu_jobs_hold_no_card_and_timing_is_alone(run):
     jobs = [job for job in records(run) if job["Partition"] == "main" and job["JobState"] == "COMPLETED"]
     [timing] = [job for job in jobs if "rule_timing" in job["Comment"]]
     assert (timing["OverSubscribe"], timing["NumCPUs"]) == ("NO", "8")
-    assert len(jobs) == 2  # for six probes and the timing
+    assert len(jobs) == 3  # for six probes, the timing, and the ways out
     for job in jobs:
         assert "TresPerJob" not in job
         assert job is timing or job["EndTime"] <= timing["StartTime"] or job["StartTime"] >= timing["EndTime"]

@@ -2,11 +2,9 @@
 
 import argparse
 import atexit
-import fcntl
 import inspect
 import os
 import shlex
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,8 +14,8 @@ import msgspec
 
 from inferdiff import cards, locations, machine, runs
 from inferdiff.envs import receipts
-from inferdiff.errors import UserError, exit_on_error
-from inferdiff.files import read_record, write_record
+from inferdiff.errors import exit_on_error
+from inferdiff.files import read_record
 from inferdiff.frameworks import FRAMEWORKS
 from inferdiff.plan import build, config, resources
 from inferdiff.plan.records import Job, Plan
@@ -67,33 +65,10 @@ class Engine:
         return build.build(config.load(sources), sources, cluster, self.dry_run)
 
     def _begin(self) -> None:
-        self._take_directory()
+        self.lock = self.folder.take_directory()
         self._check_releases()
-        if not self.folder.plan.exists():
-            write_record(self.folder.plan, self.plan)
-        if self.folder.retry.exists():
-            for path in [*map(Path, self.folder.retry.read_text().split()), self.folder.retry, self.folder.summary]:
-                path.unlink(missing_ok=True)
-        self.folder.errors.unlink(missing_ok=True)
-        os.environ[runs.VARIABLE] = str(self.folder.path)
+        self.folder.begin(self.plan)
         atexit.register(self._say_last_words, os.getcwd())
-
-    def _take_directory(self) -> None:
-        """Snakemake's own lock outlives a killed run. Ours does not, so holding it proves the other stale."""
-        locations.STATE.mkdir(exist_ok=True)
-        self.lock = runs.LOCK.open("a+")
-        try:
-            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(
-                f"{os.getcwd()}: another run is working here. Wait for it, or use another folder."
-            ) from None
-        self.lock.truncate(0)
-        print(self.folder.path, end="", file=self.lock, flush=True)
-        for stale in Path(".snakemake/locks").glob("*.lock"):
-            stale.unlink()
-        for mark in Path(".snakemake/incomplete").glob("*"):  # our jobs write a file whole or not at all
-            shutil.rmtree(mark) if mark.is_dir() else mark.unlink()
 
     def _check_releases(self) -> None:
         """So that a mistyped release ends the run before any work."""

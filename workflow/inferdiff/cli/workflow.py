@@ -47,6 +47,8 @@ def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
     with subprocess.Popen(
         command(arguments),
         env=os.environ | (variables or {}),
+        stdin=subprocess.DEVNULL,
+        process_group=0,  # it must get Ctrl-C once: a second would cut short its cancelling of cluster jobs
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         errors="replace",
@@ -63,8 +65,8 @@ def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
                     print(steps + line.partition(" (log")[0], file=sys.stderr, flush=True)
                 elif line.endswith("%) done\n"):
                     steps = f"[{line.partition(' steps')[0].replace(' of ', '/')}] "
-        except KeyboardInterrupt:  # Snakemake may have had it too; it cancels its cluster jobs
-            snakemake.send_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            os.killpg(snakemake.pid, signal.SIGINT)
             snakemake.communicate()
             raise
     if snakemake.returncode == 0:

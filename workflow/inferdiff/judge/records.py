@@ -167,12 +167,21 @@ class SideBySide(Struct):
     max_relative_error: float | None
 
 
+class InputUsed(Struct):
+    name: str
+    dtype: str
+    shape: list[int]
+    values: str
+    guessed: list[str]
+
+
 class Findings(Struct, kw_only=True):
     format: int = FORMAT
     inferdiff: str
     command: str
     config: Sources
     versions: dict[str, list[str]]
+    inputs: dict[str, list[InputUsed]]  # by model
     cases: list[Case]
     findings: list[Finding]
     side_by_side: list[SideBySide]

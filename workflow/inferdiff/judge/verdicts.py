@@ -10,7 +10,7 @@ from inferdiff.frameworks import FRAMEWORKS
 from inferdiff.judge import cases, layers, sequential, table, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.judge.pairs import Pair
-from inferdiff.judge.records import Finding, Findings
+from inferdiff.judge.records import Finding, Findings, InputUsed
 from inferdiff.models.records import Prepared
 from inferdiff.plan.records import Plan
 
@@ -57,6 +57,10 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         command=words.run_command(plan.sources),
         config=plan.sources,
         versions={name: [entry.name for entry in entries] for name, entries in plan.config.frameworks.items()},
+        inputs={
+            name: [InputUsed(one.name, one.dtype, one.shape, one.values, one.guessed) for one in model.inputs]
+            for name, model in plan.models_by_name.items()
+        },
         cases=[one.case for one in summed],
         findings=findings,
         side_by_side=table.side_by_side(summed, plan.config.tolerance),

@@ -44,6 +44,7 @@ _DOING = {
 }
 _STOPPED_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_THP_DISABLE = 41
+_FIRST_WITH_TF32 = 8.0
 _POLL_S = 0.02
 _GPU_POLL_S = 0.002
 _IMPORT_TIMEOUT_S = 300
@@ -55,6 +56,10 @@ class ProbeError(Exception):
     def __init__(self, status: Status, message: str, doubtful: bool = False) -> None:
         super().__init__(message)
         self.status, self.message, self.doubtful = status, message[:4000], doubtful
+
+
+class StarvedError(UserError):
+    """Memory ran out while the probe held next to none of it, so the model is not to blame."""
 
 
 class Guest:
@@ -145,6 +150,8 @@ class Guest:
         seconds = float(self.call("infer", seconds=0)["samples_s"][0])
         for name, value in self.call("in_effect").items():
             setattr(self.launch.in_effect, name, value)
+        if (card := self.launch.site.card) and card.capability and float(card.capability) < _FIRST_WITH_TF32:
+            self.launch.in_effect.tf32 = False
         return seconds
 
     def snapshot(self, trim: bool = False) -> Snapshot:
@@ -233,7 +240,7 @@ class Guest:
         reserve = min(max(total // 20, 128 * MIB), 2048 * MIB)
         if min(machine.free_bytes(), total - resident) < reserve:
             if resident < total // 50:
-                raise UserError("other programs have left too little memory to measure. Stop some, and run again.")
+                raise StarvedError("other programs have left too little memory to measure. Stop some, and run again.")
             self._out_of_room(f"{self._doing} was stopped at {resident // MIB} MiB, as memory ran out.")
 
     def _out_of_room(self, message: str) -> NoReturn:

@@ -16,7 +16,7 @@ from inferdiff import machine
 from inferdiff.judge import sequential
 from inferdiff.measure import gpu
 from inferdiff.measure.conditions import Conditions
-from inferdiff.measure.guest import Guest, ProbeError, verify_placement
+from inferdiff.measure.guest import Guest, ProbeError, StarvedError, verify_placement
 from inferdiff.measure.launch import Launch, Site, prepare
 from inferdiff.measure.records import Measurement, Process, Round, Timing
 from inferdiff.plan.records import Job
@@ -66,6 +66,7 @@ class _Contest:
         # The first inference of a turn refills the caches, and is dropped until that proves to cost nothing.
         self.refill = True
         self.refill_costs: dict[str, list[float]] = {label: [] for label in launches}
+        self.held_bytes: dict[str, int] = {}
         self.live: dict[str, Guest] = {}
         self.round: Round = {}
 
@@ -78,9 +79,14 @@ class _Contest:
         """A version that dies leaves the contest, and the rest go on."""
         try:
             yield
+        except StarvedError:
+            if len(self.live) > 1:
+                raise _DoesNotFitError from None
+            raise
         except ProbeError as error:
-            shared = error.doubtful or self.launches[label].site.card
-            if error.status == "out_of_memory" and shared and len(self.live) > 1:
+            # A full card, or one that admits a single process, shows as all kinds of error. It ran alone before.
+            crowded = self.launches[label].site.card or (error.status == "out_of_memory" and error.doubtful)
+            if crowded and len(self.live) > 1:
                 raise _DoesNotFitError from None
             self.versions[label].status, self.versions[label].message = error.status, error.message
             self.round.pop(label, None)
@@ -106,7 +112,11 @@ class _Contest:
         guest.resume()
         before = guest.snapshot().resident_bytes
         process = self.round[label] = Process(guest.call("load"), guest.first_inference())
-        self.growth_bytes[label] = guest.snapshot().peak_bytes - before
+        self.held_bytes[label] = guest.snapshot().peak_bytes
+        self.growth_bytes[label] = self.held_bytes[label] - before
+        # Each probe's supervisor sees only its own share of what a scheduler granted.
+        if len(self.live) > 1 and sum(self.held_bytes.get(one, 0) for one in self.live) > 0.9 * machine.memory_bytes():
+            raise _DoesNotFitError
         if not steady:
             self.live.pop(label).close()
             return

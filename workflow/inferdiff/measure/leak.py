@@ -13,11 +13,6 @@ _ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
 _CHEAP_S = 0.7  # flat sooner than this, it goes on, to see smaller leaks
 
 
-def _guest(launch: Launch) -> Guest:
-    # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
-    return Guest(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_card=True)
-
-
 def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
     largest = {one.name: one.max_shape for one in guest.launch.model.inputs if one.max_shape and not rule.loads}
     started = time.monotonic()
@@ -40,7 +35,8 @@ def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
 
 def measure(launch: Launch, result: Leak, budget_s: float) -> None:
     started = time.monotonic()
-    with _guest(launch) as guest:
+    # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
+    with Guest(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_card=True) as guest:
         guest.ready()
         result.imported = guest.snapshot()
         guest.call("load")
@@ -48,9 +44,8 @@ def measure(launch: Launch, result: Leak, budget_s: float) -> None:
         guest.call("release")
         result.released = guest.snapshot()
         result.trimmed = guest.snapshot(trim=True)
-        result.loads = _follow(guest, growth.LOADS, budget_s / 2)
-    # A second process, since a fresh one is what users run inferences in.
-    with _guest(launch) as guest:
-        guest.ready()
+        # Inferences go first: a cache of the whole process that they fill would look like a leak of the loads.
         guest.call("load")
-        result.inferences = _follow(guest, growth.INFERENCES, budget_s - (time.monotonic() - started))
+        result.inferences = _follow(guest, growth.INFERENCES, budget_s / 2)
+        guest.call("release")
+        result.loads = _follow(guest, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))

@@ -1,7 +1,7 @@
 """Runs the job of one probe on one version."""
 
 from inferdiff.measure import batches, gpu, layers, leak, memory, outputs, sharing
-from inferdiff.measure.guest import ProbeError, verify_placement
+from inferdiff.measure.guest import ProbeError, StarvedError, verify_placement
 from inferdiff.measure.launch import Launch, Site, prepare
 from inferdiff.measure.records import Batches, Layers, Leak, Measurement, Memory, Outputs
 from inferdiff.plan.records import Job
@@ -38,6 +38,11 @@ def run(site: Site, job: Job) -> Measurement:
         try:
             with sharing.machine(alone):
                 _attempt(job, launch, result, alone)
+        except StarvedError:
+            if alone:
+                raise
+            first = f"The {job.kind} probe found too little memory beside other jobs, and ran when alone."
+            continue
         except ProbeError as error:
             result.status, result.message = error.status, error.message
             if error.doubtful and not alone:

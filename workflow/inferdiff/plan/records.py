@@ -74,3 +74,7 @@ class Plan(Struct):
     models: dict[str, Model] = {}  # by receipt
     cases: list[PlannedCase] = []
     jobs: dict[str, Job] = {}  # by result
+
+    @property
+    def models_by_name(self) -> dict[str, Model]:
+        return {case.model: self.models[case.subject.model] for case in self.cases if case.subject}

@@ -42,7 +42,7 @@ class Framework(Adapter):
         self.session: Any = None
         if self.on_cuda and _CUDA not in onnxruntime.get_available_providers():
             raise UnavailableError("this ONNX Runtime was built without CUDA.")
-        # With no device, the provider of 1.19 segfaults as it is loaded, which would pass for the model's crash.
+        # With no driver, the provider of 1.19 segfaults as it is loaded, which would pass for the model's crash.
         if self.on_cuda and os.path.exists(_PROVIDER) and driver.obstacle():
             raise UnavailableError(_why_not_cuda("there is no device"))
 

@@ -22,7 +22,7 @@ _READERS = {
     "tflite": "TFLite",
 }
 _SWITCHES = {"winograd": "enableWinograd", "fusion": "enableFusion"}
-_WHOLE_FALLBACK = re.compile(r".*(switching to CPU|not supported by the new graph engine).*")
+_WHOLE_FALLBACK = re.compile(r".*(switching to (CPU|FP32)|not supported by the new graph engine).*")
 _LAYER_FALLBACK = re.compile(r'fallback to the CPU implementation for the layer "(.*)" of type (\S+)')
 
 
@@ -110,10 +110,10 @@ class Framework(Adapter):
         return {name: as_array(value) for name, value in zip(self.names, result)}
 
     def in_effect(self) -> dict[str, Any]:
-        return {
-            "device": "CUDA" if self.on_cuda else "CPU",
-            "precision": "f16" if "fp16" in self.target else "f32",
-        }
+        if not self.on_cuda:
+            return {"device": "CPU", "precision": "f32"}
+        # It asks cuDNN for plain float32 arithmetic.
+        return {"device": "CUDA", "precision": "f16" if "fp16" in self.target else "f32", "tf32": False}
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
         if self.on_cuda:
@@ -135,7 +135,7 @@ class Framework(Adapter):
             self.bind(inputs)()
         for line in log:
             if _WHOLE_FALLBACK.match(line):
-                raise UnavailableError("OpenCV ran on the CPU: " + line)
+                raise UnavailableError("OpenCV left the target: " + line)
         found = filter(None, map(_LAYER_FALLBACK.search, log))
         layers = list(dict.fromkeys(match[1] for match in found if match[2] != "__NetInputLayer__"))
         computing = [

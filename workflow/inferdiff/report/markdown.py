@@ -1,6 +1,7 @@
 """The summary: Markdown that also reads well in a terminal."""
 
 import re
+from collections.abc import Callable
 
 from inferdiff.frameworks import FRAMEWORKS
 from inferdiff.judge import words
@@ -36,33 +37,21 @@ def _code(value: str) -> str:
 
 
 def _table(cases: list[Case]) -> list[str]:
-    on_card = any(case.gpu_memory_bytes is not None for case in cases)
-    rows = [
-        [
-            "Model",
-            "Version",
-            "Target",
-            "Status",
-            "Latency",
-            "First",
-            "Load",
-            "Peak memory",
-            *["GPU memory"] * on_card,
-        ]
-    ]
-    for case in cases:
-        times = map(words.duration, (case.latency_s, case.first_inference_s, case.load_time_s))
-        sizes = map(words.size, (case.peak_memory_bytes, *[case.gpu_memory_bytes] * on_card))
-        rows.append(
-            [
-                text(case.model),
-                text(words.version(case.framework, case.version)),
-                case.target,
-                case.status,
-                *times,
-                *sizes,
-            ]
-        )
+    columns: dict[str, Callable[[Case], str]] = {
+        "Model": lambda case: text(case.model),
+        "Version": lambda case: text(words.version(case.framework, case.version)),
+        "Target": lambda case: case.target,
+        "Status": lambda case: case.status,
+        "Latency": lambda case: words.duration(case.latency_s),
+        "First": lambda case: words.duration(case.first_inference_s),
+        "Load": lambda case: words.duration(case.load_time_s),
+        "Peak memory": lambda case: words.size(case.peak_memory_bytes),
+        "GPU memory": lambda case: words.size(case.gpu_memory_bytes),
+        "Leak": lambda case: case.leak.verdict if case.leak else "–",
+        "Largest batch": lambda case: "–" if case.max_batch is None else str(case.max_batch),
+    }
+    filled = {title: cell for title, cell in columns.items() if any(cell(case) != "–" for case in cases)}
+    rows = [list(filled), *([cell(case) for cell in filled.values()] for case in cases)]
     rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
@@ -83,12 +72,21 @@ def _cause(cause: causes.Cause) -> str:
 
 def summary(findings: Findings, gate: list[Aspect]) -> str:
     shown = [case for case in findings.cases if case.requested or case.status != "unavailable"]
-    lines = _table(shown) if len(shown) <= _MOST_ROWS else [f"{len(shown)} cases; measurements.csv has their figures."]
+    lines = (
+        _table(shown) if 0 < len(shown) <= _MOST_ROWS else [f"{len(shown)} cases; measurements.csv has their figures."]
+    )
     ends = {(name, versions[0], versions[-1]) for name, versions in findings.versions.items()}
     overall = [one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends]
     doubts = [one for one in overall if one.verdict == "inconclusive" and one.aspect in gate and one.aspect != "status"]
     more = [f"To sample more: {_code(command)}" for command in [one.command for one in doubts if one.command][:1]]
     found = causes.causes(findings, gate)
+    guesses = [
+        text(f"{model}, input {one.name}: {one.shape}, with {', '.join(one.guessed)}")
+        for model, inputs in findings.inputs.items()
+        for one in inputs
+        if one.guessed
+    ]
+    lines += _list("Guessed dimensions", guesses)
     lines += _list("Not measured", [text(gap) for gap in causes.gaps(findings)])
     lines += _list("Suspect figures", [text(one) for one in dict.fromkeys(w for case in shown for w in case.warnings)])
     lines += _list("Inconclusive", [text(one.summary) for one in doubts] + more)

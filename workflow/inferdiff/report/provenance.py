@@ -97,6 +97,6 @@ def collect(plan: Plan, evidence: list[Evidence]) -> Provenance:
         dates=(dates[0], dates[-1]) if dates else None,
         clocks_mhz=(min(clocks), max(clocks)) if clocks else None,
         settings=_flattened(settings | ({} if plan.cluster else {"slurm": None})),
-        models={case.model: plan.models[case.subject.model] for case in plan.cases if case.subject},
+        models=plan.models_by_name,
         environments=rows,
     )

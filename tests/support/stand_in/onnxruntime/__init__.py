@@ -53,7 +53,7 @@ class InferenceSession:
             raise RuntimeError(f"Failed to allocate memory for requested buffer of size {wanted - size}")
         LEAKED[0] += int(os.environ.get("LEAK", 0))
         _hold(wanted)
-        time.sleep(float(os.environ.get("PAUSE_S", 0.03)))
+        time.sleep(float(os.environ.get("PAUSE_S", 0.1)))
         _hold(size)
         return [inputs["data"].mean(axis=(0, 2, 3), keepdims=True)]
 
