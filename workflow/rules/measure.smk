@@ -8,9 +8,9 @@ rule probe:
         "results/{kind}/{job}.log",
     wildcard_constraints:
         kind="outputs|memory|leak|layers|batches",
+    priority: 1
     group:
         engine.group
-    priority: 1
     threads: engine.threads
     resources:
         **engine.resources(),

@@ -1,4 +1,4 @@
-"""All that needs the network runs where Snakemake does: a cluster's nodes may have none."""
+# All that needs the network runs where Snakemake does: a cluster's nodes may have none.
 
 
 rule prepare:
@@ -13,8 +13,8 @@ rule environment:
     """Lock one version if it has no lock yet, and install it in the cache."""
     output:
         "results/envs/{job}.json",
-    localrule: True
     priority: 2
+    localrule: True
     shell:
         "{command} environment {output:q}"
 
@@ -36,7 +36,7 @@ rule model:
     """Generate a built-in model, and write the input tensors that every version reads."""
     output:
         "results/models/{job}/model.json",
-    localrule: True
     priority: 2
+    localrule: True
     shell:
         "{command} model {output:q}"
