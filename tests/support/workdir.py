@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -65,7 +66,13 @@ class Workdir:
     def start(self, *arguments, command=SNAKEMAKE):
         with (self / "started.log").open("w") as log:
             return subprocess.Popen(
-                [*command, *arguments], cwd=self.path, env=self.env, stdout=log, stderr=log, start_new_session=True
+                [*command, *arguments],
+                cwd=self.path,
+                env=self.env,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
             )
 
     def snakemake(self, *arguments, expect=(0,)):

@@ -81,7 +81,7 @@ def _specs() -> dict[str, Any]:
     }
     inks = dict.fromkeys(("labelColor", "titleColor"), _INK)
     config = {
-        "aria": False,  # a label for each mark would bury the caption; the tables hold the figures
+        "aria": False,
         "background": "transparent",
         "view": {"stroke": None},
         "axis": inks

@@ -12,7 +12,10 @@ function draw(section) {
       const spec = JSON.parse(JSON.stringify(specs[kind]), (_, value) => (value === "$x" ? x : value === "$y" ? y : value));
       spec.datasets = { rows: rows.map((row) => Object.fromEntries(columns.map((name, at) => [name, row[at]]))) };
       spec.width = element.clientWidth || 340;
-      await window.vegaEmbed(element, spec, { mode: "vega-lite", actions: false, renderer: "svg", logLevel: 1 });
+      if (spec.height.step) spec.height = spec.height.step * new Set(spec.datasets.rows.map((row) => row.label)).size;
+      const marks = element.appendChild(document.createElement("div"));
+      marks.ariaHidden = true; // a screen reader gets the caption and the tables
+      await window.vegaEmbed(marks, spec, { mode: "vega-lite", actions: false, renderer: "svg" });
       await new Promise((resume) => setTimeout(resume));
     }).catch(console.error);
   }
