@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -23,8 +25,14 @@ inputs = {{"t0": numpy.random.default_rng(0).random(session.get_inputs()[0].shap
 """
 
 
+@cache
 def ten_ms_model():
-    return networks.convolutions(count=8, side=56, channels=64)
+    """As many layers as this CPU runs in that time."""
+    timed = "import timeit; print(min(timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=30)))"
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(networks.convolutions(8, side=56, channels=64).SerializeToString())
+        layer_s = float(quietly([runtime_python(), "-c", SESSION.format(path=file.name) + timed])) / 8
+    return networks.convolutions(max(round(0.01 / layer_s), 1), side=56, channels=64)
 
 
 def runtime_python():

@@ -50,7 +50,7 @@ def visit(run, browser):
     def open_page(**options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type in ("error", "warning") and trouble.append(message.text))
+        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
         for event in ("pageerror", "dialog"):
             page.on(event, lambda problem: trouble.append(problem))

@@ -15,7 +15,7 @@ function draw(section) {
       if (spec.height.step) spec.height = spec.height.step * new Set(spec.datasets.rows.map((row) => row.label)).size;
       const marks = element.appendChild(document.createElement("div"));
       marks.ariaHidden = true; // a screen reader gets the caption and the tables
-      await window.vegaEmbed(marks, spec, { mode: "vega-lite", actions: false, renderer: "svg" });
+      await window.vegaEmbed(marks, spec, { mode: "vega-lite", actions: false, renderer: "svg", logLevel: 1 });
       await new Promise((resume) => setTimeout(resume));
     }).catch(console.error);
   }
