@@ -2,17 +2,18 @@
 
 import argparse
 import atexit
+import functools
 import inspect
 import os
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from inferdiff import cards, locations, machine, runs
+from inferdiff import cards, locations, machine, processes, runs
 from inferdiff.envs import receipts
 from inferdiff.errors import exit_on_error
 from inferdiff.files import read_record
@@ -20,9 +21,11 @@ from inferdiff.frameworks import FRAMEWORKS
 from inferdiff.plan import build, config, resources
 from inferdiff.plan.records import Job, Plan
 
+T = TypeVar("T")
 _LOCAL_EXECUTORS = ("local", "dryrun", "touch")
 _ONLY_LOOKING = "dryrun touch lint dag rulegraph filegraph d3dag summary detailed_summary list_rules unlock"
 _CORES_IN_A_GROUP = 8
+_BUNDLE = 200
 
 
 def _arguments() -> argparse.Namespace:
@@ -33,8 +36,16 @@ def _arguments() -> argparse.Namespace:
     return frame.f_locals["args"] if frame else argparse.Namespace(executor="local", group_components=None)
 
 
+def _signed(function: Callable[..., T]) -> Callable[..., T]:
+    """Snakemake works out a function's signature twice for each job, unless it finds one ready."""
+    wrapper = functools.partial(function)
+    vars(wrapper)["__signature__"] = inspect.signature(function)
+    return wrapper
+
+
 class Engine:
     def __init__(self, workflow: Any) -> None:
+        processes.collect_rarely()
         self.workflow = workflow
         self.arguments = _arguments()
         self.dry_run = any(getattr(self.arguments, flag, None) for flag in _ONLY_LOOKING.split())
@@ -51,6 +62,8 @@ class Engine:
                 if not self.dry_run:
                     self._begin()
         self._declare_capacity()
+        self.needs, self.threads = _signed(self._needs), _signed(self._threads)
+        self.group = _signed(self._group) if self.plan.cluster else None
         package = shlex.quote(str(locations.PACKAGE.parent))
         self.command = f"PYTHONPATH={package} exec {shlex.quote(sys.executable)} -P -m inferdiff.cli.job"
 
@@ -119,6 +132,15 @@ class Engine:
             if name not in given:
                 self.workflow.register_resource(name, amount)
 
+    def missing_results(self) -> list[str]:
+        return [path for path in self.plan.jobs if not os.path.exists(path)]
+
+    def bundles(self) -> list[str]:
+        return [f"{self.folder.bundles}/{first}" for first in range(0, len(self.plan.jobs), _BUNDLE)]
+
+    def bundle(self, wildcards: Any) -> list[str]:
+        return list(self.plan.jobs)[int(wildcards.first) :][:_BUNDLE]
+
     def explanations(self) -> list[str]:
         """Read afresh, since judging again can change them."""
         from inferdiff.explain.jobs import Agenda
@@ -133,14 +155,14 @@ class Engine:
             self.explanations()
         return self.plan.jobs.get(path) or self.explaining[path]
 
-    def needs(self, wildcards: Any) -> list[str]:
+    def _needs(self, wildcards: Any) -> list[str]:
         job = self.job(wildcards)
         return sorted({path for one in job.subjects.values() for path in (one.environment, one.model)})
 
-    def group(self, wildcards: Any) -> str:
+    def _group(self, wildcards: Any) -> str:
         return "cuda_probes" if self.job(wildcards).on_cuda else "probes"
 
-    def threads(self, wildcards: Any) -> int:
+    def _threads(self, wildcards: Any) -> int:
         job = self.job(wildcards)
         if job.kind in resources.TIMED and not self.plan.cluster and not job.on_cuda:
             return int(self.workflow.cores)
@@ -152,7 +174,7 @@ class Engine:
                 wanted = resources.of(self.plan, self.job(wildcards), attempt).get(name)
                 return self._within(name, wanted) if not self.plan.cluster else wanted
 
-            return value
+            return _signed(value)
 
         return {name: one(name) for name in (resources.CLUSTER if self.plan.cluster else resources.LOCAL)}
 

@@ -1,6 +1,7 @@
 """Child processes that never outlive us."""
 
 import ctypes
+import gc
 import errno
 import os
 import signal
@@ -10,6 +11,11 @@ from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
+
+
+def collect_rarely() -> None:
+    """A large plan makes millions of objects and next to no cycles, so collecting would take a third of its time."""
+    gc.set_threshold(1_000_000)
 
 
 def die_with_parent() -> None:

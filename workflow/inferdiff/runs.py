@@ -22,6 +22,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.plan = path / "plan.json"
+        self.bundles = path / "measured"
         self.judged = path / "judged.json"
         self.agenda = path / "agenda.json"
         self.summary = path / "summary.txt"  # written last, so it also marks the reports as this plan's

@@ -1,7 +1,16 @@
+rule bundle:
+    """Stands for many results: Snakemake's time to start a job grows with the square of its inputs."""
+    input:
+        engine.bundle,
+    output:
+        touch(folder.bundles / "{first}"),
+    localrule: True
+
+
 checkpoint judge:
     """Measurements to findings, and the list of jobs that explain the regressions."""
     input:
-        *plan.jobs,
+        engine.bundles(),
         ancient([*plan.environments, *plan.models]),
     output:
         folder.judged,

@@ -64,6 +64,7 @@ def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
     from inferdiff.explain import jobs
     from inferdiff.judge import evidence, verdicts
 
+    processes.collect_rarely()
     findings = verdicts.judge(plan, evidence.read(plan))
     write_record(folder.agenda, jobs.agenda(plan, findings), compact=True)
     write_record(folder.judged, findings, compact=True)
@@ -95,6 +96,7 @@ def _explain(folder: RunFolder, plan: Plan, output: Path) -> None:
 def _report(folder: RunFolder, plan: Plan, output: Path) -> None:
     from inferdiff.report import write
 
+    processes.collect_rarely()
     write.reports(folder)
 
 

@@ -53,7 +53,8 @@ def _values(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], 
         found.differs = None if np.array_equal(first, second) else "values"
         return
     a, b = first.astype(np.float64), second.astype(np.float64)
-    if changed := int((_kinds(a) != _kinds(b)).sum()):
+    finite = np.isfinite(a) & np.isfinite(b)
+    if changed := int((_kinds(a[~finite]) != _kinds(b[~finite])).sum()):
         before, after = (int((~np.isfinite(side)).sum()) for side in (a, b))
         found.differs, found.detail = (
             "finiteness",
@@ -61,7 +62,6 @@ def _values(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], 
         )
     if a.ndim and a.size and a.shape[-1] > 1:
         found.top1_agreement = float(np.mean(a.argmax(-1) == b.argmax(-1)))
-    finite = np.isfinite(a) & np.isfinite(b)
     a, b = a[finite], b[finite]
     scale, error = float(np.abs(a).max(initial=0)), float(np.abs(a - b).max(initial=0))
     rtol = allowed.half_rtol if first.dtype == np.float16 else allowed.rtol

@@ -34,6 +34,11 @@ def _cluster_cards(partition: str | None) -> list[str]:
     return sorted({line for line in listing.split() if "gpu" in line})
 
 
+@cache
+def _this_machine() -> tuple[str, int]:
+    return machine.cpu(), round(2 * math.log2(machine.memory_bytes()))  # memory varies by boot
+
+
 def result_path(plan: Plan, job: Job, name: str, *more: object) -> str:
     slurm = plan.config.slurm
     hardware: object
@@ -42,7 +47,7 @@ def result_path(plan: Plan, job: Job, name: str, *more: object) -> str:
         hardware = gpus or slurm.cpu_partition
     else:
         card = [(one.name, one.memory_bytes, one.driver) for one in cards.usable()[:1]] if job.on_cuda else []
-        hardware = (machine.cpu(), round(2 * math.log2(machine.memory_bytes())), card)  # memory varies by boot
+        hardware = (*_this_machine(), card)
     code = code_digest(*_SHARED_CODE, f"{'explain' if job.aspects else 'measure'}/{job.kind}.py")
     subjects = job.subjects if len(job.subjects) > 1 or job.kind == "latency" else job.subject
     key = digest(subjects, job.budget_s, job.batches, plan.config.limits, hardware, code, more)
