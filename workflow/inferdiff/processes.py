@@ -1,8 +1,8 @@
 """Child processes that never outlive us."""
 
 import ctypes
-import gc
 import errno
+import gc
 import os
 import signal
 import subprocess
