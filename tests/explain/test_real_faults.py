@@ -178,6 +178,15 @@ def test_an_operator_that_a_release_expands_into_several_is_still_named(work):
 
 
 @pytest.mark.slow
+def test_bisect_passes_over_a_small_step_before_the_large_one(work):
+    tolerance = {"memory": 0.001, "memory_floor_mb": 0}  # 4.6 takes a few MiB more than 4.5.2
+    work.configure(frameworks={"opencv": ["4.8"]}, models={"m": {"builtin": "yolov3"}}, tolerance=tolerance)
+    said = work.inferdiff("bisect", "m", "opencv", "4.5.2", "4.7", "--aspect", "peak_memory").stdout
+    assert "the smaller part" in said
+    assert said.endswith("4.6.0 → 4.7.0\n")
+
+
+@pytest.mark.slow
 def test_bisect_finds_where_yolov3_grew_in_at_most_six_releases(work):
     said = work.inferdiff("bisect", "yolov3", "opencv", "4.5.2", "4.10", "--aspect", "peak_memory").stdout
     assert said.endswith("4.6.0 → 4.7.0\n")

@@ -22,6 +22,9 @@ print([line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line]
 @pytest.fixture(scope="module")
 def run(shared_work):
     versions = ["1.19", planted("spike", "spike=200"), planted("small", "hold=6")]
+    for name, file in (("library", "libbig.so.1"), ("weights", "weights.bin")):
+        (shared_work / file).write_bytes(bytes(28 * MIB))
+        versions.append(planted(name, f"mapped={shared_work / file}"))
     model = networks.convolutions(side=200, channels=32)
     return shared_work.configure(
         frameworks={"onnxruntime": versions}, models={"m": model}, probes=["memory"]
@@ -46,6 +49,13 @@ def test_a_few_mib_are_no_regression_even_beyond_the_tolerance(run):
     finding = run.finding("peak_memory", baseline="1.19", candidate="small")
     assert finding["ratio"] > 1.05
     assert finding["verdict"] == "same"
+
+
+@pytest.mark.parametrize(("version", "verdict"), [("library", "same"), ("weights", "regressed")])
+def test_resident_pages_of_a_library_are_no_regression_but_those_of_other_files_are(run, version, verdict):
+    finding = run.finding("peak_memory", baseline="1.19", candidate=version)
+    assert run.case(version)["peak_memory_bytes"] - run.case("1.19")["peak_memory_bytes"] > 25 * MIB
+    assert finding["verdict"] == verdict
 
 
 def test_a_sweep_finds_the_largest_batch_within_the_limit(work):

@@ -80,6 +80,7 @@ class Engine:
     def _begin(self) -> None:
         self.lock = self.folder.take_directory()
         self._check_releases()
+        self._refill_cache()
         self.folder.begin(self.plan)
         atexit.register(self._say_last_words, os.getcwd())
 
@@ -91,6 +92,15 @@ class Engine:
                 from inferdiff.envs import releases
 
                 releases.find(FRAMEWORKS[request.framework].package, request.version, environment.where)
+
+    def _refill_cache(self) -> None:
+        """A receipt can outlive its cache. A local job then installs the lock again, but a node may have no network."""
+        if self.plan.cluster or "prepare" in getattr(self.arguments, "targets", []):
+            from inferdiff.envs import provide
+
+            for path in map(Path, self.plan.environments):
+                if path.exists():
+                    provide.reinstall(read_record(path, receipts.Receipt))
 
     def _say_last_words(self, directory: str) -> None:
         errors, summary = Path(directory, self.folder.errors), Path(directory, self.folder.summary)

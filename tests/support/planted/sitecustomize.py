@@ -10,7 +10,7 @@ import time
 import onnxruntime
 
 KIND, _, AMOUNT = os.environ.get("PLANT", "").partition("=")
-AMOUNT = float(AMOUNT or 0)
+AMOUNT = AMOUNT if KIND == "mapped" else float(AMOUNT or 0)
 LIBC = ctypes.CDLL(None)
 LIBC.malloc.restype = ctypes.c_void_p
 KEPT = {}
@@ -36,6 +36,10 @@ class Session(onnxruntime.InferenceSession):
             malloc(int(AMOUNT))
         elif KIND == "load_descriptor":
             os.open(os.devnull, os.O_RDONLY)
+        elif KIND == "mapped":
+            with open(AMOUNT, "rb") as file:
+                self.mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+            self.mapped[:: mmap.PAGESIZE]
         elif KIND == "load_thread":
             threading.Thread(target=threading.Event().wait, daemon=True).start()
 

@@ -1,6 +1,7 @@
 """`bisect`: which published release brought a regression."""
 
 import argparse
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,7 @@ class _Bisection:
         self.framework, self.aspect = compare.framework_name(options.framework), options.aspect
         self.package = FRAMEWORKS[self.framework].package
         self.settings = _settings(options)
+        self.whole: float | None = None  # the logarithm of BAD's ratio, which is measured first
         names = releases.names(self.package)
         good, bad = (names.index(self._release(word)) for word in (options.good, options.bad))
         if good == bad:
@@ -97,6 +99,11 @@ class _Bisection:
             finding = next((one for one in findings.findings if one.aspect == self.aspect), None)
         answer = None if finding is None or finding.verdict == "inconclusive" else finding.verdict == "regressed"
         reason = (finding or findings.findings[0]).summary
+        if answer and finding and finding.ratio:
+            size = abs(math.log(finding.ratio))
+            self.whole = self.whole or size
+            answer = size > self.whole / 2  # a small step on the way is not the one that is sought
+            reason += "" if answer else " That is the smaller part of the whole change."
         print(f"{release}: {'skipped' if answer is None else 'bad' if answer else 'good'}. {reason}", flush=True)
         return answer
 

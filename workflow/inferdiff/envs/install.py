@@ -1,5 +1,6 @@
 """Installs a lock into the shared cache."""
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -19,6 +20,15 @@ def prefix_of(lock: Lock, installer: str) -> Path:
     return locations.cache() / "envs" / (name if installer == "rattler" else f"{name}-{installer}")
 
 
+def _forget_libraries(prefix: Path) -> None:
+    """The page cache holds a newly written file in large pieces, and a process that maps it looks that much bigger."""
+    for path in [*prefix.glob("bin/python3.*"), *prefix.rglob("*.so*")]:
+        if path.is_file() and path.stat().st_size > 1 << 20:
+            with path.open("rb") as file, contextlib.suppress(OSError):
+                os.fdatasync(file)
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def install(lock: Lock, installer: str, module: str) -> Path:
     def build(prefix: Path) -> None:
         from inferdiff.envs import conda, wheels
@@ -32,6 +42,7 @@ def install(lock: Lock, installer: str, module: str) -> Path:
         wheels.install(lock.wheels, python)
         folders = {path.resolve() for path in prefix.glob("lib/python3*/site-packages/onnxruntime")}
         write_text(prefix / _CLEARED, json.dumps([name for one in folders for name in execstack.clear(one)]))
+        _forget_libraries(prefix)
         plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         processes.run([python, "-I", "-c", _WARM_UP, module], env=plain)  # a probe reports a failed import
 

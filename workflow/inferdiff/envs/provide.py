@@ -35,6 +35,11 @@ def fetch(request: Request, installer: str, where: str) -> Receipt:
     return Receipt(request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared)
 
 
+def reinstall(receipt: Receipt) -> None:
+    if receipt.lock:
+        install.install(receipt.lock, receipt.installer, FRAMEWORKS[receipt.request.framework].module)
+
+
 def _not_visible(folder: Path) -> UserError:
     return UserError(
         f"this node cannot see {folder}. Point INFERDIFF_CACHE at a file system that the nodes share, and run "

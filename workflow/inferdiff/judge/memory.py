@@ -10,6 +10,7 @@ from inferdiff.measure.records import MemoryRun, Phase
 
 CONFIDENCE = 0.99
 _GRAIN_BYTES = 128 * 1024  # runs that agree to the page still don't know the peak better than this
+_LIBRARY_NOISE_BYTES = 32 << 20  # a fresh install of OpenCV 4.6 shows 27 MiB more than an old one
 
 
 def peaks(runs: list[MemoryRun], gpu: bool = False) -> list[int]:
@@ -40,6 +41,12 @@ def estimate(baseline: list[int], candidate: list[int]) -> Estimate | None:
     freedom = (spread_a + spread_b) ** 2 / (spread_a**2 / (len(baseline) - 1) + spread_b**2 / (len(candidate) - 1))
     half = t_quantile(round(freedom, 1), 1 - CONFIDENCE) * math.sqrt(spread_a + spread_b)
     return Estimate(math.exp(b - a), (math.exp(b - a - half), math.exp(b - a + half)), math.exp(a), len(candidate))
+
+
+def libraries_part(baseline: list[MemoryRun], candidate: list[MemoryRun], change_bytes: float) -> float:
+    """Of a change in the peak. How much of a library is resident depends on how the page cache came to hold it."""
+    before, after = (median(run.library_bytes for run in runs) for runs in (baseline, candidate))
+    return min(abs(after - before), _LIBRARY_NOISE_BYTES) if (after - before) * change_bytes > 0 else 0
 
 
 def phases(runs: list[MemoryRun]) -> dict[Phase, PhaseMemory]:

@@ -139,9 +139,15 @@ class Pair:
                     aspect, "inconclusive", "GPU memory was not measured, because NVML does not show it"
                 )
                 continue
-            verdict = sequential.verdict(found, self.tolerance.memory, self.tolerance.memory_floor_mb * MIB)
+            change_bytes = found.baseline * (found.ratio - 1)
+            libraries = 0 if gpu else memory.libraries_part(first.runs, second.runs, change_bytes)
+            floor = max(self.tolerance.memory * found.baseline, self.tolerance.memory_floor_mb * MIB) + libraries
+            verdict = sequential.verdict(found, self.tolerance.memory, floor)
             phase = memory.growing_phase(self.a.phases, self.b.phases, gpu) if verdict == "regressed" else None
             change = _change(found, verdict, words.size(found.baseline), words.size(found.baseline * found.ratio))
+            if verdict == "same" and abs(found.ratio - 1) > self.tolerance.memory:
+                change += f"; under {words.size(floor)} is no finding"
+                change += f", as {words.size(libraries)} of the change is libraries" if libraries > MIB else ""
             yield self._finding(
                 aspect,
                 verdict,

@@ -36,6 +36,7 @@ _OUT_OF_MEMORY = re.compile(
     r"out of memory|ALLOC_FAILED|Available memory of \d+ is smaller",
     re.IGNORECASE,
 )
+_LIBRARY = re.compile(r"\.so(\.\d+)*$|/bin/python[^/]*$")
 _DOING = {
     "start": "the import",
     "read_inputs": "reading the inputs",
@@ -162,6 +163,11 @@ class Guest:
         if self.sampler:
             snapshot.gpu_bytes, snapshot.gpu_peak_bytes = self.sampler.take(self.process.pid)
         return snapshot
+
+    def library_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error, OSError):  # some sandboxes don't list mappings
+            return sum(one.rss for one in self.watched.memory_maps() if _LIBRARY.search(one.path))
+        return 0
 
     def major_faults(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2].split()[9])

@@ -21,11 +21,12 @@ def run(launch: Launch) -> MemoryRun:
         phases["first_inference"] = guest.snapshot()
         guest.call("infer", count=5, seconds=0.4)  # ONNX Runtime lays out its buffers only in the second
         phases["steady"] = guest.snapshot()
+        library_bytes = guest.library_bytes()
         guest.call("release")
         phases["release"] = guest.snapshot()
         step = len(guest.timeline) // _TIMELINE_POINTS + 1
         groups = (guest.timeline[at : at + step] for at in range(0, len(guest.timeline), step))
-        return MemoryRun(phases, [max(group, key=lambda point: point[1]) for group in groups])
+        return MemoryRun(phases, [max(group, key=lambda point: point[1]) for group in groups], library_bytes)
 
 
 def _agree(peaks: list[int]) -> bool:

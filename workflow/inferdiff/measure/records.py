@@ -75,6 +75,7 @@ class Outputs(Measurement, kw_only=True):
 class MemoryRun(Struct):
     phases: dict[Phase, Snapshot]
     timeline: list[tuple[float, int]]  # seconds and resident bytes
+    library_bytes: int = 0  # resident, in the steady state
 
     @property
     def peak_bytes(self) -> int:

@@ -106,6 +106,12 @@ def causes(findings: Findings, gate: list[Aspect]) -> list[Cause]:
     return list(merged.values())
 
 
+def without_causes(findings: Findings) -> str:
+    """Silence is good news only if two versions ran."""
+    compared = any(one.aspect != "status" or one.verdict == "improved" for one in findings.findings)
+    return "No regression was found" if compared else "Nothing was compared, as no model ran on two versions"
+
+
 def shared(findings: Findings) -> list[Shared]:
     """What is wrong with versions in themselves, unless a regression already says it."""
     told = {

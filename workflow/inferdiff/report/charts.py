@@ -47,7 +47,7 @@ def _specs() -> dict[str, Any]:
                 alt.X("low:Q", title="$x"), label, x2="high:Q"
             )
             + base.mark_point(color=_BLUE, filled=True, size=60, opacity=1).encode(
-                value.scale(type="log", nice=False, padding=12).axis(format=".3~g"),
+                value.scale(type="log", nice=False, padding=12).axis(format=".4~g", tickCount=4),
                 label,
                 tooltip=["label:N", "value:Q", "low:Q", "high:Q"],
             ),

@@ -171,6 +171,7 @@ def page(plan: Plan, findings: Findings, evidence: list[Evidence]) -> str:
         findings=findings,
         answers=causes.answers(findings, plan.config.gate),
         causes=causes.causes(findings, plan.config.gate),
+        without_causes=causes.without_causes(findings),
         shared=causes.shared(findings),
         gaps=causes.gaps(findings),
         lines=lines,

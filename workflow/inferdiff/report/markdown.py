@@ -95,7 +95,7 @@ def summary(findings: Findings, gate: list[Aspect]) -> str:
         [text(one.summary) for one in overall if one.verdict == "improved" and one.aspect in gate],
     )
     lines += _list("Wrong in itself", [text(one.sentence) for one in causes.shared(findings)])
-    lines += _list("Regressions", [_cause(cause) for cause in found]) or ["", "**No regression was found.**"]
+    lines += _list("Regressions", [_cause(cause) for cause in found]) or ["", f"**{causes.without_causes(findings)}.**"]
     answers = causes.answers(findings, gate)
     lines += _list(
         "Can I upgrade?",
