@@ -47,7 +47,7 @@ def test_a_model_that_runs_nowhere_is_no_pass(work):
     work.configure(
         frameworks={"onnxruntime": ["1.10", "1.19"]}, models={"m": {"builtin": "prelu_flat"}}, probes=["outputs"]
     )
-    work.inferdiff("run", expect=[3])
+    assert "Nothing was compared" in work.inferdiff("run", expect=[3]).stdout
     assert "m runs on no version" in work.inferdiff("check", expect=[3]).stdout
 
 

@@ -26,8 +26,10 @@ def _memory_mb(plan: Plan, case: PlannedCase) -> int:
     return 3 * min(plan.jobs[path].memory_mb for path in case.results.values())
 
 
-def _switches(plan: Plan, case: PlannedCase, aspects: set[str]) -> tuple[str, Job]:
+def _switches(plan: Plan, case: PlannedCase, findings: list[Finding]) -> tuple[str, Job]:
     assert case.subject is not None
+    aspects = {finding.aspect for finding in findings}
+    largest_first = sorted(findings, key=lambda finding: -(finding.ratio or 1))
     entry = plan.config.models[case.model]
     title = f"ways out for {case.model} on {case.label}, {case.target}"
     budget_s = min((entry.timing or plan.config.timing).budget_s, Timing().budget_s) / 3
@@ -41,6 +43,7 @@ def _switches(plan: Plan, case: PlannedCase, aspects: set[str]) -> tuple[str, Jo
         entry.batches,
         sorted(aspects),
         reads,
+        {finding.aspect: finding.ratio or 1 for finding in largest_first},
     )
     # The name ends in a mask of the aspects. An earlier job that covered more of them serves as well.
     stem = result_path(plan, job, _name(case)).removesuffix(".json")
@@ -81,7 +84,7 @@ def agenda(plan: Plan, findings: Findings) -> Agenda:
             path = listed.results[finding.id]["nodes"] = result_path(plan, job, _name(candidate), finding.aspect)
             listed.jobs[path] = job
     for key, own in by_candidate.items():
-        path, listed.jobs[path] = _switches(plan, cases[key], {finding.aspect for finding in own})
+        path, listed.jobs[path] = _switches(plan, cases[key], own)
         for finding in own:
             listed.results[finding.id]["switches"] = path
     return listed

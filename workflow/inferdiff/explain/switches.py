@@ -26,7 +26,8 @@ CONCERNS: dict[str, Concern] = {
     "max_batch": "memory",
     "leak": "leak",
 }
-_WORTH_MEASURING = 0.97  # of the version's own figure
+_LEAST_GAIN = 0.03  # of the version's own figure
+_LEAST_RECOVERY = 0.2  # of the regression; below what a way out needs, since one look is noisy
 _SCREENING_ROUNDS = 1
 _LEAST_ROUNDS = 3  # for an interval
 _ROUNDS = 8
@@ -44,6 +45,11 @@ def _trials(job: Job) -> list[tuple[Trial, set[Concern]]]:
     ]
 
 
+def _worth_measuring(job: Job, aspect: str) -> float:
+    """The ratio to the version's own figure that a switch must get below."""
+    return 1 - max(_LEAST_GAIN, _LEAST_RECOVERY * (1 - 1 / job.ratios.get(aspect, 1)))
+
+
 def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> None:
     """One cheap look, so that only a switch that does something is measured in full."""
     verify_placement(launch)
@@ -53,7 +59,8 @@ def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> N
         own = read_record(Path(job.reads[0]), Memory).runs
         for gpu in (False, True):
             before, after = peaks_of.peaks(own, gpu), peaks_of.peaks(trial.memory, gpu)
-            trial.promising |= bool(before and after and after[0] < _WORTH_MEASURING * min(before))
+            bar = _worth_measuring(job, "gpu_memory" if gpu else "peak_memory")
+            trial.promising |= bool(before and after and after[0] < bar * min(before))
     if "max_batch" in job.aspects and "memory" in concerns:
         sweep = Batches(origin=launch.origin, in_effect=launch.in_effect)
         batches.measure(launch, sweep, job.batches, alone=True)
@@ -63,9 +70,11 @@ def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> N
         leak.measure(launch, trial.leak, launch.site.plan.config.leak.budget_s)
 
 
-def _faster(rounds: list[Round], label: str, aspects: list[str]) -> bool:
-    found = (sequential.estimate(rounds, UNCHANGED, label, one) for one in sequential.TIME_ASPECTS if one in aspects)
-    return any(estimate and estimate.ratio < _WORTH_MEASURING for estimate in found)
+def _faster(rounds: list[Round], label: str, job: Job) -> bool:
+    found = {
+        one: sequential.estimate(rounds, UNCHANGED, label, one) for one in sequential.TIME_ASPECTS if one in job.aspects
+    }
+    return any(estimate and estimate.ratio < _worth_measuring(job, aspect) for aspect, estimate in found.items())
 
 
 def run(site: Site, job: Job) -> Trials:
@@ -92,7 +101,7 @@ def run(site: Site, job: Job) -> Trials:
     def policy(rounds: list[Round], alive: list[str]) -> dict[str, bool]:
         if len(rounds) >= _SCREENING_ROUNDS:
             first = rounds[:_SCREENING_ROUNDS]
-            alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job.aspects)]
+            alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job)]
         enough = len(rounds) >= (_ROUNDS if UNCHANGED in alive else 1)
         return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, True)
 
@@ -101,7 +110,7 @@ def run(site: Site, job: Job) -> Trials:
         timed = result.timing.versions.get(trial.label)
         if timed and timed.status != "ok":
             trial.status, trial.message = timed.status, timed.message
-        elif timed and (trial.promising or _faster(result.timing.rounds, trial.label, job.aspects)):
+        elif timed and (trial.promising or _faster(result.timing.rounds, trial.label, job)):
             launch, trial.promising = launches[trial.label], True
             try:
                 trial.memory = memory.repeated(launch, trial.memory, least=2)

@@ -35,6 +35,7 @@ class Job(Struct):
     batches: list[int] = []
     aspects: list[str] = []  # those that an explaining job looks into
     reads: list[str] = []  # the measurements that it starts from
+    ratios: dict[str, float] = {}  # by aspect, the smallest regression that it explains
 
     @property
     def subject(self) -> Subject:
