@@ -10,7 +10,7 @@ models: # the short budgets keep the whole run under ten minutes on two cores
   yolov3:
     builtin: yolov3
     probes: [outputs, memory, latency, layers]
-    timing: {budget_s: 175}
+    timing: {budget_s: 140}
   prelu:
     builtin: prelu
     timing: {budget_s: 25}

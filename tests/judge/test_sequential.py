@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from inferdiff.judge import sequential
 from inferdiff.judge.sequential import Estimate
 from inferdiff.measure.records import Process
+from inferdiff.plan.schema import Tolerance
 from support import simulation
 
 
@@ -68,6 +69,20 @@ def test_warm_up_is_dropped_and_the_next_process_runs_past_it():
     assert 9 <= first <= 10
     assert next_warm_up > 20
     assert sequential.warm_up(Process(0, 1, [1.0], [[1.0]] * 30)) == (0, 1)
+
+
+def test_the_last_rounds_of_a_budget_go_to_what_looks_like_a_regression():
+    def process(first_s, latency_s):
+        return Process(1, first_s, turns_s=[[latency_s]])
+
+    def wanted(first_s, rounds_left):
+        rounds = [
+            {"a": process(1, 1), "b": process(1, noise), "c": process(first_s * noise, 1)} for noise in (0.8, 1, 1.25)
+        ]
+        return sequential.next_round(rounds, list("abc"), [("a", "b"), ("a", "c")], Tolerance(), rounds_left)
+
+    assert wanted(2, rounds_left=2) == {"a": False, "c": False}
+    assert wanted(2, rounds_left=20) == wanted(1, rounds_left=2) == wanted(0.5, 2) == dict.fromkeys("abc", True)
 
 
 def test_each_version_meets_the_one_before_and_the_baseline():

@@ -38,6 +38,7 @@ def test_results_are_named_after_what_they_depend_on_and_nothing_else(plan, monk
     assert before.isdisjoint(plan(threads="2").jobs)
     assert {path.split("/")[1] for path in set(plan(leak={"budget_s": "1"}).jobs) - before} == {"leak"}
     monkeypatch.setattr(machine, "cpu", lambda: "another")
+    monkeypatch.setattr(build, "_this_machine", build._this_machine.__wrapped__)  # a real process asks only once
     assert before.isdisjoint(plan().jobs)
 
 

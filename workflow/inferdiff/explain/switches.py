@@ -98,7 +98,7 @@ def run(site: Site, job: Job) -> Trials:
         return result
     promising = {trial.label for trial in result.trials if trial.promising}
 
-    def policy(rounds: list[Round], alive: list[str]) -> dict[str, bool]:
+    def policy(rounds: list[Round], alive: list[str], _: float) -> dict[str, bool]:
         if len(rounds) >= _SCREENING_ROUNDS:
             first = rounds[:_SCREENING_ROUNDS]
             alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job)]

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 from statistics import fmean, median
 from typing import Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from inferdiff.measure.records import Process, Round
 from inferdiff.plan.schema import Tolerance
@@ -19,6 +20,7 @@ T = TypeVar("T")
 CONFIDENCE = 0.999
 _FIRST_LOOK = 3
 _LEAST_ROUNDS = 5
+_FEW_ROUNDS = 5
 _LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
 
 
@@ -123,17 +125,36 @@ def time_verdict(found: Estimate, aspect: TimeAspect, tolerance: Tolerance) -> V
     return verdict(found, tolerance.startup, tolerance.startup_floor_s)
 
 
+def _looks_slower(found: Estimate, aspect: TimeAspect, tolerance: Tolerance) -> bool:
+    """It would be a regression, were the estimate certain."""
+    certain = structs.replace(found, interval=(found.ratio, found.ratio))
+    return time_verdict(certain, aspect, tolerance) == "regressed"
+
+
 def next_round(
-    rounds: list[Round], alive: list[str], compared: list[tuple[str, str]], tolerance: Tolerance
+    rounds: list[Round],
+    alive: list[str],
+    compared: list[tuple[str, str]],
+    tolerance: Tolerance,
+    rounds_left: float = math.inf,
 ) -> dict[str, bool]:
-    """The stopping rule: the versions that still need a round, and whether that includes steady latency."""
+    """The stopping rule: the versions that still need a round, and whether that includes steady latency.
+
+    The last few rounds of a budget can't decide everything, so they go first to what looks like a regression.
+    """
     compared = [pair for pair in compared if set(pair) <= set(alive)]
-    if len(rounds) < (_LEAST_ROUNDS if compared else _FIRST_LOOK):
+    if len(rounds) < _FIRST_LOOK:
+        return dict.fromkeys(alive, True)
+    undecided, suspects = [], []
+    for pair, aspect in product(compared, TIME_ASPECTS):
+        found = estimate(rounds, *pair, aspect)
+        if found is None or time_verdict(found, aspect, tolerance) == "inconclusive":
+            undecided.append((pair, aspect))
+            if rounds_left < _FEW_ROUNDS and found and _looks_slower(found, aspect, tolerance):
+                suspects.append((pair, aspect))
+    if compared and not suspects and len(rounds) < _LEAST_ROUNDS:
         return dict.fromkeys(alive, True)
     wanted: dict[str, bool] = {}
-    for pair in compared:
-        for aspect in TIME_ASPECTS:
-            found = estimate(rounds, *pair, aspect)
-            if found is None or time_verdict(found, aspect, tolerance) == "inconclusive":
-                wanted |= {label: wanted.get(label, False) or aspect == "latency" for label in pair}
+    for pair, aspect in suspects or undecided:
+        wanted |= {label: wanted.get(label, False) or aspect == "latency" for label in pair}
     return wanted

@@ -21,8 +21,9 @@ from inferdiff.measure.launch import Launch, Site, prepare
 from inferdiff.measure.records import Measurement, Process, Round, Timing
 from inferdiff.plan.records import Job
 
-# From the rounds so far and the labels still alive: who takes part in the next, and whether past the first inference.
-Policy = Callable[[list[Round], list[str]], dict[str, bool]]
+# From the rounds so far, the labels still alive and the rounds that the budget still holds:
+# who takes part in the next, and whether past the first inference.
+Policy = Callable[[list[Round], list[str], float], dict[str, bool]]
 
 _SAMPLING_S = 0.3  # for each version in a round
 _PILOT_S = 1.0  # in the first round, which also looks for a long warm-up
@@ -182,8 +183,8 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
     started = time.monotonic()
     rounds: list[Round] = []
     clocks = []
-    last_s = 0.0
-    while wanted := policy(rounds, game.alive):
+    last_s, rounds_left = 0.0, math.inf
+    while wanted := policy(rounds, game.alive, rounds_left):
         began = time.monotonic()
         if len(rounds) >= least_rounds and began - started + last_s / 2 > budget_s:
             break
@@ -195,6 +196,7 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
             warnings.append("The versions don't fit in memory together, so processes alternated. That is less sharp.")
             continue
         last_s = time.monotonic() - began
+        rounds_left = len(rounds) * (budget_s / (time.monotonic() - started) - 1)
         if site.card:
             clocks.append(gpu.clock_mhz(site.card))
             warnings += gpu.throttling(site.card)
@@ -220,6 +222,6 @@ def run(site: Site, job: Job) -> Timing:
     return contest(
         site,
         launches,
-        lambda rounds, alive: sequential.next_round(rounds, alive, pairs, tolerance),
+        lambda rounds, alive, left: sequential.next_round(rounds, alive, pairs, tolerance, left),
         job.budget_s,
     )
