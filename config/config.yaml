@@ -6,22 +6,24 @@ frameworks: # oldest first; the first is the baseline
   onnxruntime: [1.10, 1.19, 1.32]
   openvino: [2024.0, 2024.4, 2024.6]
 
-models: # the short budgets keep the whole run under ten minutes on two cores
+models: # the short budgets and lists of probes keep the run under ten minutes on two cores
   yolov3:
     builtin: yolov3
     probes: [outputs, memory, latency, layers]
-    timing: {budget_s: 140}
+    timing: {budget_s: 130}
   prelu:
     builtin: prelu
     timing: {budget_s: 25}
   prelu_flat:
     builtin: prelu_flat
-    timing: {budget_s: 15}
+    probes: [outputs]
   reducemean:
     builtin: reducemean
     frameworks: [onnxruntime]
+    probes: [outputs, memory, latency]
     timing: {budget_s: 8}
   classifier:
     builtin: classifier
     targets: [cpu, auto]
+    probes: [outputs, memory, leak, latency]
     timing: {budget_s: 10}

@@ -28,7 +28,6 @@ CONCERNS: dict[str, Concern] = {
 }
 _LEAST_GAIN = 0.03  # of the version's own figure
 _LEAST_RECOVERY = 0.2  # of the regression; below what a way out needs, since one look is noisy
-_SCREENING_ROUNDS = 1
 _LEAST_ROUNDS = 3  # for an interval
 _ROUNDS = 8
 
@@ -98,14 +97,16 @@ def run(site: Site, job: Job) -> Trials:
         return result
     promising = {trial.label for trial in result.trials if trial.promising}
 
-    def policy(rounds: list[Round], alive: list[str], _: float) -> dict[str, bool]:
-        if len(rounds) >= _SCREENING_ROUNDS:
-            first = rounds[:_SCREENING_ROUNDS]
-            alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(first, one, job)]
+    def policy(rounds: list[Round], alive: list[str], rounds_left: float) -> dict[str, bool]:
+        if rounds:
+            alive = [one for one in alive if one in (UNCHANGED, *promising) or _faster(rounds, one, job)]
         enough = len(rounds) >= (_ROUNDS if UNCHANGED in alive else 1)
-        return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, True)
+        steady = "latency" in job.aspects or rounds_left > 0
+        return {} if enough or alive == [UNCHANGED] else dict.fromkeys(alive, steady)
 
-    result.timing = latency.contest(site, launches, policy, job.budget_s, _LEAST_ROUNDS)
+    # Recovered time needs an interval, whatever the budget. A cost can do with an estimate.
+    about_time = any(CONCERNS[aspect] == "time" for aspect in job.aspects)
+    result.timing = latency.contest(site, launches, policy, job.budget_s, _LEAST_ROUNDS if about_time else 1)
     for trial in result.trials:
         timed = result.timing.versions.get(trial.label)
         if timed and timed.status != "ok":

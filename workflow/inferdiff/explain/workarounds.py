@@ -67,8 +67,9 @@ def _costs(finding: Finding, estimates: dict[str, Estimate], agree: bool | None)
     for aspect, found in estimates.items():
         surely_worse = found.interval is not None and found.interval[0] > 1 and found.ratio > 1.05
         if aspect != finding.aspect and (surely_worse or aspect == "latency"):
-            bounds = f" [{words.span(found.interval)}]" if found.interval else ""
-            costs.append(f"{words.ASPECTS[aspect]} {words.times(found.ratio)}{bounds}")
+            ratio = words.times(found.ratio)
+            size = f"{ratio} [{words.span(found.interval)}]" if found.interval else f"about {ratio}"
+            costs.append(f"{words.ASPECTS[aspect]} {size}")
     costs += ["outputs that differ from the baseline's"] if agree is False else []
     return f", at {', '.join(costs)}" if costs else ""
 
@@ -89,7 +90,8 @@ def find(
         action = (
             f"Turning {trial.switch} {value}" if isinstance(trial.value, bool) else f"Setting {trial.switch} to {value}"
         )
-        timed = [one[trial.label] for one in tried.timing.rounds if trial.label in one] if tried.timing else []
+        rounds = tried.timing.rounds if tried.timing else []
+        timed = [one[trial.label] for one in rounds if trial.label in one and one[trial.label].turns_s]
         effect = _effect(finding, recovered, estimates.get(finding.aspect))
         best[trial.switch] = (
             agree is False,
