@@ -1,5 +1,6 @@
 """Child processes that never outlive us."""
 
+import atexit
 import ctypes
 import errno
 import gc
@@ -16,6 +17,7 @@ _LIBC = ctypes.CDLL(None)
 def collect_rarely() -> None:
     """A large plan makes millions of objects and next to no cycles, so collecting would take a third of its time."""
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # spares the last collection, on the way out
 
 
 def die_with_parent() -> None:
