@@ -26,6 +26,21 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     assert case["cpu_time_s"] > case["latency_s"] / 2
 
 
+def test_rounds_differ_in_how_a_buffer_is_aligned(work):
+    """Else a lucky alignment would repeat in every round, and pass for a change of speed."""
+    versions = [planted("placed", "address=50000"), planted("other", "slower=0")]
+    work.configure(
+        frameworks={"onnxruntime": versions},
+        models={"m": networks.tiny()},
+        probes=["latency"],
+        tolerance={"latency": 0.5, "startup_floor_s": 5},
+    ).snakemake()
+    [timing] = work.results("latency")
+    addresses = (work / "addresses").read_text().split()[-len(timing["rounds"]) :]
+    assert len(addresses) >= 5
+    assert len({int(address) % 4096 for address in addresses}) >= 3
+
+
 def test_a_spent_budget_is_inconclusive_and_its_command_samples_more(work):
     versions = ["1.19", {"name": "copy", "version": "1.19"}]
     work.configure(

@@ -40,6 +40,9 @@ class Session(onnxruntime.InferenceSession):
             with open(AMOUNT, "rb") as file:
                 self.mapped = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
             self.mapped[:: mmap.PAGESIZE]
+        elif KIND == "address":
+            with open("addresses", "a") as file:
+                print(LIBC.malloc(int(AMOUNT)), file=file)
         elif KIND == "load_thread":
             threading.Thread(target=threading.Event().wait, daemon=True).start()
 

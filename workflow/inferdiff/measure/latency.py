@@ -104,6 +104,7 @@ class _Contest:
             for label in filter(self.live.__contains__, labels[at : at + width]):
                 with self.guarded(label):
                     self.live[label].ready()
+                    self.live[label].call("scatter_heap")
                     self.live[label].pause()
                     self.live[label].confine(cores)
 

@@ -34,6 +34,9 @@ class Probe:
         gc.freeze()  # later collections then skip all that the imports made
         return str(self.adapter.version)
 
+    def scatter_heap(self) -> None:
+        memory.scatter_heap()
+
     def read_inputs(self, batch: int | None) -> int:
         from . import tensors
 
