@@ -13,8 +13,8 @@ from statistics import median
 import setting
 
 from inferdiff.files import read_record
-from inferdiff.judge import sequential
-from inferdiff.measure.records import Timing
+from inferdiff.records.timing import Timing
+from inferdiff.stats import sequential
 from support import simulation
 from support.workdir import ROOT, Workdir, planted
 

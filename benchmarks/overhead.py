@@ -10,7 +10,7 @@ from statistics import median
 import setting
 
 from inferdiff.measure import latency, launch
-from inferdiff.runs import RunFolder
+from inferdiff.plan.runs import RunFolder
 from support import networks
 from support.workdir import Workdir
 
@@ -42,8 +42,8 @@ def one_set_of_processes(launches, core):
             for label in launches:
                 contest._turn(label)
             pairs += [(median(contest.round[label].turns_s[-1]), theirs) for label in launches]
-    for guest in contest.live.values():
-        guest.close()
+    for probe in contest.live.values():
+        probe.close()
     return median(ours / theirs for ours, theirs in pairs), median(theirs for _, theirs in pairs)
 
 
@@ -55,7 +55,7 @@ with tempfile.TemporaryDirectory() as scratch:
     ).snakemake()
     os.chdir(scratch)
     plan = RunFolder.latest().read_plan()
-    launches = {case.label: launch.prepare(launch.Site(plan, io.BytesIO()), case.subject) for case in plan.cases}
+    launches = {case.label: launch.prepare(launch.JobContext(plan, io.BytesIO()), case.subject) for case in plan.cases}
     ratios, seconds = zip(
         *(one_set_of_processes(launches, max(os.sched_getaffinity(0))) for _ in range(11)), strict=True
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import setting
 
-from inferdiff.runs import RunFolder
+from inferdiff.plan.runs import RunFolder
 from support import networks
 from support.workdir import Workdir
 

@@ -3,10 +3,10 @@ import subprocess
 import sys
 
 from inferdiff import locations
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 MODULES = {known.module for known in FRAMEWORKS.values()}
-PROBE = sorted((locations.PACKAGE / "probe").glob("*.py"))
+PROBE = sorted([*locations.PACKAGE.glob("worker/*.py"), *locations.PACKAGE.glob("frameworks/*/adapter*.py")])
 
 
 def imported(path):
@@ -19,8 +19,8 @@ def imported(path):
 
 def test_the_probe_imports_only_the_standard_library_numpy_and_its_framework():
     for path in PROBE:
-        own = {FRAMEWORKS[path.stem].module} if path.stem in FRAMEWORKS else set()
-        assert set(imported(path)) <= sys.stdlib_module_names | {"numpy"} | own, path
+        own = {FRAMEWORKS[path.parent.name].module} if path.parent.name in FRAMEWORKS else set()
+        assert set(imported(path)) <= sys.stdlib_module_names | {"numpy", "inferdiff"} | own, path
         ast.parse(path.read_text(), feature_version=(3, 7))
 
 
@@ -30,5 +30,7 @@ def test_nothing_else_imports_a_framework():
 
 
 def test_planning_imports_no_heavy_library():
-    code = "import sys, inferdiff.engine; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
+    code = (
+        "import sys, inferdiff.cli.engine; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,8 +6,8 @@ import pytest
 
 from inferdiff import locations
 from inferdiff.envs import install, provide, settings
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock, Request, find_lock, read_recipe
-from inferdiff.envs.receipts import Receipt
 from inferdiff.errors import UserError
 from inferdiff.files import build_once, digest, read_record
 from support import networks
@@ -73,7 +73,7 @@ def test_any_release_and_the_users_own_file_get_locks_that_later_runs_keep(work)
 def test_a_cache_that_a_node_cannot_see_is_a_clear_error(tmp_path, monkeypatch):
     monkeypatch.setenv("INFERDIFF_CACHE", str(tmp_path))
     request = Request("opencv", "release", "opencv-4.8")
-    receipt = Receipt(request=request, installer="rattler", pin=None, lock=find_lock(request))
+    receipt = InstallRecord(request=request, installer="rattler", pin=None, lock=find_lock(request))
     with pytest.raises(UserError, match=r"this node cannot see .*Point INFERDIFF_CACHE"):
         provide.python(receipt, 1, on_node=True)
 

@@ -1,6 +1,6 @@
 from inferdiff.judge import layers
-from inferdiff.measure.records import Layer
-from inferdiff.models.records import Node
+from inferdiff.records.measurement import Layer
+from inferdiff.records.model import Node
 
 GRAPH = layers.Graph(
     [Node("first", "Conv", ["x"], ["a"]), Node("act", "Relu", ["a"], ["b"]), Node("second", "Conv", ["b"], ["y"])]

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from inferdiff.explain import referees
-from inferdiff.explain.records import Opinion
-from inferdiff.judge import outputs, tensors
-from inferdiff.measure.records import OutputRun, Tensor
-from inferdiff.plan.schema import Tolerance
-from inferdiff.probe.tensors import store
+from inferdiff.judge import outputs
+from inferdiff.records.explanation import Opinion
+from inferdiff.records.outputs import OutputRun, Tensor
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
+from inferdiff.worker.tensors import store
 
 ALLOWED = tensors.allowance(Tolerance())
 RIGHT = np.array([[0, 1, 100], [5, -2, 0]], np.float32)

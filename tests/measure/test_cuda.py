@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from inferdiff import cards
 from inferdiff.envs import install
 from inferdiff.envs.lock import Lock, Request, find_lock
 from inferdiff.files import read_record
+from inferdiff.host import cards
+from inferdiff.records.hardware import Card
 from support import networks
 from support.workdir import MIB, ROOT
 
@@ -18,8 +19,8 @@ CASE_D = {"builtin": "reducemean", "inputs": {"data": {"shape": [1, 128, 64, 32]
 SAMPLE = """
 import json, os, sys
 from pathlib import Path
-from inferdiff import cards
-from inferdiff.measure import gpu
+from inferdiff.host import cards
+from inferdiff.host import gpu
 
 card = cards.usable()[0]
 others, sampler, seen = gpu.other_processes(card), gpu.Sampler(card), []
@@ -173,8 +174,8 @@ def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
 
 
 def test_an_old_card_is_told_from_an_old_driver():
-    assert "capability 3.7" in cards.obstacle(cards.Card("GPU-1", "K80", "3.7", driver_cuda=12), 12)
-    assert cards.obstacle(cards.Card("GPU-1", "K80", "3.7", driver_cuda=12), 11) is None
+    assert "capability 3.7" in cards.obstacle(Card("GPU-1", "K80", "3.7", driver_cuda=12), 12)
+    assert cards.obstacle(Card("GPU-1", "K80", "3.7", driver_cuda=12), 11) is None
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 import pytest
 
-from inferdiff.measure.conditions import describe
+from inferdiff.host.conditions import describe
 from support import networks
 from support.workdir import planted
 

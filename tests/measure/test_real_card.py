@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from inferdiff import cards
-from inferdiff.measure import gpu
+from inferdiff.host import cards, gpu
 from support.workdir import MIB
 
 pytestmark = [

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inferdiff.config.schema import InputEntry
 from inferdiff.errors import UserError
 from inferdiff.models import input_files, inputs, prepare
-from inferdiff.models.records import Declared, Input
-from inferdiff.plan.schema import InputEntry
-from inferdiff.probe import tensors
+from inferdiff.records.model import Declared, Input
+from inferdiff.worker import tensors
 
 TOKENS = [
     Declared("input_ids", "int64", ["batch", "sequence"], table_rows=500),

@@ -1,7 +1,9 @@
 import pytest
 
-from inferdiff import machine
-from inferdiff.plan import build, config, resources
+from inferdiff.config import config
+from inferdiff.host import machine
+from inferdiff.plan import build, resources
+from inferdiff.records.settings import Sources
 
 
 @pytest.fixture
@@ -9,7 +11,7 @@ def plan(here, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
     def make(cluster=False, **overrides):
-        sources = config.Sources([], overrides)
+        sources = Sources([], overrides)
         return build.build(config.load(sources), sources, cluster, dry_run=True)
 
     return make

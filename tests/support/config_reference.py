@@ -3,8 +3,8 @@
 import msgspec
 from msgspec import inspect
 
-from inferdiff.frameworks import FRAMEWORKS
-from inferdiff.plan import schema, text
+from inferdiff.config import schema, text
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 INTRODUCTION = f"""\
 # Config reference

@@ -4,9 +4,9 @@ import json
 import random
 from pathlib import Path
 
-from inferdiff.judge import sequential
-from inferdiff.measure.records import Process
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.timing import Process
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import sequential
 
 # Rounds of two identical builds, from benchmarks/calibration.py: load, first inference and latency of each.
 NOISE = Path(__file__).with_name("noise.json")

@@ -6,21 +6,21 @@ import shutil
 import msgspec
 import pytest
 
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock
-from inferdiff.envs.receipts import Receipt
 from inferdiff.errors import UserError
-from inferdiff.explain.records import Located, Trials
 from inferdiff.files import read_record
-from inferdiff.judge.records import Findings
-from inferdiff.measure.records import Timing
 from inferdiff.measure.single import RECORDS
-from inferdiff.models.records import Prepared
+from inferdiff.records.explanation import Located, Trials
+from inferdiff.records.finding import Findings
+from inferdiff.records.model import Prepared
+from inferdiff.records.timing import Timing
 from support.workdir import ROOT
 
 STORED = ROOT / "tests/workflow/format_1"
 KINDS = {f"results/{kind}/*.json": record for kind, record in RECORDS.items()} | {
     "envs/*.lock.json": Lock,
-    "results/envs/*.json": Receipt,
+    "results/envs/*.json": InstallRecord,
     "results/models/*/model.json": Prepared,
     "results/latency/*.json": Timing,
     "results/switches/*.json": Trials,

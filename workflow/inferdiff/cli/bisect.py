@@ -9,17 +9,19 @@ from typing import Any
 import msgspec
 from packaging.version import Version
 
-from inferdiff import runs
 from inferdiff.cli import compare, run, workflow
+from inferdiff.config import config
+from inferdiff.config.schema import Config
 from inferdiff.envs import releases
 from inferdiff.envs.lock import Request, find_lock
 from inferdiff.errors import UserError
 from inferdiff.explain import search
 from inferdiff.files import read_record
-from inferdiff.frameworks import FRAMEWORKS, on_cuda
-from inferdiff.judge.records import Findings
-from inferdiff.plan import config
-from inferdiff.plan.schema import Config
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.plan import runs
+from inferdiff.records.finding import Findings
+from inferdiff.records.names import on_cuda
+from inferdiff.records.settings import Sources
 
 _PROBES = {
     "status": ["outputs"],
@@ -39,7 +41,7 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
         reported = runs.RunFolder.reported()
         configs = [reported.read_plan().config] if reported else []
         if not (configs and options.model in configs[0].models):
-            configs = [config.load(config.Sources()).config]
+            configs = [config.load(Sources()).config]
         known = msgspec.to_builtins(configs[0]) if options.model in configs[0].models else {}
     name, entry = compare.model_entry(options, known["models"][options.model] if known else None)
     entry |= {"frameworks": None, "targets": None, "probes": None}
@@ -84,7 +86,7 @@ class _Bisection:
     def _findings(self, release: str, settings: dict[str, Any]) -> Findings:
         versions = [self._entry(self.releases[0]), self._entry(release)]
         path = workflow.write_config("bisect", settings | {"frameworks": {self.framework: versions}, "explain": False})
-        run.call(config.Sources([str(path)]), ["--until", "judge"])
+        run.call(Sources([str(path)]), ["--until", "judge"])
         return read_record(runs.RunFolder.latest().judged, Findings)
 
     def is_bad(self, at: int) -> bool | None:

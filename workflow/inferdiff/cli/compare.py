@@ -6,13 +6,13 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
-from inferdiff import processes
 from inferdiff.cli import run, workflow
+from inferdiff.config.schema import Builtin
 from inferdiff.errors import UserError, suggestion
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.host import processes
 from inferdiff.models.inputs import ANY_NAME
-from inferdiff.plan.config import Sources
-from inferdiff.plan.schema import Builtin
+from inferdiff.records.settings import Sources
 
 _FIND = "import importlib.util, sys; print(*[name for name in sys.argv[1:] if importlib.util.find_spec(name)])"
 

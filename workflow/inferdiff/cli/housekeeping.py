@@ -1,4 +1,4 @@
-"""`init`, `doctor` and `clean`."""
+"""`init` and `clean`."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from inferdiff import __version__, cards, locations, machine
+from inferdiff import locations
 from inferdiff.errors import UserError
 from inferdiff.files import write_text
 from inferdiff.judge import words
@@ -36,84 +36,6 @@ def init(options: argparse.Namespace) -> int:
             "".join(f"/{name}/\n" for name in (".inferdiff", ".snakemake", "results", "reports", "reproducers")),
         )
     print(f"Wrote {path}. Name your models and versions in it, then run `inferdiff run` there.")
-    return 0
-
-
-def _index() -> tuple[bool, str]:
-    from inferdiff.envs import releases
-
-    try:
-        return (
-            True,
-            f"the package index answers; the newest ONNX Runtime is {releases.names('onnxruntime')[-1]}",
-        )
-    except UserError as error:
-        return False, str(error)
-
-
-def _channel() -> tuple[bool, str]:
-    from inferdiff.envs import conda
-    from inferdiff.envs.lock import Recipe
-
-    try:
-        conda.solve(Recipe(["conda-forge"], ["tzdata"], []))
-    except UserError as error:
-        return False, str(error)
-    return True, "conda-forge answers"
-
-
-def _cards() -> list[tuple[bool, str]]:
-    from inferdiff.probe import driver
-
-    if not cards.visible():
-        return [(False, f"CUDA targets: {driver.obstacle() or 'no card was found'}")]
-    found = [
-        (
-            True,
-            f"CUDA up to {one.driver_cuda}: {one.name}, capability {one.capability}",
-        )
-        for one in cards.visible()
-    ]
-    sampled = cards.ask("nvmlDeviceGetCount") is not None
-    return [
-        *found,
-        (
-            sampled,
-            "GPU memory: NVML answers" if sampled else "GPU memory: there is no NVML, so only time is measured",
-        ),
-    ]
-
-
-def doctor(options: argparse.Namespace) -> int:
-    host, quota, load = machine.host(), machine.cpu_quota(), os.getloadavg()[0]
-    existing = next(folder for folder in (locations.cache(), *locations.cache().parents) if folder.exists())
-    free = shutil.disk_usage(existing).free
-    checks = [
-        (True, f"inferdiff {__version__} on Python {sys.version.split()[0]}, {host.system}"),
-        (
-            True,
-            f"CPU: {host.cpu}, {host.cores} cores, {words.size(machine.free_bytes())} of memory free",
-        ),
-        (
-            load < host.cores / 2 and not (quota and quota < 1),
-            f"quiet for timing: load {load:.1f}, CPU quota {quota or 'none'}",
-        ),
-        (
-            os.access("/proc/self/clear_refs", os.W_OK),
-            "peak memory by phase, which needs /proc/self/clear_refs",
-        ),
-        (
-            os.access(existing, os.W_OK) and free > 4 << 30,
-            f"cache: {locations.cache()}, {words.size(free)} free; the default run takes 3 GiB",
-        ),
-        _index(),
-        _channel(),
-        *_cards(),
-        (bool(shutil.which("git")), "git, for building a ref of OpenCV"),
-        (bool(shutil.which("sbatch")), "sbatch, for `--profile profiles/slurm`"),
-        (bool(shutil.which("conda") or shutil.which("mamba")), "conda or mamba, only for `installer: conda`"),
-    ]
-    print("\n".join(f"{'ok   ' if passed else 'lacks'}  {text}" for passed, text in checks))
     return 0
 
 

@@ -8,14 +8,14 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from inferdiff import machine, processes, runs
 from inferdiff.errors import exit_on_error, progress
 from inferdiff.files import read_record, write_record
-from inferdiff.measure import sharing
-from inferdiff.measure.launch import Site
-from inferdiff.plan import resources
+from inferdiff.host import machine, processes, sharing
+from inferdiff.measure.launch import JobContext
+from inferdiff.plan import resources, runs
 from inferdiff.plan.records import Job, Plan
-from inferdiff.runs import RunFolder
+from inferdiff.plan.runs import RunFolder
+from inferdiff.records.explanation import Explanation
 
 
 def _environment(folder: RunFolder, plan: Plan, output: Path) -> None:
@@ -27,9 +27,9 @@ def _environment(folder: RunFolder, plan: Plan, output: Path) -> None:
 
 
 def _compile(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.envs import provide, receipts
+    from inferdiff.envs import installed, provide
 
-    receipt = read_record(Path(receipts.of_toolchain(str(output))), receipts.Receipt)
+    receipt = read_record(Path(installed.of_toolchain(str(output))), installed.InstallRecord)
     provide.compile_source(receipt, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=plan.cluster)
     write_record(output, receipt)
 
@@ -41,7 +41,7 @@ def _model(folder: RunFolder, plan: Plan, output: Path) -> None:
 
 
 @contextlib.contextmanager
-def _site(plan: Plan, job: Job, output: Path) -> Iterator[Site]:
+def _context(plan: Plan, job: Job, output: Path) -> Iterator[JobContext]:
     progress(job.title)
     granted_mb = (machine.granted_bytes() or 0) // machine.MIB
     can_grow = plan.cluster and 0 < granted_mb < resources.memory_mb(plan, job, resources.LAST_ATTEMPT)
@@ -49,15 +49,17 @@ def _site(plan: Plan, job: Job, output: Path) -> Iterator[Site]:
         output.with_suffix(".log").open("wb", buffering=0) as log,
         sharing.card() if job.on_cuda else contextlib.nullcontext() as card,
     ):
-        yield Site(plan, log, card, can_grow)
+        yield JobContext(plan, log, card, can_grow)
 
 
 def _measure(folder: RunFolder, plan: Plan, output: Path) -> None:
     from inferdiff.measure import latency, single
 
     job = plan.jobs[str(output)]
-    with _site(plan, job, output) as site:
-        write_record(output, latency.run(site, job) if job.kind == "latency" else single.run(site, job), compact=True)
+    with _context(plan, job, output) as context:
+        write_record(
+            output, latency.run(context, job) if job.kind == "latency" else single.run(context, job), compact=True
+        )
 
 
 def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
@@ -71,23 +73,23 @@ def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
 
 
 def _explain(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.explain import jobs, records
+    from inferdiff.explain import jobs
 
-    job = read_record(folder.agenda, jobs.Agenda).jobs[str(output)]
-    result: records.Explanation
-    with _site(plan, job, output) as site:
+    job = read_record(folder.agenda, jobs.FollowUps).jobs[str(output)]
+    result: Explanation
+    with _context(plan, job, output) as context:
         try:
             if job.kind == "switches":
                 from inferdiff.explain import switches
 
-                result = switches.run(site, job)
+                result = switches.run(context, job)
             else:
                 from inferdiff.explain import nodes
 
-                result = nodes.run(site, job, output.with_suffix(""))
+                result = nodes.run(context, job, output.with_suffix(""))
         except Exception as error:  # whatever it was, the verdicts stand and deserve their report
-            site.log.write(traceback.format_exc().encode())
-            result = records.Explanation(failure=f"{type(error).__name__}: {error}")
+            context.log.write(traceback.format_exc().encode())
+            result = Explanation(failure=f"{type(error).__name__}: {error}")
             with folder.retry.open("a") as retry:
                 retry.write(f"{output}\n")
     write_record(output, result, compact=True)

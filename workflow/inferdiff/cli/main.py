@@ -1,16 +1,20 @@
 """The `inferdiff` command."""
 
 import argparse
+import importlib
 import os
 from typing import get_args
 
-from inferdiff import __version__, machine
+from inferdiff import __version__
 from inferdiff.errors import exit_on_error
-from inferdiff.plan.schema import Aspect
+from inferdiff.host import machine
+from inferdiff.records.names import Aspect
 
 _EXIT_CODES = (
     "Exit codes: 0 no regression; 1 a regression; 2 bad input or a tool error; 3 inconclusive or not measured."
 )
+_MODULES = {"prepare": "run", "check": "run", "init": "housekeeping", "clean": "housekeeping"}
+_PASS_FLAGS_ON = ("run", "prepare", "hunt")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,6 +47,17 @@ def _parser() -> argparse.ArgumentParser:
             )
             command.add_argument("--target", action="append", help="cpu (the default), cuda, cuda_fp16 or auto")
             command.add_argument("--threads", metavar="N", help="for each inference; by default 1")
+            command.add_argument(
+                "--samples",
+                action="append",
+                metavar="PATH",
+                help="a folder, a glob or a file; each file is one inference",
+            )
+            command.add_argument("--probes", metavar="outputs,latency", help="what to measure; by default, all")
+            command.add_argument("--budget", metavar="SECONDS", help="the longest that it is timed; by default 60")
+            command.add_argument(
+                "--config", "-C", nargs="+", action="extend", metavar="KEY=VALUE", help="any other key of the config"
+            )
         if config:
             command.add_argument(
                 "--configfile",
@@ -70,9 +85,9 @@ def _parser() -> argparse.ArgumentParser:
     bisect.add_argument(
         "--aspect", required=True, choices=get_args(Aspect), type=lambda word: word.lower().replace("-", "_")
     )
-    add("reproduce", "Write a reproducer for a finding of the last report.").add_argument(
-        "finding", metavar="FINDING_ID"
-    )
+    reproduce = add("reproduce", "Write a reproducer for a finding of the last report.")
+    reproduce.add_argument("finding", metavar="FINDING_ID")
+    reproduce.add_argument("--random-weights", action="store_true", help="hold none of your weights or inputs")
     add("init", "Start a working directory with a commented config.", directory=False).add_argument(
         "folder", nargs="?", default="."
     )
@@ -84,7 +99,16 @@ def _parser() -> argparse.ArgumentParser:
     )
     prepare.add_argument("--update", action="store_true", help="solve the locks anew")
     add("check", "Turn the last report's findings into an exit code.", config=True)
-    add("doctor", "Say what this machine can measure, and what it lacks.", directory=False)
+    add("doctor", "Say what this machine can measure, and what it lacks.", directory=False).add_argument(
+        "--card", action="store_true", help="test our GPU measurements on the card in this machine"
+    )
+    hunt = add("hunt", "Look for regressions with generated models. Unknown flags go to Snakemake.")
+    hunt.add_argument("versions", nargs="+", metavar="FRAMEWORK==VERSION", help="oldest first")
+    hunt.add_argument("--budget", metavar="SECONDS", help="how long it searches; by default 120")
+    hunt.add_argument("--seed", metavar="N", help="chooses the generated models; by default 0")
+    hunt.add_argument("--operators", action="append", metavar="Conv,Gemm", help="by default, all of ONNX's")
+    hunt.add_argument("--target", action="append", help="cpu (the default), cuda, cuda_fp16 or auto")
+    hunt.add_argument("--config", "-C", nargs="+", action="extend", metavar="KEY=VALUE", help="any other key")
     add("clean", "Show the cache's size, and free it.", directory=False).add_argument(
         "--yes", "-y", action="store_true", help="don't ask"
     )
@@ -104,27 +128,10 @@ def _enter_directory(options: argparse.Namespace, rest: list[str]) -> None:
 
 
 def _dispatch(options: argparse.Namespace, rest: list[str]) -> int:
-    from inferdiff.cli import compare, housekeeping, run
-
-    match options.command:
-        case "run" | "prepare":
-            return (run.run if options.command == "run" else run.prepare)(options, rest)
-        case "bisect":
-            from inferdiff.cli.bisect import bisect
-
-            return bisect(options)
-        case "reproduce":
-            from inferdiff.explain.reproducer import reproduce
-
-            return reproduce(options.finding)
-    plain = {
-        "compare": compare.compare,
-        "check": run.check,
-        "init": housekeeping.init,
-        "doctor": housekeeping.doctor,
-        "clean": housekeeping.clean,
-    }
-    return plain[options.command](options)
+    """Imports only the command's own module, which has a function of the command's name."""
+    module = importlib.import_module(f"inferdiff.cli.{_MODULES.get(options.command, options.command)}")
+    arguments = (options, rest) if options.command in _PASS_FLAGS_ON else (options,)
+    return int(getattr(module, options.command)(*arguments))
 
 
 def main() -> int:
@@ -132,7 +139,7 @@ def main() -> int:
     options, rest = parser.parse_known_args()
     if options.command == "compare" and not any(word.startswith("-") for word in rest):
         options.versions += rest  # versions on both sides of a flag
-    elif rest and options.command not in ("run", "prepare"):
+    elif rest and options.command not in _PASS_FLAGS_ON:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         with exit_on_error():

@@ -10,12 +10,13 @@ import msgspec
 
 from inferdiff import locations
 from inferdiff.cli import workflow
+from inferdiff.config import config, text
 from inferdiff.errors import UserError
 from inferdiff.files import read_record
 from inferdiff.judge import gate
-from inferdiff.judge.records import Findings
-from inferdiff.plan import config, text
-from inferdiff.runs import RunFolder
+from inferdiff.plan.runs import RunFolder
+from inferdiff.records.finding import Findings
+from inferdiff.records.settings import Sources
 
 _ONLY_LOOKING = (
     "-n",
@@ -30,23 +31,23 @@ _ONLY_LOOKING = (
 )
 
 
-def sources(options: argparse.Namespace) -> config.Sources:
+def sources(options: argparse.Namespace) -> Sources:
     overrides = {}
     for pair in options.config or []:
         key, equals, value = pair.partition("=")
         if not equals:
             raise UserError(f"--config: expected KEY=VALUE, got `{pair}`.")
         overrides[key] = text.parse(value, f"--config: {key}")
-    return config.Sources(options.configfile or [], overrides)
+    return Sources(options.configfile or [], overrides)
 
 
-def _variables(given: config.Sources) -> dict[str, str]:
+def _variables(given: Sources) -> dict[str, str]:
     """The config goes past Snakemake, which reads neither UTF-16 nor a bad file without a traceback."""
     config.load(given)
     return {config.VARIABLE: msgspec.json.encode(given).decode()}
 
 
-def call(given: config.Sources, arguments: list[str]) -> None:
+def call(given: Sources, arguments: list[str]) -> None:
     workflow.call(arguments, _variables(given))
 
 
@@ -62,7 +63,7 @@ def _findings() -> Findings:
     return read_record(locations.FINDINGS, Findings)
 
 
-def finish(given: config.Sources) -> int:
+def finish(given: Sources) -> int:
     print((locations.REPORTS / "summary.md").read_text(encoding="utf-8"))
     print(f"Report: {(locations.REPORTS / 'report.html').absolute()}")
     return gate.outcome(_findings(), config.load(given).config.gate).exit_code
@@ -76,7 +77,7 @@ def run(options: argparse.Namespace, rest: list[str]) -> int:
     return finish(given) if RunFolder.latest().summary.exists() else 0  # flags such as --until stop short of it
 
 
-def _update_locks(given: config.Sources, cluster: bool) -> None:
+def _update_locks(given: Sources, cluster: bool) -> None:
     from inferdiff.envs import solve
     from inferdiff.errors import UnavailableError, progress
     from inferdiff.models import hub
@@ -108,10 +109,8 @@ def prepare(options: argparse.Namespace, rest: list[str]) -> int:
 def check(options: argparse.Namespace) -> int:
     findings = _findings()
     given = sources(options)
-    recorded = config.Sources(
-        [name for name in findings.config.files if Path(name).is_file()], findings.config.overrides
-    )
-    settings = config.load(config.Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
+    recorded = Sources([name for name in findings.config.files if Path(name).is_file()], findings.config.overrides)
+    settings = config.load(Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
     gate.accept(findings, settings)
     outcome = gate.outcome(findings, settings.gate)
     lines = [f"regressed: {one.summary}" for one in outcome.regressions]

@@ -9,9 +9,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from inferdiff import locations, machine, processes
+from inferdiff import locations
 from inferdiff.errors import ERROR_PREFIX, PROGRESS_PREFIX, UserError
 from inferdiff.files import write_text
+from inferdiff.host import machine, processes
 
 
 def write_config(name: str, config: dict[str, Any]) -> Path:

@@ -12,10 +12,11 @@ from pathlib import Path
 import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from inferdiff import locations, processes
+from inferdiff import locations
 from inferdiff.envs import settings
 from inferdiff.envs.lock import CondaPackage, Recipe, subdir
 from inferdiff.errors import UnavailableError, UserError
+from inferdiff.host import processes
 
 # A lock must not depend on the machine that solved it, so the solver is told the oldest platform we support.
 _PLATFORM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}

@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from inferdiff import processes
 from inferdiff.errors import UserError
 from inferdiff.files import digest
+from inferdiff.host import processes
 
 # Finds the framework without importing it: an import can take seconds, or crash.
 _LOCATE = """

@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-from inferdiff import processes
 from inferdiff.envs.lock import Source
 from inferdiff.errors import UserError
+from inferdiff.host import processes
 
 
 def is_url(location: str) -> bool:

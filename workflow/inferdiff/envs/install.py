@@ -5,10 +5,11 @@ import json
 import os
 from pathlib import Path
 
-from inferdiff import locations, processes
+from inferdiff import locations
 from inferdiff.envs import execstack
 from inferdiff.envs.lock import Lock
 from inferdiff.files import build_once, digest, locked, write_text
+from inferdiff.host import processes
 
 _CLEARED = "executable-stack-cleared.json"
 # Compiles what a probe imports, and no more: all of NumPy and SymPy would take longer than the install.

@@ -7,9 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 from inferdiff import locations
+from inferdiff.config import text
 from inferdiff.errors import UserError
 from inferdiff.files import FORMAT, digest, read_record
-from inferdiff.plan import text
 
 
 class Source(Struct, frozen=True):

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from inferdiff import locations
-from inferdiff.envs import install, receipts, source
+from inferdiff.envs import install, installed, source
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock, Request, find_lock, lock_path
-from inferdiff.envs.receipts import Receipt
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import is_complete, locked
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 
 def _lock(request: Request, where: str) -> Lock:
@@ -20,22 +20,24 @@ def _lock(request: Request, where: str) -> Lock:
         return solve.write_lock(request, where)
 
 
-def fetch(request: Request, installer: str, where: str) -> Receipt:
+def fetch(request: Request, installer: str, where: str) -> InstallRecord:
     """All that needs the network."""
     if request.kind == "python":
-        return Receipt(request=request, installer=installer, pin=None)
+        return InstallRecord(request=request, installer=installer, pin=None)
     try:
         lock = _lock(request, where)
     except UnavailableError as error:
-        return Receipt(request=request, installer=installer, pin=receipts.pin(request), unavailable=str(error))
+        return InstallRecord(request=request, installer=installer, pin=installed.pin(request), unavailable=str(error))
     prefix = install.install(lock, installer, FRAMEWORKS[request.framework].module)
     if request.kind == "source":
         source.fetch(request, lock)
     cleared = install.cleared_libraries(prefix)
-    return Receipt(request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared)
+    return InstallRecord(
+        request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared
+    )
 
 
-def reinstall(receipt: Receipt) -> None:
+def reinstall(receipt: InstallRecord) -> None:
     if receipt.lock:
         install.install(receipt.lock, receipt.installer, FRAMEWORKS[receipt.request.framework].module)
 
@@ -47,7 +49,7 @@ def _not_visible(folder: Path) -> UserError:
     )
 
 
-def compile_source(receipt: Receipt, jobs: int, on_node: bool) -> None:
+def compile_source(receipt: InstallRecord, jobs: int, on_node: bool) -> None:
     if receipt.lock:
         prefix = install.prefix_of(receipt.lock, receipt.installer)
         if on_node and not is_complete(prefix):
@@ -56,7 +58,7 @@ def compile_source(receipt: Receipt, jobs: int, on_node: bool) -> None:
         source.build(receipt.request, receipt.lock, prefix, jobs)
 
 
-def python(receipt: Receipt, jobs: int, on_node: bool) -> tuple[str, dict[str, list[str]]]:
+def python(receipt: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[str, list[str]]]:
     """The interpreter, and its search paths. What a cleaned cache lost is built again from the receipt's lock."""
     request, lock = receipt.request, receipt.lock
     if receipt.unavailable:

@@ -7,7 +7,7 @@ from packaging.version import Version
 from inferdiff.envs import releases
 from inferdiff.envs.lock import Recipe, Request, subdir
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 OPENCV_SOURCE_PACKAGE = "opencv-contrib-python-headless"  # its source package holds OpenCV and contrib
 LEFT_OUT = ("openvino-telemetry",)

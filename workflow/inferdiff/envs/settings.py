@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inferdiff import locations
-from inferdiff.plan import text
+from inferdiff.config import text
 
 
 def _config_home() -> Path:

@@ -17,7 +17,7 @@ from inferdiff.envs.lock import (
 )
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, write_record, write_text
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 
 def _python(packages: list[CondaPackage]) -> str:

@@ -8,11 +8,12 @@ import tarfile
 import time
 from pathlib import Path
 
-from inferdiff import locations, processes
+from inferdiff import locations
 from inferdiff.envs import git
 from inferdiff.envs.lock import Archive, Lock, Request, Source
 from inferdiff.errors import UserError, progress
 from inferdiff.files import build_once, digest, locked
+from inferdiff.host import processes
 
 _OFF = (
     "BUILD_TESTS BUILD_PERF_TESTS BUILD_EXAMPLES BUILD_JAVA BUILD_opencv_apps WITH_IPP WITH_ADE WITH_OPENCL "

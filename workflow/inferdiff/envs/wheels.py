@@ -8,10 +8,10 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from inferdiff import processes
 from inferdiff.envs import settings
 from inferdiff.envs.lock import Wheel
 from inferdiff.errors import UnavailableError, UserError
+from inferdiff.host import processes
 
 _NETWORK = re.compile(r"error sending request|Failed to fetch|Failed to download|Request failed")
 

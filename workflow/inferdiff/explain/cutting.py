@@ -10,10 +10,11 @@ import onnx
 from msgspec import structs
 from onnx import helper
 
-from inferdiff.explain.records import Piece
-from inferdiff.judge import tensors
 from inferdiff.measure import outputs
 from inferdiff.measure.launch import Launch
+from inferdiff.records.explanation import Piece
+from inferdiff.stats import tensors
+from inferdiff.store.tensors import read_outputs
 
 _LARGEST_FILE = 1 << 30
 
@@ -30,7 +31,7 @@ def run(launch: Launch, piece: Piece, repeats: int = 1) -> list[tensors.Arrays]:
     model = structs.replace(launch.model, outputs=piece.outputs, inputs=[])
     changed = structs.replace(launch, path=piece.path, inputs=piece.inputs, model=model)
     with tempfile.TemporaryDirectory(prefix="inferdiff-") as folder:
-        return [tensors.read(one) for one in outputs.run(changed, repeats, folder)]
+        return [read_outputs(one) for one in outputs.run(changed, repeats, folder)]
 
 
 class Network:

@@ -6,14 +6,15 @@ from typing import get_args
 
 from msgspec import Struct
 
+from inferdiff.config.schema import Timing
 from inferdiff.files import slug
-from inferdiff.judge.records import Case, Finding, Findings
 from inferdiff.plan.build import result_path
 from inferdiff.plan.records import Job, Plan, PlannedCase
-from inferdiff.plan.schema import Aspect, Timing
+from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.names import Aspect
 
 
-class Agenda(Struct):
+class FollowUps(Struct):
     jobs: dict[str, Job] = {}  # by result
     results: dict[str, dict[str, str]] = {}  # by finding and kind of job
 
@@ -64,10 +65,10 @@ def _in_import(finding: Finding, measured: dict[tuple[str, str, str, str], Case]
     return b.phases["import"].peak_bytes - a.phases["import"].peak_bytes > 0.7 * gap
 
 
-def agenda(plan: Plan, findings: Findings) -> Agenda:
+def agenda(plan: Plan, findings: Findings) -> FollowUps:
     measured = {(case.model, case.framework, case.target, case.version): case for case in findings.cases}
     cases = {(case.model, case.framework, case.target, case.version): case for case in plan.cases}
-    listed = Agenda()
+    listed = FollowUps()
     by_candidate: dict[tuple[str, str, str, str], list[Finding]] = {}
     for finding in findings.findings:
         line = (finding.model, finding.framework, finding.target)

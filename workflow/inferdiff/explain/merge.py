@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from inferdiff.explain import referees, workarounds
-from inferdiff.explain.jobs import Agenda
-from inferdiff.explain.records import Explanation, Located, Trials
+from inferdiff.explain.jobs import FollowUps
 from inferdiff.files import read_record
-from inferdiff.judge import tensors
 from inferdiff.judge.evidence import Evidence
-from inferdiff.judge.records import Finding, Suspect
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.explanation import Explanation, Located, Trials
+from inferdiff.records.finding import Finding, Suspect
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
 
 _SOUGHT = {"nodes": "the guilty node", "switches": "a way out"}
 
@@ -30,7 +30,7 @@ def _add_nodes(
             finding.summary += f" {finding.candidate} corrects a wrong result."
 
 
-def merge(findings: list[Finding], agenda: Agenda, evidence: list[Evidence], tolerance: Tolerance) -> None:
+def merge(findings: list[Finding], agenda: FollowUps, evidence: list[Evidence], tolerance: Tolerance) -> None:
     cases = {
         (one.planned.model, one.planned.framework, one.planned.target, one.planned.version): one for one in evidence
     }

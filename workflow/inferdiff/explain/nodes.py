@@ -9,13 +9,13 @@ import tempfile
 from pathlib import Path
 
 from inferdiff.explain import cutting, referees, search
-from inferdiff.explain.records import Located, Piece
-from inferdiff.judge import tensors
 from inferdiff.measure import outputs
-from inferdiff.measure.guest import ProbeError
-from inferdiff.measure.launch import Launch, Site, prepare
+from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.process import ProbeError
 from inferdiff.models.onnx_file import node_name
 from inferdiff.plan.records import Job
+from inferdiff.records.explanation import Located, Piece
+from inferdiff.stats import tensors
 
 _LONGEST_PIECE = 8
 
@@ -38,7 +38,7 @@ class _Fault:
             expected = cutting.run(self.baseline, piece)[0]
         except ProbeError:
             return None
-        allowed = tensors.allowance(self.baseline.site.plan.config.tolerance)
+        allowed = tensors.allowance(self.baseline.context.plan.config.tolerance)
         if self.baseline.in_effect.tf32 or self.baseline.in_effect.precision != "f32":
             allowed.rtol = allowed.half_rtol
         return self.of_status or not all(
@@ -56,8 +56,8 @@ def _reproduce(baseline: Launch, candidate: Launch, of_status: bool) -> _Fault |
     return None
 
 
-def run(site: Site, job: Job, folder: Path) -> Located:
-    baseline, candidate = prepare(site, job.subjects["baseline"]), prepare(site, job.subjects["candidate"])
+def run(context: JobContext, job: Job, folder: Path) -> Located:
+    baseline, candidate = prepare(context, job.subjects["baseline"]), prepare(context, job.subjects["candidate"])
     result = Located()
     if "outputs" in job.aspects:
         result.opinions = referees.ask(baseline)

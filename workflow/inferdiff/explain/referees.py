@@ -6,18 +6,21 @@ import sys
 
 import msgspec
 
-from inferdiff import locations, processes
+from inferdiff import locations
 from inferdiff.envs import install, provide
 from inferdiff.envs.lock import Request, find_lock
 from inferdiff.errors import UserError
-from inferdiff.explain.records import Opinion
 from inferdiff.files import is_complete
-from inferdiff.judge import tensors, words
+from inferdiff.host import processes
+from inferdiff.judge import words
 from inferdiff.measure import outputs
-from inferdiff.measure.guest import ProbeError
 from inferdiff.measure.launch import Launch, prepare
-from inferdiff.measure.records import OutputRun
-from inferdiff.plan.records import Subject
+from inferdiff.measure.process import ProbeError
+from inferdiff.records.explanation import Opinion
+from inferdiff.records.outputs import OutputRun
+from inferdiff.records.task import Subject
+from inferdiff.stats import tensors
+from inferdiff.store.tensors import read_outputs
 
 _REFERENCE_TIMEOUT_S = 90
 # Shipped environments, for a plan that has no other framework.
@@ -41,13 +44,15 @@ def _reference(launch: Launch) -> Opinion:
 
 
 def _other_framework(launch: Launch) -> Opinion:
-    plan, own = launch.site.plan, launch.subject
+    plan, own = launch.context.plan, launch.subject
     opinion = Opinion("another framework", message="none is installed where this job ran")
     for case in reversed(plan.cases):
         other = case.subject
         if other and other.model == own.model and other.framework != own.framework and other.target == "cpu":
             try:
-                return Opinion(words.version(case.framework, case.version), outputs.run(prepare(launch.site, other))[0])
+                return Opinion(
+                    words.version(case.framework, case.version), outputs.run(prepare(launch.context, other))[0]
+                )
             except ProbeError as error:
                 opinion.message = words.first_line(error.message)
     for framework, version in (pair for pair in _STAND_BY if pair[0] != own.framework):
@@ -58,7 +63,7 @@ def _other_framework(launch: Launch) -> Opinion:
         try:
             receipt = provide.fetch(request, plan.config.installer, str(locations.SHIPPED))
             subject = Subject(framework, "cpu", own.model, "", 1, {}, {})
-            return Opinion(words.version(framework, version), outputs.run(prepare(launch.site, subject, receipt))[0])
+            return Opinion(words.version(framework, version), outputs.run(prepare(launch.context, subject, receipt))[0])
         except (ProbeError, UserError) as error:
             opinion.message = words.first_line(str(error))
     return opinion
@@ -72,7 +77,7 @@ def _side(truth: tensors.Arrays, sides: list[list[OutputRun]], allowed: tensors.
     """Which versions match. Shapes and types count only where values cannot tell them apart."""
     for loosely in (True, False):
         right = [
-            all(tensors.agree(tensors.compare(truth, tensors.read(run), allowed, loosely=loosely)) for run in runs)
+            all(tensors.agree(tensors.compare(truth, read_outputs(run), allowed, loosely=loosely)) for run in runs)
             for runs in sides
         ]
         if not all(right):
@@ -90,7 +95,7 @@ def weigh(
         if opinion.outputs is None:
             said.append(f"{opinion.referee} could not run it ({words.first_line(opinion.message, 120)})")
             continue
-        right = _side(tensors.read(opinion.outputs), sides, allowed)
+        right = _side(read_outputs(opinion.outputs), sides, allowed)
         if sum(right) == 1:
             votes[right.index(True)] += 1
         whom = names[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"

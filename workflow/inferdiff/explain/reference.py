@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from inferdiff.measure.outputs import TENSORS
-from inferdiff.probe import adapter, tensors
+from inferdiff.worker import adapter, tensors
 
 
 def main() -> None:

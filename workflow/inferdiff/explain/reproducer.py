@@ -10,20 +10,20 @@ import jinja2
 import numpy as np
 from msgspec import Struct
 
-from inferdiff import cards, locations, processes
-from inferdiff.envs.receipts import Receipt
+from inferdiff import escaping, locations
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError, progress
-from inferdiff.explain.jobs import Agenda
-from inferdiff.explain.records import Located, Piece
+from inferdiff.explain.jobs import FollowUps
 from inferdiff.files import read_record, write_text
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.host import cards, processes
 from inferdiff.judge import words
-from inferdiff.judge.records import Finding, Findings
-from inferdiff.measure.guest import ProbeError
-from inferdiff.measure.launch import Launch, Site, prepare
+from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.process import ProbeError
 from inferdiff.models.onnx_file import external_data, node_name
-from inferdiff.report import markdown
-from inferdiff.runs import RunFolder
+from inferdiff.plan.runs import RunFolder
+from inferdiff.records.explanation import Located, Piece
+from inferdiff.records.finding import Finding, Findings
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -32,7 +32,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters |= {"python": ascii, "text": markdown.text}
+_TEMPLATES.filters |= {"python": ascii, "text": escaping.text}
 _SIDES = ("baseline", "candidate")
 _TIMED = ("latency", "first_inference", "load_time")
 _LEAK_BYTES = 256
@@ -73,7 +73,7 @@ def _try(finding: Finding, launches: list[Launch], folder: Path) -> _Tried:
 
 def _small_piece(finding: Finding, run: RunFolder, baseline: Launch, scratch: Path) -> tuple[Piece | None, int | None]:
     """The guilty nodes alone, and the threads that the fault needs."""
-    located = read_record(run.agenda, Agenda).results.get(finding.id, {}).get("nodes")
+    located = read_record(run.agenda, FollowUps).results.get(finding.id, {}).get("nodes")
     if located and Path(located).exists():
         found = read_record(Path(located), Located)
         return found.piece, found.threads if found.piece else None
@@ -120,7 +120,7 @@ def _fill(
         inputs=list(piece.inputs),
         threads=threads,
         batch=batch,
-        tolerance=launch.site.plan.config.tolerance.outputs,
+        tolerance=launch.context.plan.config.tolerance.outputs,
         switches={
             side: [switches[name].code[value] for name, value in one.subject.switches.items()]
             for side, one in zip(_SIDES, launches, strict=True)
@@ -131,7 +131,7 @@ def _fill(
 
 def _write_environment(folder: Path, side: str, launch: Launch) -> str:
     """Returns how to get it."""
-    receipt = read_record(Path(launch.subject.environment), Receipt)
+    receipt = read_record(Path(launch.subject.environment), InstallRecord)
     if receipt.lock is None or receipt.request.kind == "source":
         write_text(folder / f"{side}.txt", "# A build of the reporter's own, which no package index has.\nnumpy\n")
         return "a build of my own"
@@ -165,14 +165,14 @@ def reproduce(identity: str) -> int:
     run, findings, finding = _find(identity.strip().lower())
     plan = run.read_plan()
     plan.cluster = False
-    site = Site(plan, io.BytesIO(), next(iter(cards.usable()), None))
+    context = JobContext(plan, io.BytesIO(), next(iter(cards.usable()), None))
     line = (finding.model, finding.framework, finding.target)
     subjects = {
         case.version: case.subject
         for case in plan.cases
         if (case.model, case.framework, case.target) == line and case.subject
     }
-    launches = [prepare(site, subjects[version]) for version in (finding.baseline, finding.candidate)]
+    launches = [prepare(context, subjects[version]) for version in (finding.baseline, finding.candidate)]
     measured = next(
         case
         for case in findings.cases

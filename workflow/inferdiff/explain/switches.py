@@ -4,16 +4,19 @@ from pathlib import Path
 
 from msgspec import structs
 
-from inferdiff.explain.records import UNCHANGED, Trial, Trials
 from inferdiff.files import read_record
-from inferdiff.frameworks import FRAMEWORKS, Concern
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import memory as peaks_of
-from inferdiff.judge import sequential
 from inferdiff.measure import batches, latency, leak, memory, outputs
-from inferdiff.measure.guest import ProbeError, verify_placement
-from inferdiff.measure.launch import Launch, Site, prepare
-from inferdiff.measure.records import Batches, Leak, Memory, Round
+from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.process import ProbeError, verify_placement
 from inferdiff.plan.records import Job
+from inferdiff.records.explanation import UNCHANGED, Trial, Trials
+from inferdiff.records.leak import Leak
+from inferdiff.records.measurement import Batches, Memory
+from inferdiff.records.names import Concern
+from inferdiff.records.timing import Round
+from inferdiff.stats import sequential
 
 CONCERNS: dict[str, Concern] = {
     "status": "correctness",
@@ -66,7 +69,7 @@ def _screen(job: Job, launch: Launch, trial: Trial, concerns: set[Concern]) -> N
         trial.batches, trial.promising = sweep.batches, True
     if "leak" in concerns:
         trial.leak, trial.promising = Leak(origin=launch.origin, in_effect=launch.in_effect), True
-        leak.measure(launch, trial.leak, launch.site.plan.config.leak.budget_s)
+        leak.measure(launch, trial.leak, launch.context.plan.config.leak.budget_s)
 
 
 def _faster(rounds: list[Round], label: str, job: Job) -> bool:
@@ -76,13 +79,13 @@ def _faster(rounds: list[Round], label: str, job: Job) -> bool:
     return any(estimate and estimate.ratio < _worth_measuring(job, aspect) for aspect, estimate in found.items())
 
 
-def run(site: Site, job: Job) -> Trials:
+def run(context: JobContext, job: Job) -> Trials:
     result = Trials()
-    launches = {UNCHANGED: prepare(site, job.subject)}
+    launches = {UNCHANGED: prepare(context, job.subject)}
     for trial, concerns in _trials(job):
         result.trials.append(trial)
         launch = prepare(
-            site, structs.replace(job.subject, switches=job.subject.switches | {trial.switch: trial.value})
+            context, structs.replace(job.subject, switches=job.subject.switches | {trial.switch: trial.value})
         )
         try:
             if concerns != {"time"}:
@@ -106,7 +109,7 @@ def run(site: Site, job: Job) -> Trials:
 
     # Recovered time needs an interval, whatever the budget. A cost can do with an estimate.
     about_time = any(CONCERNS[aspect] == "time" for aspect in job.aspects)
-    result.timing = latency.contest(site, launches, policy, job.budget_s, _LEAST_ROUNDS if about_time else 1)
+    result.timing = latency.contest(context, launches, policy, job.budget_s, _LEAST_ROUNDS if about_time else 1)
     for trial in result.trials:
         timed = result.timing.versions.get(trial.label)
         if timed and timed.status != "ok":

@@ -2,13 +2,15 @@
 
 from statistics import median
 
-from inferdiff.explain.records import UNCHANGED, Trial, Trials
-from inferdiff.frameworks import FRAMEWORKS
-from inferdiff.judge import cases, leaks, memory, sequential, tensors, words
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.judge import cases, leaks, memory, words
 from inferdiff.judge.evidence import Evidence
-from inferdiff.judge.records import Finding, Workaround
-from inferdiff.judge.sequential import Estimate
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.explanation import UNCHANGED, Trial, Trials, Workaround
+from inferdiff.records.finding import Finding
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import sequential, tensors
+from inferdiff.stats.sequential import Estimate
+from inferdiff.store.tensors import read_outputs
 
 _LEAST_RECOVERED = 0.3
 _RISK = 0.01
@@ -30,8 +32,8 @@ def _estimates(trial: Trial, tried: Trials, candidate: Evidence) -> dict[str, Es
 def _outputs_agree(trial: Trial, baseline: Evidence, tolerance: Tolerance) -> bool | None:
     if not (baseline.outputs and baseline.outputs.runs and trial.outputs):
         return None
-    expected, allowed = tensors.read(baseline.outputs.runs[0]), tensors.allowance(tolerance, baseline.outputs)
-    return all(tensors.agree(tensors.compare(expected, tensors.read(run), allowed)) for run in trial.outputs)
+    expected, allowed = read_outputs(baseline.outputs.runs[0]), tensors.allowance(tolerance, baseline.outputs)
+    return all(tensors.agree(tensors.compare(expected, read_outputs(run), allowed)) for run in trial.outputs)
 
 
 def _recovered(

@@ -4,11 +4,14 @@ from statistics import median, quantiles
 
 from msgspec import Struct
 
-from inferdiff.judge import layers, leaks, memory, outputs, sequential, words
+from inferdiff.judge import layers, leaks, memory, outputs, words
 from inferdiff.judge.evidence import Evidence
-from inferdiff.judge.records import BatchResult, Case, Observation
-from inferdiff.measure.records import Batch, Process, Status, Timing
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.finding import BatchResult, Case, Observation
+from inferdiff.records.measurement import Batch
+from inferdiff.records.names import Status
+from inferdiff.records.timing import Process, Timing
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import sequential
 
 # `unavailable` comes first: a probe that could not prove its target puts the others' figures in doubt.
 _WORST_FIRST: tuple[Status, ...] = ("unavailable", "crashed", "out_of_memory", "timeout", "failed", "ok")

@@ -7,8 +7,11 @@ from typing import TypeVar
 from msgspec import Struct
 
 from inferdiff.files import read_record
-from inferdiff.measure.records import Batches, Layers, Leak, Measurement, Memory, Outputs, Timing
 from inferdiff.plan.records import Plan, PlannedCase
+from inferdiff.records.leak import Leak
+from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
+from inferdiff.records.outputs import Outputs
+from inferdiff.records.timing import Timing
 
 T = TypeVar("T")
 

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from inferdiff.config.schema import Acceptance, Config
 from inferdiff.judge import words
-from inferdiff.judge.records import Finding, Findings
-from inferdiff.plan.schema import Acceptance, Aspect, Config
+from inferdiff.records.finding import Finding, Findings
+from inferdiff.records.names import Aspect
 
 
 class Outcome(Struct):

@@ -6,9 +6,9 @@ from statistics import median
 
 from msgspec import Struct
 
-from inferdiff.judge.records import Suspect
-from inferdiff.measure.records import Layer
-from inferdiff.models.records import Node
+from inferdiff.records.finding import Suspect
+from inferdiff.records.measurement import Layer
+from inferdiff.records.model import Node
 
 # What OpenCV, ONNX Runtime and OpenVINO add to the name of a node or of its output.
 _DECORATION = re.compile(

@@ -1,9 +1,10 @@
 """Judges whether a version leaks or only retains, and whether that is new."""
 
-from inferdiff.judge import growth, words
-from inferdiff.judge.records import LeakResult, Observation, Retention
-from inferdiff.judge.sequential import Verdict
-from inferdiff.measure.records import Leak
+from inferdiff.judge import words
+from inferdiff.records.finding import Observation
+from inferdiff.records.leak import Leak, LeakResult, Retention
+from inferdiff.records.names import Verdict
+from inferdiff.stats import growth
 
 _RETAINED_BYTES = 5 << 20
 _CHANGE = 2  # leaks grow unevenly, so two of them differ only beyond this factor

@@ -4,9 +4,10 @@ import math
 from itertools import accumulate
 from statistics import fmean, median, variance
 
-from inferdiff.judge.records import Interval, PhaseMemory
-from inferdiff.judge.sequential import Estimate, t_quantile
-from inferdiff.measure.records import MemoryRun, Phase
+from inferdiff.records.finding import Interval, PhaseMemory
+from inferdiff.records.measurement import MemoryRun
+from inferdiff.records.names import Phase
+from inferdiff.stats.sequential import Estimate, t_quantile
 
 CONFIDENCE = 0.99
 _GRAIN_BYTES = 128 * 1024  # runs that agree to the page still don't know the peak better than this

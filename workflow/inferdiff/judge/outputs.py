@@ -2,12 +2,13 @@
 
 from msgspec import Struct, structs
 
-from inferdiff.judge import tensors
-from inferdiff.judge.records import Observation, OutputDifference
-from inferdiff.judge.sequential import Verdict
-from inferdiff.judge.tensors import Allowance
-from inferdiff.measure.records import OutputRun, Outputs
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.finding import Observation
+from inferdiff.records.names import Verdict
+from inferdiff.records.outputs import OutputDifference, OutputRun, Outputs
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
+from inferdiff.stats.tensors import Allowance
+from inferdiff.store.tensors import read_outputs
 
 _TOO_RANDOM = 0.03  # of the largest value: beyond this, agreement within the noise proves little
 
@@ -27,7 +28,7 @@ def _against(first: OutputRun, others: list[OutputRun], allowed: Allowance) -> l
     """For each output, the worst of the runs."""
     worst: dict[str, OutputDifference] = {}
     for run in others:
-        for one in tensors.compare(tensors.read(first), tensors.read(run), allowed, run.threads):
+        for one in tensors.compare(read_outputs(first), read_outputs(run), allowed, run.threads):
             worst[one.name] = max(worst.get(one.name, one), one, key=tensors.badness)
     return list(worst.values())
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferdiff.files import digest
-from inferdiff.frameworks import on_cuda
-from inferdiff.judge import layers, leaks, memory, outputs, sequential, tensors, words
+from inferdiff.host.machine import MIB
+from inferdiff.judge import layers, leaks, memory, outputs, words
 from inferdiff.judge.cases import Summed
-from inferdiff.judge.records import Finding, Suspect
-from inferdiff.judge.sequential import Estimate, Verdict
-from inferdiff.machine import MIB
 from inferdiff.plan.records import Plan
-from inferdiff.plan.schema import Aspect
+from inferdiff.records.finding import Finding, Suspect
+from inferdiff.records.names import Aspect, Verdict, on_cuda
+from inferdiff.stats import sequential, tensors
+from inferdiff.stats.sequential import Estimate
 
 _MORE = 4  # times the budget, in the command that samples more
 _MOST_LAYERS = 200

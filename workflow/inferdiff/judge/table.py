@@ -2,10 +2,11 @@
 
 import pandas as pd
 
-from inferdiff.judge import tensors
 from inferdiff.judge.cases import Summed
-from inferdiff.judge.records import Case, SideBySide
-from inferdiff.plan.schema import Tolerance
+from inferdiff.records.finding import Case, SideBySide
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
+from inferdiff.store.tensors import read_outputs
 
 KEYS = ["model", "framework", "version", "target"]
 _COLUMNS = (
@@ -48,7 +49,7 @@ def side_by_side(summed: list[Summed], tolerance: Tolerance) -> list[SideBySide]
             ours, theirs = first.evidence.outputs, one.evidence.outputs
             if ours and theirs and first.behaviour and not first.behaviour.random:
                 allowed = tensors.allowance(tolerance, theirs)
-                found = tensors.compare(tensors.read(ours.runs[0]), tensors.read(theirs.runs[0]), allowed, loosely=True)
+                found = tensors.compare(read_outputs(ours.runs[0]), read_outputs(theirs.runs[0]), allowed, loosely=True)
                 errors = [each.max_relative_error for each in found if each.max_relative_error is not None]
                 row.outputs_agree, row.max_relative_error = tensors.agree(found), max(errors, default=None)
             rows.append(row)

@@ -4,18 +4,19 @@ import shlex
 from pathlib import Path
 
 from inferdiff import __version__
-from inferdiff.envs.receipts import Receipt
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.files import read_record
-from inferdiff.frameworks import FRAMEWORKS
-from inferdiff.judge import cases, layers, sequential, table, words
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.judge import cases, layers, table, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.judge.pairs import Pair
-from inferdiff.judge.records import Finding, Findings, InputUsed
-from inferdiff.models.records import Prepared
 from inferdiff.plan.records import Plan
+from inferdiff.records.finding import Finding, Findings
+from inferdiff.records.model import InputUsed, Prepared
+from inferdiff.stats import sequential
 
 
-def _bisect_command(finding: Finding, baseline: Receipt, candidate: Receipt) -> str | None:
+def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: InstallRecord) -> str | None:
     """Only where published releases lie between the two."""
     if not (baseline.lock and candidate.lock and baseline.request.kind == candidate.request.kind == "release"):
         return None
@@ -31,7 +32,7 @@ def _bisect_command(finding: Finding, baseline: Receipt, candidate: Receipt) -> 
 
 def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
     graphs = {path: layers.Graph(read_record(Path(path), Prepared).nodes) for path in plan.models}
-    receipts = {path: read_record(Path(path), Receipt) for path in plan.environments}
+    receipts = {path: read_record(Path(path), InstallRecord) for path in plan.environments}
     summed = []
     lines: dict[tuple[str, str, str], list[cases.Summed]] = {}
     for one in evidence:

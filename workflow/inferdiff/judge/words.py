@@ -3,8 +3,8 @@
 import json
 import shlex
 
-from inferdiff.frameworks import FRAMEWORKS
-from inferdiff.plan.config import Sources
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.settings import Sources
 
 ASPECTS = {
     "status": "status",
@@ -14,6 +14,8 @@ ASPECTS = {
     "gpu_memory": "GPU memory",
     "peak_memory": "peak memory",
     "latency": "latency",
+    "latency_p99": "p99 latency",
+    "cpu_time": "CPU time",
     "first_inference": "first inference",
     "load_time": "load time",
 }

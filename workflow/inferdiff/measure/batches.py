@@ -1,18 +1,18 @@
 """The sweep over batch sizes."""
 
-from inferdiff.measure.guest import Guest, ProbeError
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.records import Batch, Batches
+from inferdiff.measure.process import ProbeError, ProbeProcess
+from inferdiff.records.measurement import Batch, Batches
 
 
 def _run(launch: Launch, size: int) -> Batch:
-    with Guest(launch, watch_card=True) as guest:
-        input_bytes = guest.ready(batch=size)
-        guest.call("load")
-        loaded = guest.snapshot()
-        guest.first_inference()
-        samples = guest.call("infer", count=20, seconds=0.5)["samples_s"]
-        done = guest.snapshot()
+    with ProbeProcess(launch, watch_card=True) as probe:
+        input_bytes = probe.ready(batch=size)
+        probe.call("load")
+        loaded = probe.snapshot()
+        probe.first_inference()
+        samples = probe.call("infer", count=20, seconds=0.5)["samples_s"]
+        done = probe.snapshot()
     batch = Batch(size, "ok", None, input_bytes, max(loaded.peak_bytes, done.peak_bytes), samples_s=samples)
     if launch.in_effect.device != "CUDA":
         batch.extra_bytes = max(done.peak_bytes - loaded.resident_bytes, 0)

@@ -12,14 +12,14 @@ from contextlib import contextmanager, suppress
 from statistics import median
 from typing import Literal
 
-from inferdiff import machine
-from inferdiff.judge import sequential
-from inferdiff.measure import gpu
-from inferdiff.measure.conditions import Conditions
-from inferdiff.measure.guest import Guest, ProbeError, StarvedError, verify_placement
-from inferdiff.measure.launch import Launch, Site, prepare
-from inferdiff.measure.records import Measurement, Process, Round, Timing
+from inferdiff.host import gpu, machine
+from inferdiff.host.conditions import Conditions
+from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.process import ProbeError, ProbeProcess, StarvedError, verify_placement
 from inferdiff.plan.records import Job
+from inferdiff.records.measurement import Measurement
+from inferdiff.records.timing import Process, Round, Timing
+from inferdiff.stats import sequential
 
 # From the rounds so far, the labels still alive and the rounds that the budget still holds:
 # who takes part in the next, and whether past the first inference.
@@ -68,7 +68,7 @@ class _Contest:
         self.refill = True
         self.refill_costs: dict[str, list[float]] = {label: [] for label in launches}
         self.held_bytes: dict[str, int] = {}
-        self.live: dict[str, Guest] = {}
+        self.live: dict[str, ProbeProcess] = {}
         self.round: Round = {}
 
     @property
@@ -86,7 +86,7 @@ class _Contest:
             raise
         except ProbeError as error:
             # A full card, or one that admits a single process, shows as all kinds of error. It ran alone before.
-            crowded = self.launches[label].site.card or (error.status == "out_of_memory" and error.doubtful)
+            crowded = self.launches[label].context.card or (error.status == "out_of_memory" and error.doubtful)
             if crowded and len(self.live) > 1:
                 raise _DoesNotFitError from None
             self.versions[label].status, self.versions[label].message = error.status, error.message
@@ -100,7 +100,7 @@ class _Contest:
         for at in range(0, len(labels), width):
             for label in labels[at : at + width]:
                 with self.guarded(label):
-                    self.live[label] = Guest(self.launches[label])
+                    self.live[label] = ProbeProcess(self.launches[label])
             for label in filter(self.live.__contains__, labels[at : at + width]):
                 with self.guarded(label):
                     self.live[label].ready()
@@ -109,12 +109,12 @@ class _Contest:
                     self.live[label].confine(cores)
 
     def _load(self, label: str, steady: bool) -> None:
-        guest = self.live[label]
+        probe = self.live[label]
         _prime(self.growth_bytes[label])
-        guest.resume()
-        before = guest.snapshot().resident_bytes
-        process = self.round[label] = Process(guest.call("load"), guest.first_inference())
-        self.held_bytes[label] = guest.snapshot().peak_bytes
+        probe.resume()
+        before = probe.snapshot().resident_bytes
+        process = self.round[label] = Process(probe.call("load"), probe.first_inference())
+        self.held_bytes[label] = probe.snapshot().peak_bytes
         self.growth_bytes[label] = self.held_bytes[label] - before
         # Each probe's supervisor sees only its own share of what a scheduler granted.
         if len(self.live) > 1 and sum(self.held_bytes.get(one, 0) for one in self.live) > 0.9 * machine.memory_bytes():
@@ -125,18 +125,18 @@ class _Contest:
         # A slow model's second inference goes into the turns, where it is dropped if it proves slower.
         while process.first_inference_s < 3 * _SLOW_S and len(process.warm_up_s) < self.warm_up[label]:
             count = self.warm_up[label] - len(process.warm_up_s)
-            process.warm_up_s += guest.call("infer", count=count, seconds=0.5)["samples_s"]
-        process.major_faults = -guest.major_faults()
-        guest.pause()
+            process.warm_up_s += probe.call("infer", count=count, seconds=0.5)["samples_s"]
+        process.major_faults = -probe.major_faults()
+        probe.pause()
 
     def _turn(self, label: str) -> None:
-        guest, process = self.live[label], self.round[label]
+        probe, process = self.live[label], self.round[label]
         last_s = min(process.turns_s[-1] if process.turns_s else process.warm_up_s or [process.first_inference_s])
         count = min(math.ceil(_TURN_S / max(last_s, 1e-7)), _TURN_MOST)
         refill = int(self.refill and last_s < _SLOW_S and len(self.live) > 1)
-        guest.resume()
-        answer = guest.call("infer", count=count, seconds=0.5, unmeasured=refill)
-        guest.pause()
+        probe.resume()
+        answer = probe.call("infer", count=count, seconds=0.5, unmeasured=refill)
+        probe.pause()
         process.turns_s.append(answer["samples_s"])
         process.cpu_s += answer["cpu_s"]
         if refill:
@@ -150,9 +150,9 @@ class _Contest:
             for label in random.sample(list(self.live), len(self.live)):
                 with self.guarded(label):
                     self._turn(label)
-        for label, guest in self.live.items():
+        for label, probe in self.live.items():
             process = self.round[label]
-            process.major_faults += guest.major_faults()
+            process.major_faults += probe.major_faults()
             process.steady_from, self.warm_up[label] = sequential.warm_up(process)
 
     def play(self, wanted: dict[str, bool], seconds: float) -> Round:
@@ -174,9 +174,11 @@ class _Contest:
         return self.round
 
 
-def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: float, least_rounds: int = 1) -> Timing:
+def contest(
+    context: JobContext, launches: dict[str, Launch], policy: Policy, budget_s: float, least_rounds: int = 1
+) -> Timing:
     conditions = Conditions()
-    warnings = gpu.other_processes(site.card) if site.card else []
+    warnings = gpu.other_processes(context.card) if context.card else []
     game = _Contest(launches)
     for label, launch in launches.items():
         with game.guarded(label):
@@ -198,9 +200,9 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
             continue
         last_s = time.monotonic() - began
         rounds_left = len(rounds) * (budget_s / (time.monotonic() - started) - 1)
-        if site.card:
-            clocks.append(gpu.clock_mhz(site.card))
-            warnings += gpu.throttling(site.card)
+        if context.card:
+            clocks.append(gpu.clock_mhz(context.card))
+            warnings += gpu.throttling(context.card)
     faults = sum(process.major_faults for one in rounds for process in one.values())
     return Timing(
         versions=game.versions,
@@ -213,15 +215,15 @@ def contest(site: Site, launches: dict[str, Launch], policy: Policy, budget_s: f
     )
 
 
-def run(site: Site, job: Job) -> Timing:
-    launches = {label: prepare(site, subject) for label, subject in job.subjects.items()}
+def run(context: JobContext, job: Job) -> Timing:
+    launches = {label: prepare(context, subject) for label, subject in job.subjects.items()}
     lines: dict[str, list[str]] = {}
     for label, subject in job.subjects.items():
         lines.setdefault(subject.framework, []).append(label)
     pairs = [pair for labels in lines.values() for pair in sequential.pairs(labels)]
-    tolerance = site.plan.config.tolerance
+    tolerance = context.plan.config.tolerance
     return contest(
-        site,
+        context,
         launches,
         lambda rounds, alive, left: sequential.next_round(rounds, alive, pairs, tolerance, left),
         job.budget_s,

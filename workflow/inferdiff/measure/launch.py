@@ -6,33 +6,37 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from inferdiff import __version__, cards, machine
+from inferdiff import __version__
 from inferdiff.envs import provide
-from inferdiff.envs.receipts import Receipt
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import read_record
-from inferdiff.frameworks import FRAMEWORKS, on_cuda
-from inferdiff.measure.records import InEffect, Origin
-from inferdiff.measure.variables import guest_variables
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.host import cards, machine
+from inferdiff.host.variables import probe_variables
 from inferdiff.models import builtin
-from inferdiff.models.records import Model, input_paths
-from inferdiff.plan.records import Plan, Subject
-from inferdiff.plan.schema import Limits
+from inferdiff.plan.records import Plan
+from inferdiff.records.hardware import Card
+from inferdiff.records.measurement import InEffect, Origin
+from inferdiff.records.model import Model, input_paths
+from inferdiff.records.names import on_cuda
+from inferdiff.records.settings import Limits
+from inferdiff.records.task import Subject
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-class Site(Struct):
+class JobContext(Struct):
     """Where a job runs."""
 
     plan: Plan
     log: BinaryIO
-    card: cards.Card | None = None
+    card: Card | None = None
     can_grow: bool = False  # on a cluster, whether another attempt would get more memory
 
 
 class Launch(Struct):
-    site: Site
+    context: JobContext
     subject: Subject
     model: Model
     path: str
@@ -47,24 +51,24 @@ class Launch(Struct):
 
     @property
     def limits(self) -> Limits:
-        return self.site.plan.config.limits
+        return self.context.plan.config.limits
 
 
-def _card_obstacle(receipt: Receipt, card: cards.Card) -> str | None:
+def _card_obstacle(receipt: InstallRecord, card: Card) -> str | None:
     packages = receipt.lock.packages if receipt.lock else {}
     cuda = packages.get("cudatoolkit") or packages.get("cuda-version")
     return cards.obstacle(card, int(cuda.split(".")[0])) if cuda else None
 
 
-def prepare(site: Site, subject: Subject, receipt: Receipt | None = None) -> Launch:
-    plan = site.plan
+def prepare(context: JobContext, subject: Subject, receipt: InstallRecord | None = None) -> Launch:
+    plan = context.plan
     model = plan.models[subject.model]
-    receipt = receipt or read_record(Path(subject.environment), Receipt)
-    card = site.card if on_cuda(subject.target) else None
+    receipt = receipt or read_record(Path(subject.environment), InstallRecord)
+    card = context.card if on_cuda(subject.target) else None
     date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     known = receipt.lock.hash if receipt.lock else receipt.request.fingerprint
     origin = Origin(__version__, date, machine.host(card), known, model.hash, subject, plan.config.limits)
-    launch = Launch(site, subject, model, "", None, input_paths(subject.model, model), origin, InEffect())
+    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect())
     try:
         launch.python, paths = provide.python(receipt, machine.cores(), on_node=plan.cluster)
     except UnavailableError as error:
@@ -79,7 +83,7 @@ def prepare(site: Site, subject: Subject, receipt: Receipt | None = None) -> Lau
     if card:
         settings["CUDA_VISIBLE_DEVICES"] = card.uuid
         launch.unavailable = _card_obstacle(receipt, card)
-    launch.variables = guest_variables(settings | subject.variables, paths)
+    launch.variables = probe_variables(settings | subject.variables, paths)
     if receipt.lock and receipt.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package
         launch.expected_version = receipt.lock.packages.get(package) or receipt.lock.packages.get(f"{package}-gpu")

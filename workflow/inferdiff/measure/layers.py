@@ -1,17 +1,17 @@
 """The layers probe. A profiler slows the run, so this is never the source of a latency."""
 
-from inferdiff.measure.guest import Guest
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.records import Layer, Layers
+from inferdiff.measure.process import ProbeProcess
+from inferdiff.records.measurement import Layer, Layers
 
 _WARM_UP = 2
 
 
 def measure(launch: Launch, result: Layers) -> None:
-    with Guest(launch) as guest:
-        guest.ready()
-        guest.call("load", profile=True)
-        runs = guest.call("profile", least=_WARM_UP + 3, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]
+    with ProbeProcess(launch) as probe:
+        probe.ready()
+        probe.call("load", profile=True)
+        runs = probe.call("profile", least=_WARM_UP + 3, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]
     layers: dict[str, Layer] = {}
     for index, run in enumerate(runs):
         for name, operator, seconds in run:  # a layer inside a loop appears many times

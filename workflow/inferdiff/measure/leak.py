@@ -2,25 +2,25 @@
 
 import time
 
-from inferdiff.judge import growth
-from inferdiff.machine import MIB
-from inferdiff.measure.guest import Guest
+from inferdiff.host.machine import MIB
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.records import Leak, Series
+from inferdiff.measure.process import ProbeProcess
+from inferdiff.records.leak import Leak, Series
+from inferdiff.stats import growth
 
 _ENOUGH_GROWTH = 256 * MIB
 _ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
 _CHEAP_S = 0.7  # flat sooner than this, it goes on, to see smaller leaks
 
 
-def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
-    largest = {one.name: one.max_shape for one in guest.launch.model.inputs if one.max_shape and not rule.loads}
+def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float) -> Series:
+    largest = {one.name: one.max_shape for one in probe.launch.model.inputs if one.max_shape and not rule.loads}
     started = time.monotonic()
     series: Series = []
     count = 0
     while True:
-        count += guest.call("repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5)
-        series.append((count, guest.snapshot(trim=True)))
+        count += probe.call("repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5)
+        series.append((count, probe.snapshot(trim=True)))
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
         grown = max(last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
@@ -36,16 +36,16 @@ def _follow(guest: Guest, rule: growth.Rule, budget_s: float) -> Series:
 def measure(launch: Launch, result: Leak, budget_s: float) -> None:
     started = time.monotonic()
     # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
-    with Guest(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_card=True) as guest:
-        guest.ready()
-        result.imported = guest.snapshot()
-        guest.call("load")
-        guest.first_inference()
-        guest.call("release")
-        result.released = guest.snapshot()
-        result.trimmed = guest.snapshot(trim=True)
+    with ProbeProcess(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_card=True) as probe:
+        probe.ready()
+        result.imported = probe.snapshot()
+        probe.call("load")
+        probe.first_inference()
+        probe.call("release")
+        result.released = probe.snapshot()
+        result.trimmed = probe.snapshot(trim=True)
         # Inferences go first: a cache of the whole process that they fill would look like a leak of the loads.
-        guest.call("load")
-        result.inferences = _follow(guest, growth.INFERENCES, budget_s / 2)
-        guest.call("release")
-        result.loads = _follow(guest, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
+        probe.call("load")
+        result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2)
+        probe.call("release")
+        result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))

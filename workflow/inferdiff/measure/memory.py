@@ -1,9 +1,10 @@
 """The memory probe: resident and peak memory in each phase of a fresh process."""
 
-from inferdiff.machine import MIB
-from inferdiff.measure.guest import Guest
+from inferdiff.host.machine import MIB
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.records import Memory, MemoryRun, Phase, Snapshot
+from inferdiff.measure.process import ProbeProcess
+from inferdiff.records.measurement import Memory, MemoryRun, Snapshot
+from inferdiff.records.names import Phase
 
 _LEAST_RUNS = 3
 _MOST_RUNS = 10
@@ -12,20 +13,20 @@ _TIMELINE_POINTS = 200
 
 def run(launch: Launch) -> MemoryRun:
     phases: dict[Phase, Snapshot] = {}
-    with Guest(launch, watch_card=True) as guest:
-        guest.ready()
-        phases["import"] = guest.snapshot()
-        guest.call("load")
-        phases["load"] = guest.snapshot()
-        guest.first_inference()
-        phases["first_inference"] = guest.snapshot()
-        guest.call("infer", count=5, seconds=0.4)  # ONNX Runtime lays out its buffers only in the second
-        phases["steady"] = guest.snapshot()
-        library_bytes = guest.library_bytes()
-        guest.call("release")
-        phases["release"] = guest.snapshot()
-        step = len(guest.timeline) // _TIMELINE_POINTS + 1
-        groups = (guest.timeline[at : at + step] for at in range(0, len(guest.timeline), step))
+    with ProbeProcess(launch, watch_card=True) as probe:
+        probe.ready()
+        phases["import"] = probe.snapshot()
+        probe.call("load")
+        phases["load"] = probe.snapshot()
+        probe.first_inference()
+        phases["first_inference"] = probe.snapshot()
+        probe.call("infer", count=5, seconds=0.4)  # ONNX Runtime lays out its buffers only in the second
+        phases["steady"] = probe.snapshot()
+        library_bytes = probe.library_bytes()
+        probe.call("release")
+        phases["release"] = probe.snapshot()
+        step = len(probe.timeline) // _TIMELINE_POINTS + 1
+        groups = (probe.timeline[at : at + step] for at in range(0, len(probe.timeline), step))
         return MemoryRun(phases, [max(group, key=lambda point: point[1]) for group in groups], library_bytes)
 
 

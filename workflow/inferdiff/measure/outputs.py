@@ -3,9 +3,9 @@
 import msgspec
 
 from inferdiff import locations
-from inferdiff.measure.guest import Guest, ProbeError
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.records import OutputRun, Outputs
+from inferdiff.measure.process import ProbeError, ProbeProcess
+from inferdiff.records.outputs import OutputRun, Outputs
 
 TENSORS = locations.RESULTS / "tensors"
 _SLOW_S = 0.25
@@ -15,14 +15,14 @@ def run(launch: Launch, repeats: int = 1, folder: str = str(TENSORS)) -> list[Ou
     """The outputs of one process's first inference, and of some later ones."""
     TENSORS.mkdir(parents=True, exist_ok=True)
     runs = []
-    with Guest(launch) as guest:
-        guest.ready()
-        guest.call("load")
-        slow = guest.first_inference() > _SLOW_S
+    with ProbeProcess(launch) as probe:
+        probe.ready()
+        probe.call("load")
+        slow = probe.first_inference() > _SLOW_S
         for index in range(min(repeats, 2) if slow else repeats):
             if index:
-                guest.call("infer", seconds=0)
-            stored = guest.call("store_outputs", folder=folder)
+                probe.call("infer", seconds=0)
+            stored = probe.call("store_outputs", folder=folder)
             runs.append(msgspec.convert(stored | {"threads": launch.subject.threads}, OutputRun))
     return runs
 

@@ -1,10 +1,13 @@
 """Runs the job of one probe on one version."""
 
-from inferdiff.measure import batches, gpu, layers, leak, memory, outputs, sharing
-from inferdiff.measure.guest import ProbeError, StarvedError, verify_placement
-from inferdiff.measure.launch import Launch, Site, prepare
-from inferdiff.measure.records import Batches, Layers, Leak, Measurement, Memory, Outputs
+from inferdiff.host import gpu, sharing
+from inferdiff.measure import batches, layers, leak, memory, outputs
+from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.process import ProbeError, StarvedError, verify_placement
 from inferdiff.plan.records import Job
+from inferdiff.records.leak import Leak
+from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
+from inferdiff.records.outputs import Outputs
 
 RECORDS: dict[str, type[Measurement]] = {
     "outputs": Outputs,
@@ -30,9 +33,9 @@ def _attempt(job: Job, launch: Launch, result: Measurement, alone: bool) -> None
             batches.measure(launch, result, job.batches, alone)
 
 
-def run(site: Site, job: Job) -> Measurement:
-    launch = prepare(site, job.subject)
-    warnings = gpu.other_processes(site.card) if site.card else []
+def run(context: JobContext, job: Job) -> Measurement:
+    launch = prepare(context, job.subject)
+    warnings = gpu.other_processes(context.card) if context.card else []
     for alone in (False, True):
         result = RECORDS[job.kind](origin=launch.origin, in_effect=launch.in_effect, warnings=list(warnings))
         try:
@@ -46,7 +49,7 @@ def run(site: Site, job: Job) -> Measurement:
         except ProbeError as error:
             result.status, result.message = error.status, error.message
             if error.doubtful and not alone:
-                site.log.write(f"Trying again alone, after: {error.message}\n".encode())
+                context.log.write(f"Trying again alone, after: {error.message}\n".encode())
                 first = f"The {job.kind} probe died once beside other jobs, and ran when alone: {error.message}"
                 continue
         if alone and result.status == "ok" and job.kind != "batches":

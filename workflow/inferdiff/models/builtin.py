@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from inferdiff import locations
 from inferdiff.files import build_once, code_digest
-from inferdiff.frameworks import Format
 from inferdiff.models.formats import WEIGHTS
-from inferdiff.models.records import Declared, Model
+from inferdiff.records.model import Declared, Model
+from inferdiff.records.names import Format
 
 
 class Builtin(Struct):

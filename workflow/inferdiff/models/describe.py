@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 
 from inferdiff import locations
+from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.files import code_digest, digest, file_digest, write_record
 from inferdiff.models import builtin, formats, hub, inputs
-from inferdiff.models.records import Model
-from inferdiff.plan.schema import InputEntry, ModelEntry
+from inferdiff.records.model import Model
 
 
 class _Remembered(msgspec.Struct):

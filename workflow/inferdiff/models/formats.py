@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from msgspec import Struct
 
 from inferdiff.errors import UnreadableModelError, UserError
-from inferdiff.frameworks import Format
-from inferdiff.models.records import Declared
+from inferdiff.records.model import Declared
+from inferdiff.records.names import Format
 
 _FORMATS: dict[str, Format] = {
     ".onnx": "onnx",

@@ -9,10 +9,10 @@ import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
 
+from inferdiff.config.schema import InputEntry
 from inferdiff.errors import UserError
 from inferdiff.models.formats import check_file
-from inferdiff.models.records import Declared, Image, Input
-from inferdiff.plan.schema import InputEntry
+from inferdiff.records.model import Declared, Image, Input
 
 
 def _array(path: str, name: str, where: str) -> NDArray[Any]:

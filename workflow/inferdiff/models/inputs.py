@@ -3,9 +3,9 @@
 import json
 import re
 
+from inferdiff.config.schema import InputEntry
 from inferdiff.errors import UserError, suggestion
-from inferdiff.models.records import Declared, Input
-from inferdiff.plan.schema import InputEntry
+from inferdiff.records.model import Declared, Input
 
 _SEQUENCE = 32
 _SIDE = 224

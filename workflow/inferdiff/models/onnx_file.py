@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.models.formats import Contents, check_file
-from inferdiff.models.records import Declared, Node
+from inferdiff.records.model import Declared, Node
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Identity", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice")
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from inferdiff.files import replacing, write_record
 from inferdiff.models import builtin
-from inferdiff.models.records import Input, Model, Prepared, input_paths
+from inferdiff.records.model import Input, Model, Prepared, input_paths
 
 
 def generate(one: Input, seed: int) -> NDArray[Any]:

@@ -9,19 +9,23 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from inferdiff import cards, locations, machine, processes
-from inferdiff.envs import receipts
+from inferdiff import locations
+from inferdiff.config.config import DEFAULTS, Loaded
+from inferdiff.config.schema import ModelEntry, VersionEntry
+from inferdiff.envs import installed
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import code_digest, digest, slug
-from inferdiff.frameworks import FRAMEWORKS, on_cuda
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.host import cards, machine, processes
 from inferdiff.models.describe import describe
-from inferdiff.models.records import Model
 from inferdiff.plan import environments
-from inferdiff.plan.config import DEFAULTS, Loaded, Sources
-from inferdiff.plan.records import Environment, Job, Kind, Plan, PlannedCase, Subject
-from inferdiff.plan.schema import ModelEntry, Probe, VersionEntry
+from inferdiff.plan.records import Environment, Job, Kind, Plan, PlannedCase
+from inferdiff.records.model import Model
+from inferdiff.records.names import Probe, on_cuda
+from inferdiff.records.settings import Sources
+from inferdiff.records.task import Subject
 
-_SHARED_CODE = ("probe", "measure/guest.py", "measure/launch.py", "measure/variables.py", "measure/gpu.py")
+_SHARED_CODE = ("worker", "frameworks", "measure/process.py", "measure/launch.py")
 _FRAMEWORK_MB = 400
 _CUDA_MB = 2500
 
@@ -80,7 +84,7 @@ class _Builder:
             try:
                 gpus = (on_cuda(target) or entry.cuda) and self._has_gpus()
                 request = environments.request(framework, entry, target, self.config, gpus, where)
-                receipt = receipts.path(request, self.config.installer)
+                receipt = installed.path(request, self.config.installer)
                 self.plan.environments[receipt] = Environment(request, where)
                 self.prepared[key] = (receipt, *environments.variables(entry))
             except UnavailableError as error:

@@ -4,14 +4,15 @@ import os
 import shutil
 from pathlib import Path
 
-from inferdiff import cards
+from inferdiff.config.schema import Config, VersionEntry
 from inferdiff.envs import fingerprint, git
 from inferdiff.envs.lock import Request, Source
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
-from inferdiff.frameworks import FRAMEWORKS, on_cuda
-from inferdiff.measure.variables import PATH_VARIABLES, guest_variables
-from inferdiff.plan.schema import Config, VersionEntry
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.host import cards
+from inferdiff.host.variables import PATH_VARIABLES, probe_variables
+from inferdiff.records.names import on_cuda
 
 NO_CARD = "there is no CUDA card on this machine."
 
@@ -22,7 +23,7 @@ def variables(entry: VersionEntry) -> tuple[dict[str, str], str | None]:
         path
         for name, value in entry.env.items()
         if name in PATH_VARIABLES
-        for path in guest_variables({name: value})[name].split(":")
+        for path in probe_variables({name: value})[name].split(":")
     ]
     return entry.env, fingerprint.of_paths(paths) if paths else None
 
@@ -30,7 +31,7 @@ def variables(entry: VersionEntry) -> tuple[dict[str, str], str | None]:
 def _own_python(framework: str, entry: VersionEntry, where: str) -> Request:
     path = os.path.expanduser(entry.python or "")
     python = os.path.abspath(path if "/" in path else shutil.which(path) or path)  # a venv's link must stay one
-    known = fingerprint.of_python(python, FRAMEWORKS[framework].module, guest_variables(entry.env), where)
+    known = fingerprint.of_python(python, FRAMEWORKS[framework].module, probe_variables(entry.env), where)
     return Request(framework, "python", f"{framework}-own", path=python, fingerprint=known)
 
 

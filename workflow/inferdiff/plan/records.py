@@ -4,26 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from inferdiff.config.schema import Config
 from inferdiff.envs.lock import Request
-from inferdiff.frameworks import SwitchValue, on_cuda
-from inferdiff.models.records import Model
-from inferdiff.plan.config import Sources
-from inferdiff.plan.schema import Config
+from inferdiff.records.model import Model
+from inferdiff.records.names import on_cuda
+from inferdiff.records.settings import Sources
+from inferdiff.records.task import Subject
 
 Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "switches", "nodes"]
-
-
-class Subject(Struct):
-    """One model in one environment, with all its settings."""
-
-    framework: str
-    target: str
-    model: str  # the path of its receipt
-    environment: str  # the same
-    threads: int
-    switches: dict[str, SwitchValue]
-    variables: dict[str, str]
-    fingerprint: str | None = None  # of the files that `variables` name
 
 
 class Job(Struct):

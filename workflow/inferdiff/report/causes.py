@@ -4,10 +4,10 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
-from inferdiff.judge.records import Case, Finding, Findings
-from inferdiff.plan.schema import Aspect
+from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.names import Aspect
 
 _RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(words.ASPECTS)}  # past the first three, size decides
 _STANDS_OUT = 0.15

@@ -10,11 +10,11 @@ from markupsafe import Markup
 from msgspec import Struct
 
 from inferdiff.files import digest
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
-from inferdiff.judge.records import Case, Finding, Findings, SideBySide
 from inferdiff.plan.records import Plan
+from inferdiff.records.finding import Case, Finding, Findings, SideBySide
 from inferdiff.report import causes, charts, pictures, provenance
 from inferdiff.report.pictures import Picture
 

@@ -1,39 +1,16 @@
 """The summary: Markdown that also reads well in a terminal."""
 
-import re
 from collections.abc import Callable
 
-from inferdiff.frameworks import FRAMEWORKS
+from inferdiff.escaping import code, text
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
-from inferdiff.judge.records import Case, Findings
-from inferdiff.plan.schema import Aspect
+from inferdiff.records.finding import Case, Findings
+from inferdiff.records.names import Aspect
 from inferdiff.report import causes
 
-_SPECIAL = re.compile(r"(?<= )`[\w .:{},=-]+`(?=[ .,]|$)|[\\`*<>&~$]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _MOST_ROWS = 60
 _MOST_ENTRIES = 30
-
-
-def _escape(match: re.Match[str]) -> str:
-    """A plain word in backticks, as our messages have them, stays code."""
-    return match[0] if len(match[0]) > 1 else {"<": "&lt;", ">": "&gt;"}.get(match[0], "\\" + match[0])
-
-
-def text(value: str) -> str:
-    escaped = _SPECIAL.sub(_escape, value)
-    return _CONTROL.sub(
-        " ", re.sub(r"^([#+-]|\d+(?=[.)] ))", lambda match: f"&#{ord(match[0][0])};{match[0][1:]}", escaped)
-    )
-
-
-def _code(value: str) -> str:
-    fence = "`" * (max(map(len, re.findall("`+", value)), default=0) + 1)
-    return (
-        f"{fence}{_CONTROL.sub(' ', value)}{fence}"
-        if len(fence) == 1
-        else f"{fence} {_CONTROL.sub(' ', value)} {fence}"
-    )
 
 
 def _table(cases: list[Case]) -> list[str]:
@@ -65,7 +42,7 @@ def _list(title: str, entries: list[str]) -> list[str]:
 
 def _cause(cause: causes.Cause) -> str:
     finding = cause.first
-    parts = [text(cause.sentence), *(_code(one.code) for one in finding.workarounds[:1])]
+    parts = [text(cause.sentence), *(code(one.code) for one in finding.workarounds[:1])]
     parts += [f"Accepted: {text(finding.accepted)}"] if finding.accepted else []
     return " ".join([*parts, f"(finding {finding.id})"])
 
@@ -78,7 +55,7 @@ def summary(findings: Findings, gate: list[Aspect]) -> str:
     ends = {(name, versions[0], versions[-1]) for name, versions in findings.versions.items()}
     overall = [one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends]
     doubts = [one for one in overall if one.verdict == "inconclusive" and one.aspect in gate and one.aspect != "status"]
-    more = [f"To sample more: {_code(command)}" for command in [one.command for one in doubts if one.command][:1]]
+    more = [f"To sample more: {code(command)}" for command in [one.command for one in doubts if one.command][:1]]
     found = causes.causes(findings, gate)
     guesses = [
         text(f"{model}, input {one.name}: {one.shape}, with {', '.join(one.guessed)}")

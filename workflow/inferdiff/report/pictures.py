@@ -5,11 +5,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from inferdiff.judge import sequential, words
+from inferdiff.host.machine import MIB
+from inferdiff.judge import words
 from inferdiff.judge.cases import shown_processes
 from inferdiff.judge.evidence import Evidence
-from inferdiff.judge.records import Case, Finding, SideBySide
-from inferdiff.machine import MIB
+from inferdiff.records.finding import Case, Finding, SideBySide
+from inferdiff.stats import sequential
 
 T = TypeVar("T")
 Cell = str | float | None

@@ -6,13 +6,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from inferdiff.envs.receipts import Receipt
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.files import read_record
 from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
-from inferdiff.machine import Host
-from inferdiff.models.records import Model
-from inferdiff.plan.records import Plan, Subject
+from inferdiff.plan.records import Plan
+from inferdiff.records.hardware import Host
+from inferdiff.records.model import Model
+from inferdiff.records.task import Subject
 
 
 class EnvironmentRow(Struct):
@@ -41,7 +42,7 @@ def _flattened(value: object, prefix: str = "") -> dict[str, str]:
     )
 
 
-def _row(title: str, subject: Subject, receipt: Receipt, before: Receipt | None) -> EnvironmentRow:
+def _row(title: str, subject: Subject, receipt: InstallRecord, before: InstallRecord | None) -> EnvironmentRow:
     request, lock = receipt.request, receipt.lock
     identity = (
         f"lock {lock.hash}"
@@ -73,7 +74,7 @@ def collect(plan: Plan, evidence: list[Evidence]) -> Provenance:
     origins = [one.origin for case in evidence for one in case.measurements.values()]
     dates = sorted(origin.date for origin in origins)
     clocks = [clock for case in evidence if case.timing for clock in case.timing.clocks_mhz]
-    receipts = {path: read_record(Path(path), Receipt) for path in plan.environments}
+    receipts = {path: read_record(Path(path), InstallRecord) for path in plan.environments}
     lines: dict[tuple[str, bool], dict[str, Subject]] = {}
     for case in plan.cases:
         if case.subject:

@@ -1,7 +1,7 @@
 """measurements.csv: one row for each case."""
 
-from inferdiff.judge.records import Findings
 from inferdiff.judge.table import table
+from inferdiff.records.finding import Findings
 
 
 def _inert(cell: object) -> object:

@@ -1,19 +1,19 @@
 """Writes every report."""
 
 from inferdiff import locations
-from inferdiff.explain.jobs import Agenda
+from inferdiff.explain.jobs import FollowUps
 from inferdiff.explain.merge import merge
 from inferdiff.files import read_record, write_record, write_text
 from inferdiff.judge import evidence, gate
-from inferdiff.judge.records import Findings
+from inferdiff.plan.runs import RunFolder
+from inferdiff.records.finding import Findings
 from inferdiff.report import html, junit, markdown, spreadsheet
-from inferdiff.runs import RunFolder
 
 
 def reports(folder: RunFolder) -> None:
     plan, findings = folder.read_plan(), read_record(folder.judged, Findings)
     measured = evidence.read(plan)
-    merge(findings.findings, read_record(folder.agenda, Agenda), measured, plan.config.tolerance)
+    merge(findings.findings, read_record(folder.agenda, FollowUps), measured, plan.config.tolerance)
     gate.accept(findings, plan.config)
     summary = markdown.summary(findings, plan.config.gate)
     texts = {

@@ -1,0 +1,50 @@
+import math
+
+import pytest
+
+from inferdiff.judge import leaks
+from inferdiff.records.leak import LeakResult
+from inferdiff.records.measurement import Snapshot
+from inferdiff.stats import growth
+
+
+def series(curve, total):
+    counts = [1]
+    while counts[-1] < total:
+        counts.append(counts[-1] + max(counts[-1] // 20, 1))
+    return [(count, Snapshot(0, 0, 0, int(curve(count)), 1, 5)) for count in counts]
+
+
+@pytest.mark.parametrize(
+    ("curve", "total", "verdict"),
+    [
+        (lambda n: 1000 * n, 1000, "leak"),
+        (lambda n: 150_000 * (n // 150), 3000, "leak"),
+        (lambda n: 1e5 * min(n, 100), 300, "flat"),
+        (lambda n: 1e5 * min(n, 100), 90, "inconclusive"),
+        (lambda n: 1e7 * (n > 800), 1000, "inconclusive"),
+        (lambda n: 1e7 * (1 - math.exp(-n / 200)), 1000, "inconclusive"),
+        (lambda n: 1000 * n, 4, "inconclusive"),
+    ],
+    ids=["steady", "steps", "cache", "cache still filling", "one late step", "levelling off", "too short"],
+)
+def test_only_growth_that_goes_on_is_a_leak(curve, total, verdict):
+    assert growth.judge(series(curve, total), growth.INFERENCES).verdict == verdict
+
+
+def result(rate, detectable=50):
+    return LeakResult("leak" if rate else "none", rate, detectable_bytes_per_inference=detectable)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "verdict"),
+    [
+        (result(0), result(1000), "regressed"),
+        (result(1000), result(0), "improved"),
+        (result(1000), result(1200), "same"),
+        (result(1000), result(9000), "regressed"),
+        (result(0, detectable=4000), result(1000), "inconclusive"),
+    ],
+)
+def test_a_leak_is_a_regression_only_where_it_is_surely_new(baseline, candidate, verdict):
+    assert leaks.judge(baseline, candidate)[0] == verdict

@@ -1,0 +1,1 @@
+"""The user's config: its schema, and how it is read and checked."""

@@ -1,0 +1,122 @@
+"""Converts text to the schema's types, with errors that name the key and the fix."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NoReturn
+
+from msgspec import inspect
+
+from inferdiff.errors import UserError, suggestion
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _fail(where: str, problem: str) -> NoReturn:
+    raise UserError(f"{where}: {problem}")
+
+
+def _child(where: str, key: str) -> str:
+    return f"{where}{'' if where.endswith(': ') else '.'}{key}"
+
+
+def _word(text: str, choices: Iterable[str]) -> str | None:
+    """`OpenCV`, `ONNX Runtime` and `peak-memory` all name what they seem to."""
+    squeeze = str.maketrans("", "", " _-")
+    wanted = text.strip().lower().translate(squeeze)
+    return next((choice for choice in choices if choice.translate(squeeze) == wanted), None)
+
+
+def _text(value: Any, where: str, expected: str) -> str:
+    if isinstance(value, dict | list) or value is None:
+        got = "nothing" if value is None else "a map" if isinstance(value, dict) else "a list"
+        _fail(where, f"expected {expected}, got {got}.")
+    if "\0" in str(value):
+        _fail(where, "holds a NUL character. Remove it.")
+    return str(value)
+
+
+def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str) -> float:
+    whole = isinstance(kind, inspect.IntType)
+    expected = "a whole number" if whole else "a number"
+    text = _text(value, where, expected).strip()
+    try:
+        number = float(text[:-1]) / 100 if text.endswith("%") and not whole else float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number) or (whole and not number.is_integer()):
+        _fail(where, f"expected {expected} such as {4 if whole else 0.5}, with no unit, got `{text}`.")
+    if kind.gt is not None and number <= kind.gt:
+        _fail(where, f"must be above {kind.gt}, got {text}.")
+    if kind.ge is not None and number < kind.ge:
+        _fail(where, f"must be at least {kind.ge}, got {text}.")
+    if kind.le is not None and number > kind.le:
+        _fail(where, f"must be at most {kind.le}, got {text}.")
+    return int(number) if whole else number
+
+
+def _struct(value: Any, kind: inspect.StructType, where: str) -> dict[str, Any]:
+    fields = {field.name: field for field in kind.fields}
+    if not isinstance(value, dict):
+        shorthand = getattr(kind.cls, "shorthand", None)
+        if shorthand is None:
+            _fail(where, f"expected a map with keys from: {', '.join(fields)}.")
+        value = {shorthand: value}
+    converted: dict[str, Any] = {}
+    for key, item in value.items():
+        name = _word(key, fields)
+        if name is None:
+            _fail(_child(where, key), f"unknown key. {suggestion(key, fields)}")
+        if name in converted:
+            _fail(_child(where, key), "is given twice. Remove one.")
+        if item is not None:
+            converted[name] = convert(item, fields[name].type, _child(where, name))
+    for name, field in fields.items():
+        if field.required and name not in converted:
+            _fail(where, f"`{name}` is missing. Add it.")
+    return converted
+
+
+def _map(value: Any, kind: inspect.DictType, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        _fail(where, "expected a map of `name: value`.")
+    converted: dict[str, Any] = {}
+    for key, item in value.items():
+        name = convert(key, kind.key_type, where)
+        if name in converted:
+            _fail(_child(where, key), "is given twice. Remove one.")
+        converted[name] = convert(item, kind.value_type, _child(where, key))
+    return converted
+
+
+def convert(value: Any, kind: inspect.Type, where: str) -> Any:
+    """Returns plain values, and only the keys that were given, so that layers can be merged after."""
+    match kind:
+        case inspect.Metadata():
+            return convert(value, kind.type, where)
+        case inspect.UnionType():
+            kinds = [one for one in kind.types if not isinstance(one, inspect.NoneType)]
+            if len(kinds) == 1:
+                return convert(value, kinds[0], where)
+            text = _text(value, where, "a switch's value").strip().lower()
+            return _BOOLEANS.get(text, text)
+        case inspect.AnyType():
+            return value
+        case inspect.StructType():
+            return _struct(value, kind, where)
+        case inspect.DictType():
+            return _map(value, kind, where)
+        case inspect.ListType():
+            items = value if isinstance(value, list) else [] if value is None else [value]
+            return [convert(item, kind.item_type, f"{where}[{i}]") for i, item in enumerate(items)]
+        case inspect.LiteralType():
+            choices = [str(choice) for choice in kind.values]
+            text = _text(value, where, f"one of {', '.join(choices)}")
+            return _word(text, choices) or _fail(where, f"`{text}` is not known. {suggestion(text, choices)}")
+        case inspect.BoolType():
+            text = _text(value, where, "true or false").strip()
+            if text.lower() not in _BOOLEANS:
+                _fail(where, f"expected true or false, got `{text}`.")
+            return _BOOLEANS[text.lower()]
+        case inspect.IntType() | inspect.FloatType():
+            return _number(value, kind, where)
+    return _text(value, where, "text")

@@ -1,0 +1,1 @@
+"""All that is Linux or NVIDIA: processes, memory, cores and cards."""

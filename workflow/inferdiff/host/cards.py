@@ -1,0 +1,125 @@
+"""The CUDA cards that this process may use."""
+
+import ctypes
+import os
+import uuid
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from inferdiff.records.hardware import Card
+
+_CAPABILITY_ATTRIBUTES = (75, 76)
+_OLDEST_CAPABILITY = {10: 3.0, 11: 3.5, 12: 5.0, 13: 7.5}  # by CUDA's major version
+
+
+def ask(function: str, *arguments: object) -> Any:
+    """NVML's answer, or None: any call may be unsupported, and some machines have CUDA but no NVML."""
+    import pynvml
+
+    try:
+        return getattr(pynvml, function)(*arguments) if _nvml_starts() else None
+    except pynvml.NVMLError:
+        return None
+
+
+@cache
+def _nvml_starts() -> bool:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return False
+    return True
+
+
+def _library(name: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(name)
+    except OSError:
+        return None
+
+
+def _from_driver(cuda: ctypes.CDLL) -> list[Card]:
+    """The driver itself applies CUDA_VISIBLE_DEVICES, in its own order, which is not NVML's."""
+
+    def number(function: Callable[..., int], *arguments: int) -> int:
+        value = ctypes.c_size_t()
+        function(ctypes.byref(value), *arguments)
+        return value.value
+
+    if cuda.cuInit(0):
+        return []
+    cards = []
+    for ordinal in range(number(cuda.cuDeviceGetCount)):
+        device = number(cuda.cuDeviceGet, ordinal)
+        name, raw = ctypes.create_string_buffer(256), ctypes.create_string_buffer(16)
+        cuda.cuDeviceGetName(name, len(name), device)
+        # Only the second version tells the instances of a MIG card apart.
+        getattr(cuda, "cuDeviceGetUuid_v2" if hasattr(cuda, "cuDeviceGetUuid_v2") else "cuDeviceGetUuid")(raw, device)
+        cards.append(
+            Card(
+                uuid=f"{'MIG' if b' MIG ' in name.value else 'GPU'}-{uuid.UUID(bytes=raw.raw)}",
+                name=name.value.decode(),
+                capability=".".join(str(number(cuda.cuDeviceGetAttribute, x, device)) for x in _CAPABILITY_ATTRIBUTES),
+                memory_bytes=number(cuda.cuDeviceTotalMem_v2, device),
+                driver=ask("nvmlSystemGetDriverVersion"),
+                driver_cuda=number(cuda.cuDriverGetVersion) // 1000,
+            )
+        )
+    return cards
+
+
+def _from_nvml() -> list[Card]:
+    cards = []
+    for index in range(ask("nvmlDeviceGetCount") or 0):
+        handle = ask("nvmlDeviceGetHandleByIndex", index)
+        if handle and (identity := ask("nvmlDeviceGetUUID", handle)):
+            capability = ask("nvmlDeviceGetCudaComputeCapability", handle)
+            memory = ask("nvmlDeviceGetMemoryInfo", handle)
+            cards.append(
+                Card(
+                    uuid=identity,
+                    name=ask("nvmlDeviceGetName", handle) or "unknown card",
+                    capability=capability and ".".join(map(str, capability)),
+                    memory_bytes=memory and memory.total,
+                    driver=ask("nvmlSystemGetDriverVersion"),
+                    driver_cuda=(ask("nvmlSystemGetCudaDriverVersion") or 0) // 1000 or None,
+                )
+            )
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        return cards
+    shown: list[Card] = []
+    for word in map(str.strip, chosen.split(",")):
+        matches = [
+            card for index, card in enumerate(cards) if word == str(index) or (word and card.uuid.startswith(word))
+        ]
+        if not matches:  # as in CUDA, the list ends at its first invalid entry
+            break
+        shown.append(matches[0])
+    return shown
+
+
+@cache
+def visible() -> list[Card]:
+    if (cuda := _library("libcuda.so.1")) and (cards := _from_driver(cuda)):
+        return cards
+    return _from_nvml() if _library("libnvidia-ml.so.1") else []
+
+
+def usable() -> list[Card]:
+    """Those of the first card's kind, so that a comparison stays on one kind."""
+    cards = visible()
+    return [card for card in cards if (card.name, card.memory_bytes) == (cards[0].name, cards[0].memory_bytes)]
+
+
+def obstacle(card: Card, cuda: int) -> str | None:
+    """Why a build for this major version of CUDA cannot run on the card."""
+    if card.driver_cuda and card.driver_cuda < cuda:
+        return f"the driver is too old: it runs CUDA {card.driver_cuda}, and this build needs {cuda}. Upgrade it."
+    oldest = _OLDEST_CAPABILITY.get(cuda, 0)
+    if card.capability and float(card.capability) < oldest:
+        return f"{card.name} has compute capability {card.capability}, and CUDA {cuda} needs {oldest}."
+    return None

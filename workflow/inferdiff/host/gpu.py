@@ -1,0 +1,84 @@
+"""One process's memory on a card, and the card's state, from NVML."""
+
+from typing import Any
+
+from inferdiff.host.cards import ask
+from inferdiff.records.hardware import Card
+
+# Bits of NVML's throttle reasons; idling and a clock that the user fixed are no cause for doubt.
+_THROTTLES = {
+    0x4: "its power cap",
+    0x8: "a hardware slowdown",
+    0x20: "heat",
+    0x40: "heat",
+    0x80: "a power brake",
+}
+
+
+def _handle(card: Card) -> Any:
+    return ask("nvmlDeviceGetHandleByUUID", card.uuid)
+
+
+def _processes(handle: Any) -> list[tuple[int, int | None]]:
+    listed = ask("nvmlDeviceGetComputeRunningProcesses", handle) if handle else None
+    return [(process.pid, process.usedGpuMemory) for process in listed or []]
+
+
+class Sampler:
+    """Made before the process starts, so that it knows who was on the card already."""
+
+    def __init__(self, card: Card) -> None:
+        self.handle = _handle(card)
+        self.before = [pid for pid, _ in _processes(self.handle)]
+        self.hidden_pid: int | None = None
+        self.context_bytes = 0
+        self.peak_bytes: int | None = None
+
+    def _used_bytes(self, pid: int) -> int | None:
+        listed = _processes(self.handle)
+        used = dict(listed)
+        if pid in used and pid not in self.before:
+            return used[pid]
+        # In a container NVML lists the host's ids. Ours is then the one that is new, if only one is.
+        new = [other for other, _ in listed if other not in self.before]
+        if self.hidden_pid is None and len(new) == 1:
+            self.hidden_pid = new[0]
+        return used.get(self.hidden_pid) if self.hidden_pid is not None and len(new) == 1 else None
+
+    def sample(self, pid: int) -> int | None:
+        used = self._used_bytes(pid)
+        if used is None:
+            return None
+        used = max(used - self.context_bytes, 0)
+        self.peak_bytes = max(self.peak_bytes or 0, used)
+        return used
+
+    def mark_context(self, pid: int) -> None:
+        self.context_bytes = self._used_bytes(pid) or 0
+        self.peak_bytes = None
+
+    def take(self, pid: int) -> tuple[int | None, int | None]:
+        """Now, and the peak since the last call."""
+        now = self.sample(pid)
+        peak, self.peak_bytes = self.peak_bytes, None
+        return now, peak
+
+
+def other_processes(card: Card) -> list[str]:
+    """To be asked while no probe of ours is on the card."""
+    others = _processes(_handle(card))
+    if not others:
+        return []
+    held = sum(used or 0 for _, used in others) >> 20
+    return [f"Other processes on the card: {len(others)}, holding {held} MiB. Stop them for clean figures."]
+
+
+def clock_mhz(card: Card) -> int | None:
+    handle = _handle(card)
+    clock: int | None = handle and ask("nvmlDeviceGetClockInfo", handle, 1)  # 1 is the multiprocessors' clock
+    return clock
+
+
+def throttling(card: Card) -> list[str]:
+    reasons = ((handle := _handle(card)) and ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle)) or 0
+    return [f"The card was throttled by {cause}." for bit, cause in _THROTTLES.items() if reasons & bit]

@@ -1,0 +1,1 @@
+"""Looks for regressions with generated models."""

@@ -1,0 +1,292 @@
+"""Starts one probe process, talks to it, and stops it at its limits."""
+
+import contextlib
+import ctypes
+import errno
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import msgspec
+import psutil
+
+from inferdiff import locations
+from inferdiff.errors import UserError
+from inferdiff.host import gpu, machine, processes
+from inferdiff.host.machine import MIB
+from inferdiff.measure.launch import Launch
+from inferdiff.records.measurement import Snapshot
+from inferdiff.records.names import Status, on_cuda
+
+# Loads the probe alone: the folder above it may be our own site-packages.
+_BOOT = (
+    "import sys; del sys.path[0]; package = sys.modules['inferdiff'] = type(sys)('inferdiff'); "
+    "package.__path__ = [sys.argv[1]]; from inferdiff.worker.main import serve; serve(*map(int, sys.argv[2:]))"
+)
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|bad_alloc|bad allocation|(Failed to|Cannot|Could not|Unable to) allocate|Insufficient memory|"
+    r"out of memory|ALLOC_FAILED|Available memory of \d+ is smaller",
+    re.IGNORECASE,
+)
+_LIBRARY = re.compile(r"\.so(\.\d+)*$|/bin/python[^/]*$")
+_DOING = {
+    "start": "the import",
+    "read_inputs": "reading the inputs",
+    "load": "loading",
+    "release": "the release",
+}
+_STOPPED_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_PR_SET_THP_DISABLE = 41
+_FIRST_WITH_TF32 = 8.0
+_POLL_S = 0.02
+_GPU_POLL_S = 0.002
+_IMPORT_TIMEOUT_S = 300
+
+
+class ProbeError(Exception):
+    """The model's status. A `doubtful` one may be a neighbour's doing."""
+
+    def __init__(self, status: Status, message: str, doubtful: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.message, self.doubtful = status, message[:4000], doubtful
+
+
+class StarvedError(UserError):
+    """Memory ran out while the probe held next to none of it, so the model is not to blame."""
+
+
+class ProbeProcess:
+    def __init__(
+        self,
+        launch: Launch,
+        *,
+        variables: dict[str, str] | None = None,
+        small_pages: bool = False,
+        watch_card: bool = False,
+    ) -> None:
+        if launch.unavailable:
+            raise ProbeError("unavailable", launch.unavailable)
+        self.launch = launch
+        self.command = "start"
+        self.timeline: list[tuple[float, int]] = []
+        self.sampler = gpu.Sampler(launch.context.card) if watch_card and launch.context.card else None
+        self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
+        self.output = Path(self.scratch.name, "output")
+
+        def set_up() -> None:
+            processes.die_with_parent()
+            if small_pages:
+                ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
+            with contextlib.suppress(OSError):  # if the kernel must kill, let it be the probe
+                Path("/proc/self/oom_score_adj").write_text("1000")
+
+        (their_commands, self.commands), (self.answers, their_answers) = os.pipe(), os.pipe()
+        theirs = (their_commands, their_answers)
+        with self.output.open("ab") as output:
+            self.process = subprocess.Popen(
+                [launch.python, "-s", "-B", "-c", _BOOT, locations.PACKAGE, *map(str, theirs)],
+                env=launch.variables | (variables or {}),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=theirs,
+                start_new_session=True,  # Ctrl-C must not look like a crash of the model
+                preexec_fn=set_up,
+            )
+        for descriptor in theirs:
+            os.close(descriptor)
+        self.started = time.monotonic()
+        self.watched = psutil.Process(self.process.pid)
+        self._send("start", {"setup": self._setup()})
+
+    def _setup(self) -> dict[str, Any]:
+        launch, subject, model = self.launch, self.launch.subject, self.launch.model
+        return {
+            "framework": subject.framework,
+            "target": subject.target,
+            "threads": subject.threads,
+            "switches": subject.switches,
+            "format": model.format,
+            "path": launch.path,
+            "weights": launch.weights,
+            "inputs": launch.inputs,
+            "outputs": model.outputs,
+            "batched": [one.name for one in model.inputs if one.batched],
+            "varying": any(one.max_shape for one in model.inputs),
+            "scratch": self.scratch.name,
+        }
+
+    def ready(self, batch: int | None = None) -> int:
+        """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
+        try:
+            version = self._receive(_IMPORT_TIMEOUT_S)
+        except ProbeError as error:
+            if error.status in ("unavailable", "out_of_memory"):
+                raise
+            raise ProbeError("unavailable", f"the framework cannot be imported: {error.message}") from None
+        expected = self.launch.expected_version
+        if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
+            raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
+        self.launch.in_effect.version = version
+        if self.sampler:
+            self.sampler.mark_context(self.process.pid)
+        return int(self.call("read_inputs", batch=batch))
+
+    def call(self, command: str, **arguments: Any) -> Any:
+        self._send(command, arguments)
+        steps = 2 if arguments.get("loads") or command == "cpu_layers" else arguments.get("least", 1)
+        steps += arguments.get("unmeasured", 0)
+        return self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
+
+    def first_inference(self) -> float:
+        """Also checks what ran: no figure is taken before this."""
+        seconds = float(self.call("infer", seconds=0)["samples_s"][0])
+        for name, value in self.call("in_effect").items():
+            setattr(self.launch.in_effect, name, value)
+        if (card := self.launch.context.card) and card.capability and float(card.capability) < _FIRST_WITH_TF32:
+            self.launch.in_effect.tf32 = False
+        return seconds
+
+    def snapshot(self, trim: bool = False) -> Snapshot:
+        snapshot = msgspec.convert(self.call("snapshot", trim=trim), Snapshot)
+        self._check_limit(snapshot.peak_bytes)
+        snapshot.time_s = round(time.monotonic() - self.started, 4)
+        self.timeline.append((snapshot.time_s, snapshot.resident_bytes))
+        if self.sampler:
+            snapshot.gpu_bytes, snapshot.gpu_peak_bytes = self.sampler.take(self.process.pid)
+        return snapshot
+
+    def library_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error, OSError):  # some sandboxes don't list mappings
+            return sum(one.rss for one in self.watched.memory_maps() if _LIBRARY.search(one.path))
+        return 0
+
+    def major_faults(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2].split()[9])
+
+    def confine(self, cores: Sequence[int]) -> None:
+        """Each thread has an affinity of its own, and later ones inherit it."""
+        with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
+            for thread in self.watched.threads():
+                os.sched_setaffinity(thread.id, cores)
+
+    def pause(self) -> None:
+        """Idle thread pools spin, on the cores that the next version needs."""
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
+    def _send(self, command: str, arguments: dict[str, Any]) -> None:
+        self.command = command
+        with contextlib.suppress(BrokenPipeError), open(self.commands, "w", closefd=False) as pipe:
+            pipe.write(json.dumps([command, arguments]) + "\n")
+
+    @property
+    def _doing(self) -> str:
+        return _DOING.get(self.command, "an inference")
+
+    def _receive(self, timeout_s: float) -> Any:
+        line = b""
+        waited = 0.0
+        interval = _GPU_POLL_S if self.sampler else _POLL_S
+        while not line.endswith(b"\n"):
+            started = time.monotonic()
+            if select.select([self.answers], [], [], interval)[0]:
+                chunk = os.read(self.answers, 1 << 20)
+                if not chunk:
+                    self._died()
+                line += chunk
+                continue
+            if self.process.poll() is not None:  # a child of the probe holds the pipe open
+                self._died()
+            self._supervise()
+            # One look counts for a second at most: a longer one means that we were suspended.
+            waited += min(time.monotonic() - started, 1)
+            if waited > timeout_s:
+                limit = _IMPORT_TIMEOUT_S if self.command == "start" else self.launch.limits.timeout_s
+                raise ProbeError("timeout", f"{self._doing} took more than {limit:g} s (limits.timeout_s).")
+        answer = json.loads(line)
+        if "error" not in answer:
+            return answer["value"]
+        if answer.get("errno") in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(errno.ENOSPC, "", locations.RESULTS)
+        if answer["error"] != "unavailable" and _OUT_OF_MEMORY.search(answer["message"]):
+            raise ProbeError("out_of_memory", answer["message"], doubtful=not on_cuda(self.launch.subject.target))
+        if answer["error"] == "fault":
+            raise UserError(f"the probe failed in `{self.command}`, by no fault of the model: {answer['message']}")
+        raise ProbeError(answer["error"], answer["message"])
+
+    def _check_limit(self, used_bytes: int) -> None:
+        limit_mb = self.launch.limits.memory_mb
+        if limit_mb and used_bytes > limit_mb * MIB:
+            raise ProbeError("out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb).")
+
+    def _supervise(self) -> None:
+        try:
+            resident = self.watched.memory_info().rss
+        except psutil.NoSuchProcess:
+            return
+        now = round(time.monotonic() - self.started, 4)
+        if self.sampler:
+            self.sampler.sample(self.process.pid)
+            if self.timeline and now - self.timeline[-1][0] < _POLL_S:
+                return
+        self.timeline.append((now, resident))
+        self._check_limit(resident)
+        total = machine.memory_bytes()
+        reserve = min(max(total // 20, 128 * MIB), 2048 * MIB)
+        if min(machine.free_bytes(), total - resident) < reserve:
+            if resident < total // 50:
+                raise StarvedError("other programs have left too little memory to measure. Stop some, and run again.")
+            self._out_of_room(f"{self._doing} was stopped at {resident // MIB} MiB, as memory ran out.")
+
+    def _out_of_room(self, message: str) -> NoReturn:
+        if self.launch.context.can_grow:
+            raise UserError(f"{message} The job will be retried with more; `limits.memory_mb` sets the amount.")
+        raise ProbeError("out_of_memory", message, doubtful=True)
+
+    def _died(self) -> NoReturn:
+        code = self.process.wait()
+        tail = processes.last_lines(self.output.read_text(errors="replace"), 4)
+        if -code in _STOPPED_FROM_OUTSIDE or (-code == signal.SIGKILL and self.launch.context.plan.cluster):
+            raise UserError(f"a probe was stopped from outside, by {signal.Signals(-code).name}. Run again.")
+        if -code == signal.SIGKILL:
+            self._out_of_room(f"the system killed the process during {self._doing}.")
+        if _OUT_OF_MEMORY.search(tail):
+            raise ProbeError("out_of_memory", tail, doubtful=True)
+        cause = f"{signal.Signals(-code).name} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
+        raise ProbeError("crashed", f"{cause} during {self._doing}.\n{tail}".strip(), doubtful=True)
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+        os.close(self.commands)
+        os.close(self.answers)
+        with self.output.open("rb") as output:
+            output.seek(max(self.output.stat().st_size - MIB // 16, 0))
+            self.launch.context.log.write(output.read())
+        self.scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def verify_placement(launch: Launch) -> None:
+    """In a process of its own, since the proof needs a profiler or a verbose log."""
+    if on_cuda(launch.subject.target) and launch.in_effect.cpu_layers is None:
+        with ProbeProcess(launch, variables={"OPENCV_LOG_LEVEL": "INFO"}) as probe:
+            probe.ready()
+            launch.in_effect.cpu_layers = probe.call("cpu_layers")

@@ -1,0 +1,34 @@
+"""What a timing session measured."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from inferdiff.files import FORMAT
+from inferdiff.records.measurement import Measurement
+
+
+class Process(Struct):
+    """One fresh process of one round."""
+
+    load_s: float
+    first_inference_s: float
+    warm_up_s: list[float] = []
+    turns_s: list[list[float]] = []  # turn n of each version lies in the round's cycle n
+    steady_from: int = 0  # the first turn after warm-up
+    cpu_s: float = 0  # during the turns
+    major_faults: int = 0
+
+
+Round = dict[str, Process]  # by label
+
+
+class Timing(Struct, kw_only=True):
+    format: int = FORMAT
+    versions: dict[str, Measurement]  # by label
+    schedule: Literal["inferences", "processes"]  # what alternates
+    rounds: list[Round]
+    budget_s: float
+    wall_s: float
+    warnings: list[str]
+    clocks_mhz: list[int] = []  # the card's, after each round

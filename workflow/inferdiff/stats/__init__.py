@@ -1,0 +1,1 @@
+"""Pure statistics: intervals, the stopping rule, growth, and differences between tensors."""

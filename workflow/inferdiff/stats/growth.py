@@ -1,0 +1,73 @@
+"""Tells growth that goes on from a plateau, in one series of the leak probe."""
+
+from itertools import pairwise
+from statistics import median
+from typing import Literal
+
+from msgspec import Struct
+
+from inferdiff.records.leak import Series
+
+_KIB = 1024
+BYTE_SIGNALS = ("heap_bytes", "anonymous_bytes")
+# Less growth than this over the second half of a series is noise.
+_FLOORS = {
+    "heap_bytes": 32 * _KIB,
+    "anonymous_bytes": 128 * _KIB,
+    "gpu_bytes": 4096 * _KIB,
+    "threads": 3,
+    "descriptors": 3,
+}
+_LEAST_POINTS = 10
+
+
+class Rule(Struct, frozen=True):
+    loads: bool
+    to_stop: int  # a flat series may end here
+    to_call_a_leak: int  # before this, growth may be a cache that is still filling
+    anonymous_floor: int  # for each repeat: loading and releasing fragments the heap, whatever the framework does
+
+
+INFERENCES = Rule(loads=False, to_stop=256, to_call_a_leak=256, anonymous_floor=0)
+LOADS = Rule(loads=True, to_stop=16, to_call_a_leak=24, anonymous_floor=128 * _KIB)
+
+
+class Growth(Struct):
+    verdict: Literal["leak", "flat", "inconclusive"]
+    rates: dict[str, float] = {}  # for each repeat, of the signals that go on growing
+    detectable_bytes: float | None = None
+
+
+def _levels(points: list[tuple[int, int]], groups: int) -> list[tuple[float, float]]:
+    parts = (points[len(points) * at // groups : len(points) * (at + 1) // groups] for at in range(groups))
+    return [(median(count for count, _ in part), median(value for _, value in part)) for part in parts]
+
+
+def _slope(levels: list[tuple[float, float]]) -> float:
+    return (levels[-1][1] - levels[0][1]) / (levels[-1][0] - levels[0][0])
+
+
+def judge(series: Series, rule: Rule) -> Growth:
+    if len(series) < _LEAST_POINTS:
+        return Growth("inconclusive")
+    total = series[-1][0]
+    rates = {}
+    unsettled = False
+    for signal, floor in _FLOORS.items():
+        points = [(count, getattr(one, signal)) for count, one in series if getattr(one, signal) is not None]
+        late = [point for point in points if point[0] >= total / 2]
+        early = [point for point in points if total / 4 <= point[0] <= total / 2]
+        if len(late) < 5 or len(early) < 2:
+            continue
+        levels = _levels(late, 5)
+        slope = _slope(levels)
+        if slope * total / 2 < floor or (signal == "anonymous_bytes" and slope < rule.anonymous_floor):
+            continue
+        # Real leaks grow in uneven steps, so one of four stretches may rest.
+        rising = [_slope(list(step)) > slope / 4 for step in pairwise(levels)]
+        if sum(rising) >= 3 and slope > _slope(_levels(early, 2)) / 2 and total >= rule.to_call_a_leak:
+            rates[signal] = slope
+        else:
+            unsettled = True
+    verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
+    return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2))

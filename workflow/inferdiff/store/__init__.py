@@ -1,0 +1,1 @@
+"""Results by key: finding, checking and pruning them."""
