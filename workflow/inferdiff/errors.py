@@ -2,14 +2,21 @@
 
 import difflib
 import errno
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from inferdiff import secrets
+
 # `inferdiff` picks the lines that start like this out of Snakemake's log.
 ERROR_PREFIX = "inferdiff: "
-PROGRESS_PREFIX = "inferdiff | "
+PROGRESS_PREFIX = "inferdiff | "  # a task starts
+PLANNED_PREFIX = "inferdiff + "  # so many more tasks are planned
+FINISHED_PREFIX = "inferdiff - "  # a task has ended
+WARNING_PREFIX = "inferdiff ! "
+VERDICT_PREFIX = "inferdiff = "
 
 
 class UserError(Exception):
@@ -30,13 +37,25 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(choices)}."
 
 
+def _lines(prefix: str, message: str) -> str:
+    return "".join(f"{prefix}{line}\n" for line in secrets.scrub(message).splitlines())
+
+
+def tell(prefix: str, message: str) -> None:
+    sys.stderr.write(_lines(prefix, message))  # in one write, since jobs share the stream
+
+
 def progress(message: str) -> None:
-    sys.stderr.write(f"{PROGRESS_PREFIX}{' '.join(message.split())}\n")  # in one write, as jobs share the stream
+    tell(PROGRESS_PREFIX, " ".join(message.split()))
 
 
 def _explain(error: OSError) -> str:
     where = f"{error.filename}: " if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if Path(str(error.filename)).name.startswith("inferdiff-") or error.filename == os.environ.get(
+            "TMPDIR", "/tmp"
+        ):
+            return f"{where}the folder for temporary files is full. Free some space there, or set TMPDIR to another."
         return (
             f"{where}the disk is full. Free some space (`inferdiff clean` shows the cache's size), or point "
             "INFERDIFF_CACHE at a larger disk, and run again. Earlier results are kept."
@@ -50,9 +69,9 @@ def _explain(error: OSError) -> str:
 def exit_on_error(copy_to: Path | None = None) -> Iterator[None]:
     try:
         yield
-    except (UserError, OSError) as error:
+    except (UserError, secrets.MissingSecretError, OSError) as error:
         message = _explain(error) if isinstance(error, OSError) else str(error)
-        lines = "".join(f"{ERROR_PREFIX}{line}\n" for line in message.splitlines())
+        lines = _lines(ERROR_PREFIX, message)
         sys.stderr.write(lines)  # in one write, so that two failing jobs don't mix
         if copy_to:  # a cluster job's stderr is far from the user's eyes
             with suppress(OSError), copy_to.open("a") as copy:

@@ -66,7 +66,7 @@ def _findings() -> Findings:
 def finish(given: Sources) -> int:
     print((locations.REPORTS / "summary.md").read_text(encoding="utf-8"))
     print(f"Report: {(locations.REPORTS / 'report.html').absolute()}")
-    return gate.outcome(_findings(), config.load(given).config.gate).exit_code
+    return gate.outcome(_findings(), config.load(given).config.gated).exit_code
 
 
 def run(options: argparse.Namespace, rest: list[str]) -> int:
@@ -112,7 +112,7 @@ def check(options: argparse.Namespace) -> int:
     recorded = Sources([name for name in findings.config.files if Path(name).is_file()], findings.config.overrides)
     settings = config.load(Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
     gate.accept(findings, settings)
-    outcome = gate.outcome(findings, settings.gate)
+    outcome = gate.outcome(findings, settings.gated)
     lines = [f"regressed: {one.summary}" for one in outcome.regressions]
     lines += [f"accepted: {one.summary} ({one.accepted})" for one in outcome.gated if one.accepted]
     lines += [f"unsure: {doubt}" for doubt in outcome.doubts]

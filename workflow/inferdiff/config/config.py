@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.config import text
 from inferdiff.config.convert import convert
 from inferdiff.config.schema import Config, ModelEntry, VersionEntry
@@ -52,7 +52,7 @@ def load(sources: Sources) -> Loaded:
     merged: dict[str, Any] = {}
     origins: dict[str, str] = {}
     for origin, tree in layers:
-        layer = convert(tree, schema, f"{origin}: ")
+        layer = convert(secrets.hide(tree), schema, f"{origin}: ")
         for replaced in layer.keys() & {"frameworks", "models"}:
             merged.pop(replaced, None)
         for model in merged.get("models", {}).values():  # the later word wins, even over a model's own

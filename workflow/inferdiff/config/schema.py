@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from msgspec import Meta, Struct, field
 
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.gate import Gate
 from inferdiff.records.hunt import Hunt
 from inferdiff.records.names import Aspect, Options, Probe, SwitchValue, Target
 from inferdiff.records.settings import Count, Dimension, Limits, NotNegative, Positive, doc
@@ -149,7 +150,15 @@ class Config(Struct):
         Literal["rattler", "conda"], doc("`conda` installs the locks with the `conda` or `mamba` on PATH.")
     ] = "rattler"
     explain: Annotated[bool, doc("Look for the guilty node and a way out of each regression.")] = True
-    gate: Annotated[list[Aspect], doc("The aspects that decide the exit code.")] = field(
-        default_factory=lambda: ["status", "outputs", "latency", "peak_memory", "gpu_memory", "leak"]
-    )
+    gate: Annotated[
+        list[Aspect] | None,
+        doc(
+            "The aspects that decide the exit code. By default all but `first_inference`, `load_time` and `max_batch`; "
+            "`latency_p99` and `cpu_time` then count only when they regress."
+        ),
+    ] = None
     accept: Annotated[list[Acceptance], doc("Regressions that don't fail the gate.")] = []
+
+    @property
+    def gated(self) -> Gate:
+        return Gate.of(self.gate)

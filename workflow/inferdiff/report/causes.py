@@ -7,6 +7,7 @@ from msgspec import Struct
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.gate import Gate
 from inferdiff.records.names import Aspect
 
 _RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(words.ASPECTS)}  # past the first three, size decides
@@ -71,7 +72,7 @@ class Answer(Struct):
     detail: str
 
 
-def causes(findings: Findings, gate: list[Aspect]) -> list[Cause]:
+def causes(findings: Findings, gate: Gate) -> list[Cause]:
     lines: dict[tuple[str, str, str, Aspect], dict[tuple[str, str], Finding]] = {}
     for one in findings.findings:
         lines.setdefault((one.model, one.framework, one.target, one.aspect), {})[one.baseline, one.candidate] = one
@@ -137,7 +138,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _answer(framework: str, findings: Findings, gate: list[Aspect]) -> Answer:
+def _answer(framework: str, findings: Findings, gate: Gate) -> Answer:
     baseline, *later = findings.versions[framework]
     running = {case.version for case in findings.cases if case.framework == framework and case.status == "ok"}
     if not running:
@@ -194,7 +195,7 @@ def _answer(framework: str, findings: Findings, gate: list[Aspect]) -> Answer:
     )
 
 
-def answers(findings: Findings, gate: list[Aspect]) -> list[Answer]:
+def answers(findings: Findings, gate: Gate) -> list[Answer]:
     present = {case.framework for case in findings.cases}
     return [_answer(framework, findings, gate) for framework in findings.versions if framework in present]
 

@@ -169,8 +169,8 @@ def page(plan: Plan, findings: Findings, evidence: list[Evidence]) -> str:
     }
     return templates.get_template("report.html").render(
         findings=findings,
-        answers=causes.answers(findings, plan.config.gate),
-        causes=causes.causes(findings, plan.config.gate),
+        answers=causes.answers(findings, plan.config.gated),
+        causes=causes.causes(findings, plan.config.gated),
         without_causes=causes.without_causes(findings),
         shared=causes.shared(findings),
         gaps=causes.gaps(findings),

@@ -6,7 +6,7 @@ from inferdiff.escaping import code, text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.records.finding import Case, Findings
-from inferdiff.records.names import Aspect
+from inferdiff.records.gate import Gate
 from inferdiff.report import causes
 
 _MOST_ROWS = 60
@@ -47,7 +47,7 @@ def _cause(cause: causes.Cause) -> str:
     return " ".join([*parts, f"(finding {finding.id})"])
 
 
-def summary(findings: Findings, gate: list[Aspect]) -> str:
+def summary(findings: Findings, gate: Gate) -> str:
     shown = [case for case in findings.cases if case.requested or case.status != "unavailable"]
     lines = (
         _table(shown) if 0 < len(shown) <= _MOST_ROWS else [f"{len(shown)} cases; measurements.csv has their figures."]

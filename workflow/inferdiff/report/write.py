@@ -15,12 +15,12 @@ def reports(folder: RunFolder) -> None:
     measured = evidence.read(plan)
     merge(findings.findings, read_record(folder.agenda, FollowUps), measured, plan.config.tolerance)
     gate.accept(findings, plan.config)
-    summary = markdown.summary(findings, plan.config.gate)
+    summary = markdown.summary(findings, plan.config.gated)
     texts = {
         "report.html": html.page(plan, findings, measured),
         "measurements.csv": spreadsheet.csv(findings),
         "summary.md": summary,
-        "junit.xml": junit.xml(gate.outcome(findings, plan.config.gate)),
+        "junit.xml": junit.xml(gate.outcome(findings, plan.config.gated)),
     }
     folder.remove_others()
     for name, text in texts.items():
