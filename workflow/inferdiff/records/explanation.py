@@ -50,6 +50,7 @@ class Piece(Struct):
     path: str
     inputs: dict[str, str]
     outputs: list[str]
+    later: list[dict[str, str]] = []  # the inputs of further inferences on the same loaded model
 
 
 class Located(Explanation, kw_only=True):
