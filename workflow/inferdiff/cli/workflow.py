@@ -6,11 +6,14 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from inferdiff import locations
-from inferdiff.errors import ERROR_PREFIX, PROGRESS_PREFIX, UserError
+from inferdiff.cli import display
+from inferdiff.errors import ERROR_PREFIX, UserError
 from inferdiff.files import write_text
 from inferdiff.host import machine, processes
 
@@ -41,38 +44,52 @@ def command(arguments: list[str]) -> list[str]:
     ]
 
 
+@contextmanager
+def _ending_signals_raise() -> Iterator[None]:
+    """SIGTERM and SIGHUP then end the run as Ctrl-C does. One that is ignored, as under `nohup`, stays so."""
+    caught = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+
+    def end(number: int, _frame: object) -> None:
+        for other in caught:  # a closed terminal sends SIGHUP twice, and Snakemake needs time to cancel its jobs
+            signal.signal(other, signal.SIG_IGN)
+        raise SystemExit(128 + number)
+
+    for number in caught:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
     log: list[str] = []
-    errors: dict[str, None] = {}
-    steps = ""
-    with subprocess.Popen(
-        command(arguments),
-        env=os.environ | (variables or {}),
-        stdin=subprocess.DEVNULL,
-        process_group=0,  # it must get Ctrl-C once: a second would cut short its cancelling of cluster jobs
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        preexec_fn=processes.die_with_parent,
-    ) as snakemake:
+    with (
+        _ending_signals_raise(),
+        subprocess.Popen(
+            command(arguments),
+            env=os.environ | (variables or {}),
+            stdin=subprocess.DEVNULL,
+            process_group=0,  # it must get Ctrl-C once: a second would cut short its cancelling of cluster jobs
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+            preexec_fn=processes.die_with_parent,
+        ) as snakemake,
+    ):
         try:
-            for line in snakemake.stdout or ():
-                log.append(line)
-                if line.startswith(ERROR_PREFIX):
-                    errors[line.removeprefix(ERROR_PREFIX).rstrip()] = None
-                elif line.startswith(PROGRESS_PREFIX):
-                    print(steps + line.removeprefix(PROGRESS_PREFIX), end="", file=sys.stderr, flush=True)
-                elif "has been submitted" in line:
-                    print(steps + line.partition(" (log")[0], file=sys.stderr, flush=True)
-                elif line.endswith("%) done\n"):
-                    steps = f"[{line.partition(' steps')[0].replace(' of ', '/')}] "
-        except KeyboardInterrupt:
+            with display.on_stderr() as progress:
+                for line in snakemake.stdout or ():
+                    log.append(line)
+                    progress.read(line)
+        except BaseException:  # a signal, or a terminal that is gone
             os.killpg(snakemake.pid, signal.SIGINT)
             snakemake.communicate()
             raise
     if snakemake.returncode == 0:
         return
-    if errors:
+    if errors := dict.fromkeys(line[len(ERROR_PREFIX) :].rstrip() for line in log if line.startswith(ERROR_PREFIX)):
         raise UserError("\n".join(errors))
     if any(os.strerror(errno.ENOSPC) in line for line in log):
         raise OSError(errno.ENOSPC, "", os.getcwd())

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.settings import Sources
@@ -34,6 +35,7 @@ STATUSES = {
     "out_of_memory": "runs out of memory",
     "unavailable": "was not measured",
 }
+_WIDEST = 10  # an interval whose ends are further apart than this factor is not worth its digits
 
 
 def _figure(value: float) -> str:
@@ -54,12 +56,42 @@ def duration(seconds: float | None) -> str:
     return f"{_figure(seconds / scale)} {unit}"
 
 
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else _figure(ratio) if ratio >= 0.001 else f"{ratio:.4f}"
+
+
 def times(ratio: float) -> str:
-    return f"{ratio:.2f}×" if 0.1 <= ratio < 10 else f"{_figure(ratio)}×"
+    return f"{_ratio(ratio)}×"
+
+
+def is_narrow(interval: tuple[float, float]) -> bool:
+    return interval[1] <= _WIDEST * interval[0]
 
 
 def span(interval: tuple[float, float]) -> str:
-    return "–".join(f"{end:.2f}" if end < 100 else f"{end:.2g}" for end in interval)
+    """Of a wide interval, only the end that still says something."""
+    low, high = interval
+    if is_narrow(interval):
+        return f"{_ratio(low)}–{_ratio(high)}"
+    return f"at least {_ratio(low)}" if low > 1 else f"at most {_ratio(high)}" if high < 1.5 else "very uncertain"
+
+
+def estimate(ratio: float, interval: tuple[float, float] | None) -> str:
+    if interval and (is_narrow(interval) or interval[0] > 1 or interval[1] < 1.5):
+        return f"{times(ratio)} [{span(interval)}]"
+    return f"about {times(ratio)}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 5, last: str = "and") -> str:
+    """`a, b and c`, or past `most` names, `a, b and 7 more`."""
+    parts = list(dict.fromkeys(names))
+    if len(parts) > most:
+        parts, last = [*parts[:most], f"{len(parts) - most} more"], "and"
+    return f" {last} ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def version(framework: str, name: str) -> str:

@@ -1,0 +1,110 @@
+"""Shows a run's progress: a bar in a terminal, and plain lines in a log."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from inferdiff.judge import words
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_EVENT = re.compile(r"inferdiff ([|+\-!=])(?: (.*))?")  # what jobs write through `inferdiff.errors`
+_STEPS = re.compile(r"(\d+) of (\d+) steps \(.*%\) done")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_LEAST_FOR_ESTIMATE = 3  # tasks
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+class Display:
+    """Counts tasks, in stages: the measurements, and then the follow-up tasks that their verdicts call for."""
+
+    def __init__(self, say: Callable[[str], None], plain: bool, clock: Callable[[], float] = time.monotonic) -> None:
+        self.say, self.plain, self.clock = say, plain, clock
+        self.began = self.stage_began = clock()
+        self.stages = self.done = self.total = 0
+        self.running: list[str] = []
+        self.warned: set[str] = set()
+        self.on_cluster = False
+
+    def read(self, line: str) -> None:
+        """Takes one line of Snakemake's log."""
+        line = _CONTROL.sub(" ", line.rstrip())
+        if event := _EVENT.fullmatch(line):
+            self._handle(event[1], event[2] or "")
+        elif "has been submitted" in line:
+            # A cluster job's stderr does not reach us, so Snakemake's own count of jobs has to do.
+            self.on_cluster = True
+            self._log(line.partition(" (log")[0])
+        elif self.on_cluster and (steps := _STEPS.fullmatch(line)):
+            self.done, self.total = int(steps[1]), int(steps[2])
+            self._log(f"{self.done} of the {self.total} jobs known so far are done.")
+
+    def _handle(self, kind: str, text: str) -> None:
+        if kind == "|":
+            self.running.append(text)
+            self._log(text)
+        elif kind == "-":
+            if text in self.running:
+                self.running.remove(text)
+            if self.done < self.total and not self.on_cluster:
+                self.done += 1
+                self._log(f"[{self.done}/{self.total}] done: {text}")
+        elif kind == "+" and text.isdecimal() and int(text):
+            self.done, self.total, self.running, self.stage_began = 0, int(text), [], self.clock()
+            self._log(f"{words.count(self.total, 'more task' if self.stages else 'task')} to run.")
+            self.stages += 1
+        elif kind == "!" and text not in self.warned:
+            self.warned.add(text)
+            self.say(f"Warning: {text}")
+        elif kind == "=":
+            self.say(text)
+
+    def _log(self, line: str) -> None:
+        if self.plain:
+            self.say(line)
+
+    def time_left(self) -> str:
+        if not _LEAST_FOR_ESTIMATE <= self.done < self.total:
+            return ""
+        seconds = (self.clock() - self.stage_began) / self.done * (self.total - self.done)
+        return f"about {round(seconds / 60)} min left" if seconds > 90 else f"about {int(seconds // 5 + 1) * 5} s left"
+
+    def bar(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        stage = "Cluster jobs" if self.on_cluster else ("Preparing", "Measuring", "Following up")[min(self.stages, 2)]
+        count = f"{self.done}/{self.total}" if self.total else ""
+        row = Table.grid(padding=(0, 1))
+        row.add_row(
+            Text(stage, style="bold"),
+            ProgressBar(self.total or None, self.done, width=24),
+            Text("  ".join(filter(None, (count, _clock(self.clock() - self.began), self.time_left())))),
+        )
+        running = self.running[::-1]  # a copy, since Rich draws from a thread of its own
+        return Group(row, Text(words.listed(running, 2), style="dim", no_wrap=True, overflow="ellipsis"))
+
+
+@contextmanager
+def on_stderr() -> Iterator[Display]:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.live import Live
+
+        console = Console(stderr=True)
+        if console.is_interactive:
+            display = Display(lambda line: console.out(line, highlight=False), plain=False)
+            # Drawn once a second only, since it shares the machine with the timing.
+            with Live(console=console, get_renderable=display.bar, refresh_per_second=1, transient=True):
+                yield display
+            return
+    yield Display(lambda line: print(line, file=sys.stderr, flush=True), plain=True)
