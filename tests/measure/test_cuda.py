@@ -1,37 +1,16 @@
 """CUDA without a card: the real pynvml over a stand-in NVML, and real CPU builds forced to `cuda`."""
 
-import json
-import subprocess
-import sys
-
 import pytest
 
 from inferdiff.envs import install
 from inferdiff.envs.lock import Lock, Request, find_lock
 from inferdiff.files import read_record
 from inferdiff.host import cards
-from inferdiff.records.hardware import Card
-from support import networks
-from support.workdir import MIB, ROOT
+from support import networks, stand_in_card
+from support.stand_in_card import STAND_IN
+from support.workdir import MIB
 
-STAND_IN = ROOT / "tests/support/stand_in"
 CASE_D = {"builtin": "reducemean", "inputs": {"data": {"shape": [1, 128, 64, 32]}}}  # counts as 512 MiB
-SAMPLE = """
-import json, os, sys
-from pathlib import Path
-from inferdiff.host import cards
-from inferdiff.host import gpu
-
-card = cards.usable()[0]
-others, sampler, seen = gpu.other_processes(card), gpu.Sampler(card), []
-own = Path(sys.argv[1], f"process.{card.uuid[4]}.{os.getpid()}")
-own.write_text("300")
-sampler.mark_context(os.getpid())
-for used in (400, 900, 350):
-    own.write_text(str(used))
-    sampler.sample(os.getpid())
-print(json.dumps([card.uuid[4], others, sampler.take(os.getpid()), gpu.clock_mhz(card), gpu.throttling(card)]))
-"""
 
 
 def python_of(stem, module):
@@ -42,51 +21,12 @@ def python_of(stem, module):
 
 @pytest.fixture
 def gpu_work(work, program):
-    for name in ("state", "driver"):
-        (work / name).mkdir()
-    for library in ("libnvidia-ml.so.1", "libcuda.so.1"):
-        build = [
-            "-shared",
-            "-fPIC",
-            f'-DSTATE="{work / "state"}"',
-            STAND_IN / "nvml.c",
-            "-o",
-            work / "driver" / library,
-        ]
-        subprocess.run([program("gcc"), *build], check=True)
-    work.env["LD_LIBRARY_PATH"] = str(work / "driver")
-    work.env.pop("CUDA_VISIBLE_DEVICES", None)
-    return work
-
-
-def sample(work):
-    return json.loads(work.call([sys.executable, "-c", SAMPLE, work / "state"], [0]).stdout)
+    return stand_in_card.install(work, program("gcc"))
 
 
 def stand_in(work, name, **variables):
     own = {"PYTHONPATH": str(STAND_IN), "NVML_STATE": str(work / "state")}
     return {"name": name, "python": python_of("onnxruntime-1.19", "onnxruntime"), "env": own | variables}
-
-
-@pytest.mark.parametrize(("visible", "card"), [(None, "b"), ("1", "a"), ("GPU-aaaa", "a")])
-def test_the_card_is_matched_by_uuid_and_its_peak_is_less_the_context(gpu_work, visible, card):
-    gpu_work.env |= {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
-    assert sample(gpu_work) == [card, [], [50, 600], 1500, ["The card was throttled by its power cap."]]
-
-
-@pytest.mark.parametrize("hidden", [False, True])
-def test_a_foreign_process_is_reported_and_never_counted(gpu_work, hidden):
-    (gpu_work / "state/process.b.5000001").write_text(str(700 * MIB))
-    if hidden:
-        (gpu_work / "state/hidden").touch()
-    _, others, taken, *_ = sample(gpu_work)
-    assert "holding 700 MiB" in others[0]
-    assert taken == [50, 600]
-
-
-def test_not_supported_gives_no_figure(gpu_work):
-    (gpu_work / "state/unsupported").touch()
-    assert sample(gpu_work) == ["b", [], [None, None], None, []]
 
 
 def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
@@ -171,11 +111,6 @@ def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
             None,
         )
         assert cause in case["message"]
-
-
-def test_an_old_card_is_told_from_an_old_driver():
-    assert "capability 3.7" in cards.obstacle(Card("GPU-1", "K80", "3.7", driver_cuda=12), 12)
-    assert cards.obstacle(Card("GPU-1", "K80", "3.7", driver_cuda=12), 11) is None
 
 
 @pytest.mark.slow

@@ -1,8 +1,11 @@
-/* A stand-in for libnvidia-ml.so.1, and for the few calls of libcuda.so.1 that list cards.
+/* A stand-in for libnvidia-ml.so.1, with two cards.
  *
  * Its state is the folder STATE, given at compile time. A file `process.CARD.PID` holds the bytes that a
- * process uses. The files `hidden` and `unsupported` switch those traps on. CUDA lists the two cards in
- * the opposite order to NVML. */
+ * process uses. An empty file switches on the trap of its name:
+ *   hidden       process ids are the host's, as in a container
+ *   unsupported  no processes and no clocks, as under WSL2
+ *   halved       every process seems to use half of what it does
+ * A card with no process on it idles at a low clock. With one, it runs at its power cap. */
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -36,16 +39,6 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, long *handle) {
     return NOT_FOUND;
 }
 
-int nvmlDeviceGetClockInfo(long handle, int kind, unsigned *mhz) {
-    *mhz = 1500;
-    return is_set("unsupported") ? NOT_SUPPORTED : SUCCESS;
-}
-
-int nvmlDeviceGetCurrentClocksThrottleReasons(long handle, unsigned long long *reasons) {
-    *reasons = 0x4;
-    return is_set("unsupported") ? NOT_SUPPORTED : SUCCESS;
-}
-
 int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, Process *processes) {
     if (is_set("unsupported")) return NOT_SUPPORTED;
     unsigned found = 0, pid;
@@ -60,6 +53,7 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, Proces
             processes[found] = (Process){is_set("hidden") ? pid + 2 * FOREIGN : pid};
             if (!file) continue;
             if (fscanf(file, "%llu", &processes[found].used) != 1) processes[found].used = 0;
+            if (is_set("halved")) processes[found].used /= 2;
             fclose(file);
         }
         found++;
@@ -70,26 +64,17 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, Proces
     return fits ? SUCCESS : INSUFFICIENT_SIZE;
 }
 
-static int card_of(int ordinal) {
-    const char *chosen = getenv("CUDA_VISIBLE_DEVICES");
-    if (!chosen) return ordinal < 2 ? 1 - ordinal : -1;
-    if (ordinal || !*chosen) return -1;
-    return strncmp(chosen, "GPU-", 4) ? 1 - atoi(chosen) : chosen[4] - 'a';
+static int is_busy(long handle) {
+    unsigned count = 0;
+    return nvmlDeviceGetComputeRunningProcesses_v3(handle, &count, NULL) == INSUFFICIENT_SIZE;
 }
 
-int cuInit(unsigned flags) { return card_of(0) < 0 ? 100 : SUCCESS; }
-int cuDriverGetVersion(int *version) { *version = 12040; return SUCCESS; }
-int cuDeviceGetCount(int *count) { *count = card_of(1) < 0 ? 1 : 2; return SUCCESS; }
-int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return SUCCESS; }
-int cuDeviceGetName(char *text, int size, int device) { strcpy(text, "Stand-in"); return SUCCESS; }
-int cuDeviceGetUuid(char *uuid, int device) { memset(uuid, card_of(device) ? 0xbb : 0xaa, 16); return SUCCESS; }
-int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == 75 ? 8 : 6; return SUCCESS; }
-int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 11ULL << 30; return SUCCESS; }
+int nvmlDeviceGetClockInfo(long handle, int kind, unsigned *mhz) {
+    *mhz = is_busy(handle) ? 1500 : 210;
+    return is_set("unsupported") ? NOT_SUPPORTED : SUCCESS;
+}
 
-int cuDevicePrimaryCtxRetain(void **context, int device) {
-    char path[4096];
-    snprintf(path, sizeof path, "%s/process.%c.%d", STATE, 'a' + card_of(device), getpid());
-    FILE *file = fopen(path, "w");
-    fprintf(file, "%d", 300 << 20);
-    return fclose(file);
+int nvmlDeviceGetCurrentClocksThrottleReasons(long handle, unsigned long long *reasons) {
+    *reasons = is_busy(handle) ? 0x4 : 0x1;
+    return is_set("unsupported") ? NOT_SUPPORTED : SUCCESS;
 }

@@ -11,6 +11,20 @@ from inferdiff.records.hardware import Card
 
 _CAPABILITY_ATTRIBUTES = (75, 76)
 _OLDEST_CAPABILITY = {10: 3.0, 11: 3.5, 12: 5.0, 13: 7.5}  # by CUDA's major version
+# The first CUDA that compiles for a compute capability. Earlier cards are known to every CUDA that we use.
+_FIRST_CUDA = {
+    8.0: (11, 0),
+    8.6: (11, 1),
+    8.7: (11, 4),
+    8.9: (11, 8),
+    9.0: (11, 8),
+    10.0: (12, 8),
+    10.1: (12, 8),
+    10.3: (12, 9),
+    11.0: (13, 0),
+    12.0: (12, 8),
+    12.1: (12, 9),
+}
 
 
 def ask(function: str, *arguments: object) -> Any:
@@ -115,11 +129,46 @@ def usable() -> list[Card]:
     return [card for card in cards if (card.name, card.memory_bytes) == (cards[0].name, cards[0].memory_bytes)]
 
 
-def obstacle(card: Card, cuda: int) -> str | None:
-    """Why a build for this major version of CUDA cannot run on the card."""
-    if card.driver_cuda and card.driver_cuda < cuda:
-        return f"the driver is too old: it runs CUDA {card.driver_cuda}, and this build needs {cuda}. Upgrade it."
-    oldest = _OLDEST_CAPABILITY.get(cuda, 0)
-    if card.capability and float(card.capability) < oldest:
-        return f"{card.name} has compute capability {card.capability}, and CUDA {cuda} needs {oldest}."
+def _release(cuda: int | str) -> tuple[int, int]:
+    """A bare major version stands for its last release."""
+    major, minor, *_ = (*map(int, str(cuda).split(".")), 99)
+    return major, minor
+
+
+def first_cuda(capability: str) -> tuple[int, int] | None:
+    """The first CUDA that compiles for such a card. None for a card that is older or newer than we know."""
+    return _FIRST_CUDA.get(float(capability))
+
+
+def obstacle(card: Card, cuda: int | str, compiling: bool = False) -> str | None:
+    """Why a build with this CUDA, such as 12 or "12.1", cannot run on the card, or with `compiling` be made for it."""
+    major = _release(cuda)[0]
+    if card.driver_cuda and card.driver_cuda < major:
+        return f"the driver is too old: it runs CUDA {card.driver_cuda}, and this build needs {major}. Upgrade it."
+    if not card.capability:
+        return None
+    oldest = _OLDEST_CAPABILITY.get(major, 0)
+    if float(card.capability) < oldest:
+        return f"{card.name} has compute capability {card.capability}, and CUDA {major} needs {oldest}."
+    if compiling and (first := first_cuda(card.capability)) and _release(cuda) < first:
+        return (
+            f"{card.name} is too new for CUDA {cuda}: compute capability {card.capability} needs CUDA "
+            f"{first[0]}.{first[1]} or later. Name such a toolkit in `cuda.toolkit`."
+        )
     return None
+
+
+def too_new(card: Card, cuda: int | str) -> str | None:
+    """Why a finished build may fail or time out on the card. That is no obstacle, since some such builds do run.
+
+    Machine code runs on all later cards of its generation. On a later generation, only a build's PTX can.
+    """
+    generation = card.capability and card.capability.partition(".")[0]
+    first = first_cuda(generation) if generation else None
+    if first is None or _release(cuda) >= first:
+        return None
+    return (
+        f"{card.name} (compute capability {card.capability}) is newer than this build's CUDA {cuda}, so the driver "
+        "has to compile every kernel first. That can fail, or take many minutes. Raise `limits.timeout_s`, or use "
+        f"a release built with CUDA {first[0]}.{first[1]} or later."
+    )

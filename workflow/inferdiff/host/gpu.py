@@ -1,5 +1,9 @@
 """One process's memory on a card, and the card's state, from NVML."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import median_low
 from typing import Any
 
 from inferdiff.host.cards import ask
@@ -13,6 +17,8 @@ _THROTTLES = {
     0x40: "heat",
     0x80: "a power brake",
 }
+_FIRST_READING_S = 0.02
+_BETWEEN_READINGS_S = 0.1
 
 
 def _handle(card: Card) -> Any:
@@ -82,3 +88,38 @@ def clock_mhz(card: Card) -> int | None:
 def throttling(card: Card) -> list[str]:
     reasons = ((handle := _handle(card)) and ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle)) or 0
     return [f"The card was throttled by {cause}." for bit, cause in _THROTTLES.items() if reasons & bit]
+
+
+class Watch:
+    """Reads the card's clock and throttling while it works. Afterwards it is idle, and both say nothing."""
+
+    def __init__(self, card: Card | None) -> None:
+        self.card = card
+        self.clocks_mhz: list[int] = []  # the median of each stretch of work
+        self.warnings: list[str] = []
+
+    @contextmanager
+    def during(self) -> Iterator[None]:
+        """One stretch of work. Start no process inside it, since a thread takes the readings."""
+        if (card := self.card) is None:
+            yield
+            return
+        clocks: list[int | None] = []
+        done = threading.Event()
+
+        def read() -> None:
+            pause_s = _FIRST_READING_S
+            while not done.wait(pause_s):
+                clocks.append(clock_mhz(card))
+                self.warnings = list(dict.fromkeys(self.warnings + throttling(card)))
+                pause_s = _BETWEEN_READINGS_S
+
+        reader = threading.Thread(target=read, daemon=True)
+        reader.start()
+        try:
+            yield
+        finally:
+            done.set()
+            reader.join()
+        if known := [clock for clock in clocks if clock]:
+            self.clocks_mhz.append(median_low(known))
