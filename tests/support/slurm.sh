@@ -1,5 +1,6 @@
 #!/bin/sh
 # A private one-node SLURM on loopback, with two cards that are only names.
+# Jobs in the partition `scavenger` are pre-empted by all others, and `brief` allows jobs of one minute.
 #   eval "$(tests/support/slurm.sh start FOLDER)"
 #   tests/support/slurm.sh stop FOLDER
 set -eu
@@ -51,18 +52,28 @@ DefMemPerCPU=100
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
-MinJobAge=3600
+MinJobAge=${MIN_JOB_AGE:-3600}
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+KillWait=2
 GresTypes=gpu
-NodeName=localhost CPUs=8 RealMemory=64000 Gres=gpu:2
+NodeName=localhost CPUs=8 RealMemory=64000 Gres=gpu:v100-32:2
 PartitionName=main Nodes=localhost Default=YES MaxTime=INFINITE State=UP
 PartitionName=gpu Nodes=localhost MaxTime=INFINITE State=UP
+PartitionName=scavenger Nodes=localhost MaxTime=INFINITE State=UP PriorityTier=0
+PartitionName=brief Nodes=localhost MaxTime=1 State=UP
 CONF
 # With regular files here, jobs would get no CUDA_VISIBLE_DEVICES.
 ln -sf /dev/null "$dir/gpu0"
 ln -sf /dev/null "$dir/gpu1"
-echo "Name=gpu File=$dir/gpu[0-1]" >"$dir/gres.conf"
-# Snakemake's job-step plugin drops SLURM_CONF, and srun would then ask DNS for a controller.
-printf '#!/bin/sh\nSLURM_CONF="%s" exec "%s" "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$dir/bin/srun"
+echo "Name=gpu Type=v100-32 File=$dir/gpu[0-1]" >"$dir/gres.conf"
+# Without SLURM_CONF, srun would ask DNS for a controller, and might find someone else's.
+cat >"$dir/bin/srun" <<WRAPPER
+#!/bin/sh
+[ "\${SLURM_CONF:-}" = "$SLURM_CONF" ] && exec "$(command -v srun)" "\$@"
+echo "srun: refused, since SLURM_CONF does not name the private cluster" >&2
+exit 1
+WRAPPER
 chmod +x "$dir/bin/srun"
 slurmctld -c >/dev/null 2>&1
 slurmd -N localhost >/dev/null 2>&1
