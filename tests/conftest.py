@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from support.workdir import Workdir
 
+os.environ["SLURM_CONF"] = os.devnull  # or the executor plugin would look for a controller at every start
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 

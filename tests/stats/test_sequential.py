@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inferdiff.records.comparison import pairs
 from inferdiff.records.timing import Process
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import sequential
@@ -86,4 +87,4 @@ def test_the_last_rounds_of_a_budget_go_to_what_looks_like_a_regression():
 
 
 def test_each_version_meets_the_one_before_and_the_baseline():
-    assert sequential.pairs("abcd") == [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d"), ("a", "d")]
+    assert pairs("abcd") == [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d"), ("a", "d")]

@@ -10,15 +10,15 @@ from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock
 from inferdiff.errors import UserError
 from inferdiff.files import read_record
-from inferdiff.measure.single import RECORDS
 from inferdiff.records.explanation import Located, Trials
 from inferdiff.records.finding import Findings
 from inferdiff.records.model import Prepared
 from inferdiff.records.timing import Timing
+from inferdiff.store.results import MEASUREMENTS
 from support.workdir import ROOT
 
 STORED = ROOT / "tests/workflow/format_1"
-KINDS = {f"results/{kind}/*.json": record for kind, record in RECORDS.items()} | {
+KINDS = {f"results/{kind}/*.json": record for kind, record in MEASUREMENTS.items()} | {
     "envs/*.lock.json": Lock,
     "results/envs/*.json": InstallRecord,
     "results/models/*/model.json": Prepared,

@@ -66,15 +66,15 @@ def _explain(error: OSError) -> str:
 
 
 @contextmanager
-def exit_on_error(copy_to: Path | None = None) -> Iterator[None]:
+def exit_on_error(copy_to: Iterable[Path] = ()) -> Iterator[None]:
     try:
         yield
     except (UserError, secrets.MissingSecretError, OSError) as error:
         message = _explain(error) if isinstance(error, OSError) else str(error)
         lines = _lines(ERROR_PREFIX, message)
         sys.stderr.write(lines)  # in one write, so that two failing jobs don't mix
-        if copy_to:  # a cluster job's stderr is far from the user's eyes
-            with suppress(OSError), copy_to.open("a") as copy:
+        for path in copy_to:  # a cluster job's stderr is far from the user's eyes
+            with suppress(OSError), path.open("a") as copy:
                 copy.write(lines)
         raise SystemExit(2) from None
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Naming, hashing, and writing files so that a reader never sees half of one."""
 
+import fcntl
 import hashlib
 import os
 import re
@@ -9,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from inferdiff import locations
+from inferdiff import checksums, locations
 from inferdiff.errors import UserError, progress
 
 FORMAT = 1
@@ -84,6 +85,14 @@ def read_record(path: Path, kind: type[T]) -> T:
         raise UserError(f"{path}: damaged ({error}). Restore it, or delete it and run again.") from None
 
 
+def read_if_whole(path: Path, kind: type[T]) -> T | None:
+    """For a record that can be made again: None where it is missing or damaged."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return None
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """A kernel lock, so that it ends with its holder even after kill -9."""
@@ -106,13 +115,35 @@ def is_complete(folder: Path) -> bool:
     return (folder / ".complete").exists()
 
 
-def build_once(folder: Path, build: Callable[[Path], None]) -> Path:
-    """Fills a folder of the cache. It is built in place, since a conda prefix cannot be moved."""
-    if not is_complete(folder):
+@cache
+def hold(folder: Path) -> BinaryIO | None:
+    """Tells `clean` that this process uses a folder of the cache, until the process ends."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        file = folder.with_name(f"{folder.name}.use").open("ab+")
+    except OSError:  # a cache that we cannot write to is one that we cannot clean either
+        return None
+    fcntl.flock(file, fcntl.LOCK_SH)
+    return file
+
+
+def build_once(folder: Path, build: Callable[[Path], None], sealed: bool = False) -> Path:
+    """Fills a folder of the cache. It is built in place, since a conda prefix cannot be moved.
+
+    A `sealed` folder gets checksums, and is built again when one of its files is damaged.
+    """
+
+    def is_ready() -> bool:
+        return is_complete(folder) and not (sealed and checksums.is_damaged(folder))
+
+    hold(folder)
+    if not is_ready():
         with locked(folder):
-            if not is_complete(folder):
+            if not is_ready():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir(parents=True, exist_ok=True)
                 build(folder)
+                if sealed:
+                    checksums.seal(folder)
                 (folder / ".complete").touch()
     return folder

@@ -10,6 +10,7 @@ DEFAULT_CONFIG = SHIPPED / "config" / "config.yaml"
 
 ENVS = Path("envs")
 RESULTS = Path("results")
+BISECTIONS = RESULTS / "bisections"
 REPORTS = Path("reports")
 FINDINGS = REPORTS / "findings.json"
 STATE = Path(".inferdiff")  # derived from the above, so safe to delete

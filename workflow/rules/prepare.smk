@@ -4,39 +4,50 @@
 rule prepare:
     """Every environment and model, and no measurement."""
     input:
-        *plan.environments,
-        *plan.models,
+        engine.prepared,
     localrule: True
 
 
 rule environment:
-    """Lock one version if it has no lock yet, and install it in the cache."""
+    """Install one version's lock in the cache."""
     output:
-        "results/envs/{job}.json",
+        "results/jobs/environment/{version}.txt",
+    log:
+        "results/logs/environment/{version}.log",
     priority: 2
     localrule: True
+    params:
+        job=engine.command,
     shell:
-        "{command} environment {output:q}"
+        "{params.job} environment {output:q} {log:q}"
 
 
 rule compile:
-    """Build OpenCV from source, with the toolchain that `environment` installed."""
+    """Build a version from source, with the toolchain that `environment` installed."""
     input:
-        ancient("results/envs/{job}.json"),
+        "results/jobs/environment/{version}.txt",
     output:
-        "results/builds/{job}.json",
-    threads: engine.build_cores()
+        "results/jobs/compile/{version}.txt",
+    log:
+        "results/logs/compile/{version}.log",
+    threads: engine.build_cores
     resources:
         **engine.build_resources(),
+    params:
+        job=engine.command,
     shell:
-        "{command} compile {output:q}"
+        "{params.job} compile {output:q} {log:q}"
 
 
 rule model:
-    """Generate a built-in model, and write the input tensors that every version reads."""
+    """Generate built-in models, and write the input tensors that every version reads."""
     output:
-        "results/models/{job}/model.json",
+        "results/jobs/model/{models}.txt",
+    log:
+        "results/logs/model/{models}.log",
     priority: 2
     localrule: True
+    params:
+        job=engine.command,
     shell:
-        "{command} model {output:q}"
+        "{params.job} model {output:q} {log:q}"

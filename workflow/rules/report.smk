@@ -1,55 +1,53 @@
-rule bundle:
-    """Stands for many results: Snakemake's time to start a job grows with the square of its inputs."""
+rule workarounds:
+    """Try the switches of a version that regressed."""
     input:
-        engine.bundle,
+        engine.inputs("workarounds"),
     output:
-        touch(folder.bundles / "{first}"),
-    localrule: True
-
-
-checkpoint judge:
-    """Measurements to findings, and the list of jobs that explain the regressions."""
-    input:
-        engine.bundles(),
-        ancient([*plan.environments, *plan.models]),
-    output:
-        folder.judged,
-        folder.agenda,
-    localrule: True
-    shell:
-        "{command} judge {output[0]:q}"
-
-
-rule explain:
-    """Try the switches of a version that regressed, or find its guilty node."""
-    input:
-        ancient(engine.needs),
-    output:
-        "results/{kind}/{job}.json",
+        "results/jobs/workarounds/{version}/{target}/{models}.txt",
     log:
-        "results/{kind}/{job}.log",
-    wildcard_constraints:
-        kind="switches|nodes",
-    threads: engine.threads
+        "results/logs/workarounds/{version}/{target}/{models}.log",
+    benchmark:
+        "results/logs/workarounds/{version}/{target}/{models}.tsv"
+    threads: engine.threads("workarounds")
     resources:
-        **engine.resources(),
+        **engine.resources("workarounds"),
+    params:
+        job=engine.command,
     shell:
-        "{command} explain {output:q}"
+        "{params.job} measure {output:q} {log:q}"
 
 
-def explanations(wildcards):
-    checkpoints.judge.get()
-    return engine.explanations()
+rule nodes:
+    """Find the node at which a version fails, or first gives other values."""
+    input:
+        engine.inputs("nodes"),
+    output:
+        "results/jobs/nodes/{version}/{target}/{models}.txt",
+    log:
+        "results/logs/nodes/{version}/{target}/{models}.log",
+    benchmark:
+        "results/logs/nodes/{version}/{target}/{models}.tsv"
+    threads: engine.threads("nodes")
+    resources:
+        **engine.resources("nodes"),
+    params:
+        job=engine.command,
+    shell:
+        "{params.job} measure {output:q} {log:q}"
 
 
 rule report:
     """The findings, for people and for programs."""
     input:
-        folder.judged,
-        explanations,
+        engine.explained(checkpoints),
     output:
-        folder.summary,
-        reports,
+        engine.state.summary,
+        [path for path in engine.reports.values() if not path.endswith(".html")],
+        page=report(engine.reports["report_html"], category="inferdiff"),
+    log:
+        "results/logs/report.log",
     localrule: True
+    params:
+        job=engine.command,
     shell:
-        "{command} report {output[0]:q}"
+        "{params.job} report {output.page:q} {log:q}"

@@ -38,8 +38,8 @@ def _settings(options: argparse.Namespace) -> dict[str, Any]:
     """A model that the last report or the working config names keeps its inputs and settings."""
     known: dict[str, Any] = {}
     if not Path(options.model).is_file():
-        reported = runs.RunFolder.reported()
-        configs = [reported.read_plan().config] if reported else []
+        reported = runs.RunFolder()
+        configs = [reported.read_plan().config] if reported.plan.exists() else []
         if not (configs and options.model in configs[0].models):
             configs = [config.load(Sources()).config]
         known = msgspec.to_builtins(configs[0]) if options.model in configs[0].models else {}
@@ -86,8 +86,8 @@ class _Bisection:
     def _findings(self, release: str, settings: dict[str, Any]) -> Findings:
         versions = [self._entry(self.releases[0]), self._entry(release)]
         path = workflow.write_config("bisect", settings | {"frameworks": {self.framework: versions}, "explain": False})
-        run.call(Sources([str(path)]), ["--until", "judge"])
-        return read_record(runs.RunFolder.latest().judged, Findings)
+        run.call(Sources([str(path)]), ["verdicts"])
+        return read_record(runs.RunFolder().judged, Findings)
 
     def is_bad(self, at: int) -> bool | None:
         release = self.releases[at]

@@ -1,42 +1,36 @@
-"""What the Snakefile asks of Python: the plan, and each job's inputs and resources."""
+"""What the rules ask of Python: each job's inputs, threads and resources."""
 
-import argparse
-import atexit
 import functools
 import inspect
 import os
 import shlex
+import shutil
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import psutil
 
 from inferdiff import locations
+from inferdiff.cli import pinning, snakemake_internals
+from inferdiff.cli.schedule import Schedule, output_of
 from inferdiff.config import config
-from inferdiff.envs import installed
-from inferdiff.errors import exit_on_error
-from inferdiff.files import read_record
-from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.errors import WARNING_PREFIX, exit_on_error, tell
+from inferdiff.files import read_record, write_record
 from inferdiff.host import cards, machine, processes
-from inferdiff.plan import build, resources, runs
-from inferdiff.plan.records import Job, Plan
+from inferdiff.plan import resources, runs
+from inferdiff.plan.records import FollowUps, Plan
+from inferdiff.records.job import Job
 from inferdiff.records.settings import Sources
 
 T = TypeVar("T")
-_LOCAL_EXECUTORS = ("local", "dryrun", "touch")
-_ONLY_LOOKING = "dryrun touch lint dag rulegraph filegraph d3dag summary detailed_summary list_rules unlock"
 _CORES_IN_A_GROUP = 8
-_BUNDLE = 200
-
-
-def _arguments() -> argparse.Namespace:
-    """Snakemake tells a workflow its executor only after the Snakefile is read, so we find its parsed flags."""
-    frame = inspect.currentframe()
-    while frame and not hasattr(frame.f_locals.get("args"), "executor"):
-        frame = frame.f_back
-    return frame.f_locals["args"] if frame else argparse.Namespace(executor="local", group_components=None)
+_REPORTS = ("report.html", "findings.json", "measurements.csv", "summary.md", "junit.xml")
+_WILDCARDS = ("version", "target", "models")
 
 
 def _signed(function: Callable[..., T]) -> Callable[..., T]:
@@ -46,162 +40,254 @@ def _signed(function: Callable[..., T]) -> Callable[..., T]:
     return wrapper
 
 
+def _sources(workflow: Any, given: dict[str, Any]) -> Sources:
+    """Snakemake has read the config's files too, but it made 1.1 of 1.10. So we read them again."""
+    if snakemake_internals.is_module(workflow):
+        return Sources([str(locations.DEFAULT_CONFIG)], dict(given))
+    if config.VARIABLE in os.environ:
+        sources = msgspec.json.decode(os.environ[config.VARIABLE], type=Sources)
+    else:
+        files = workflow.config_settings.configfiles or workflow.configfiles
+        sources = Sources([str(path) for path in files], dict(workflow.config_settings.config or {}))
+    sources.files = [os.path.abspath(name).removeprefix(os.getcwd() + os.sep) for name in sources.files]
+    return sources
+
+
+def _interrupt(number: int, frame: object) -> None:
+    """Ctrl-C reaches the jobs by itself. Another signal reaches only us, so we pass it on."""
+    for child in psutil.Process().children():
+        child.terminate()
+    raise KeyboardInterrupt
+
+
 class Engine:
-    def __init__(self, workflow: Any) -> None:
-        processes.collect_rarely()
+    """It plans when Snakemake first asks for a job's inputs, since only then is the executor known."""
+
+    def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
-        self.arguments = _arguments()
-        self.dry_run = any(getattr(self.arguments, flag, None) for flag in _ONLY_LOOKING.split())
-        self.explaining: dict[str, Job] = {}
-        self.failed = False
         with exit_on_error():
             machine.check_platform()
-            if not workflow.is_main_process and runs.VARIABLE in os.environ:
-                self.folder = runs.RunFolder(Path(os.environ[runs.VARIABLE]))
-                self.plan = self.folder.read_plan()
-            else:
-                self.plan = self._plan()
-                self.folder = runs.RunFolder.of(self.plan)
-                if not self.dry_run:
-                    self._begin()
-        self._declare_capacity()
-        self.needs, self.threads = _signed(self._needs), _signed(self._threads)
-        self.group = _signed(self._group) if self.plan.cluster else None
-        package = shlex.quote(str(locations.PACKAGE.parent))
-        self.command = f"PYTHONPATH={package} exec {shlex.quote(sys.executable)} -P -m inferdiff.cli.job"
+            self.sources = _sources(workflow, given)
+            self.mapped = snakemake_internals.path_mapper(workflow)
+        self.state = runs.RunFolder()  # as rules name it
+        self.folder = runs.RunFolder(self.mapped(self.state.path))
+        self.reports = {name.replace(".", "_"): f"{runs.reports_folder(self.sources)}/{name}" for name in _REPORTS}
+        program = shlex.join([sys.executable, "-P", "-m", "inferdiff.cli.job", str(self.folder.path)])
+        self.command = f"PYTHONPATH={shlex.quote(str(locations.PACKAGE.parent))} exec {program}"
+        self.follow_up_jobs: dict[tuple[str, ...], list[str]] = {}
+        self.handlers: dict[int, Any] = {}
+        self.failed = False
+        if not workflow.is_main_process:
+            self._adapt_to_cluster()
 
-    def _plan(self) -> Plan:
-        settings = self.workflow.config_settings
-        # Snakemake has read the files too, but made 1.1 of 1.10.
-        sources = Sources([str(path) for path in settings.configfiles], dict(settings.config or {}))
-        if config.VARIABLE in os.environ:
-            sources = msgspec.json.decode(os.environ[config.VARIABLE], type=Sources)
-        sources.files = [os.path.abspath(name).removeprefix(os.getcwd() + os.sep) for name in sources.files]
-        cluster = self.arguments.executor not in _LOCAL_EXECUTORS
-        return build.build(config.load(sources), sources, cluster, self.dry_run)
-
-    def _begin(self) -> None:
-        self.lock = self.folder.take_directory()
-        self._check_releases()
-        self._refill_cache()
-        self.folder.begin(self.plan)
-        atexit.register(self._say_last_words, os.getcwd())
-
-    def _check_releases(self) -> None:
-        """So that a mistyped release ends the run before any work."""
-        for receipt, environment in self.plan.environments.items():
-            request = environment.request
-            if request.version and not Path(receipt).exists() and installed.pin(request) is None:
-                from inferdiff.envs import releases
-
-                releases.find(FRAMEWORKS[request.framework].package, request.version, environment.where)
-
-    def _refill_cache(self) -> None:
-        """A receipt can outlive its cache. A local job then installs the lock again, but a node may have no network."""
-        if self.plan.cluster or "prepare" in getattr(self.arguments, "targets", []):
-            from inferdiff.envs import provide
-
-            for path in map(Path, self.plan.environments):
-                if path.exists():
-                    provide.reinstall(read_record(path, installed.InstallRecord))
-
-    def _say_last_words(self, directory: str) -> None:
-        errors, summary = Path(directory, self.folder.errors), Path(directory, self.folder.summary)
-        done = summary.exists() and not self.failed
-        if errors.exists() and not done:
-            sys.stderr.write("".join(dict.fromkeys(errors.read_text().splitlines(keepends=True))))
-        elif done:
-            print(f"{summary.read_text()}\nReport: {Path(directory, locations.REPORTS, 'report.html')}")
-
-    def on_error(self) -> None:
-        """An explaining job that the scheduler gave up on must not cost the report."""
-        self.failed = True
-        measured = all(path.exists() for path in [self.folder.judged, self.folder.agenda, *map(Path, self.plan.jobs)])
-        if measured and not all(Path(path).exists() for path in self.explanations()):
-            from inferdiff.report import write
+    def _adapt_to_cluster(self) -> None:
+        if self.plan.cluster:
+            from inferdiff.cli import cluster
 
             with exit_on_error():
-                write.reports(self.folder)
-                self.folder.retry.touch()
+                cluster.install()
 
-    def _declare_capacity(self) -> None:
-        given = self.workflow.global_resources
+    @functools.cached_property
+    def plan(self) -> Plan:
+        with exit_on_error():
+            if not self.workflow.is_main_process:
+                return self.folder.read_plan()
+            looking = snakemake_internals.is_only_looking(self.workflow)
+            loaded = config.load(self.sources)
+            if not looking:
+                self._take_folder()
+            return pinning.plan(loaded, self.sources, snakemake_internals.is_cluster(self.workflow), looking)
+
+    @functools.cached_property
+    def schedule(self) -> Schedule:
+        looking = snakemake_internals.is_only_looking(self.workflow)
+        schedule = Schedule(self.plan, self.folder, looking, self._is_forced, self.mapped)
+        with exit_on_error():
+            for warning in self.plan.warnings:
+                tell(WARNING_PREFIX, warning)
+            if not looking:
+                for part in ("jobs", "failures"):
+                    shutil.rmtree(self.folder.path / part, ignore_errors=True)
+                write_record(self.folder.plan, self.plan, compact=True)
+                schedule.hold_models()
+            preparing = any(target.endswith("prepare") for target in self.workflow.dag_settings.targets)
+            schedule.add_models(all_needed=preparing)
+            self.measuring = schedule.add_tasks([] if preparing else self.plan.tasks.values())
+            schedule.add_environments(all_needed=preparing)
+            if schedule.stale & set(self.measuring) or not self.folder.is_judged(self.plan):
+                schedule.stale.add(str(self.state.path / "judge.json"))
+                if not looking:
+                    self.folder.judged_from.unlink(missing_ok=True)
+            snakemake_internals.force(self.workflow, map(self.mapped, schedule.stale))
+            self._declare_capacity(schedule)
+        self._adapt_to_cluster()
+        return schedule
+
+    def _take_folder(self) -> None:
+        """Snakemake's lock outlives a killed run. Ours does not, so holding it proves the other stale."""
+        machine.check_scratch()
+        processes.collect_rarely()
+        self.lock = self.folder.take()
+        self.folder.errors.unlink(missing_ok=True)
+        ours = tuple(f"{self.mapped(folder)}/" for folder in (runs.JOBS, locations.STATE))
+        reports = {str(self.mapped(path)) for path in self.reports.values()}
+        snakemake_internals.forget_killed_run(self.workflow, lambda path: path.startswith(ours) or path in reports)
+        snakemake_internals.at_end(self.workflow, functools.partial(self._end, Path.cwd()))
+
+    def _is_forced(self, rule: str, output: str) -> bool:
+        settings = self.workflow.dag_settings
+        named = (
+            name == rule or name.endswith(f"_{rule}") or Path(name) == self.mapped(output) for name in settings.forcerun
+        )
+        return bool(settings.forceall or any(named))
+
+    def _declare_capacity(self, schedule: Schedule) -> None:
         if self.plan.cluster:
             # A group of CUDA probes then asks for one card, and runs them on it in turn.
             self.workflow.resource_scopes.update({"gpu": "local"})
             capacity = {"gpu": 1}
             count = max(_CORES_IN_A_GROUP // max(self.plan.config.threads, 2), 1)
-            chosen = dict(self.arguments.group_components or {})
-            self.arguments.group_components = {"probes": 2 * count, "cuda_probes": count} | chosen
+            snakemake_internals.set_group_sizes(self.workflow, {"probes": 2 * count, "cuda_probes": count})
         else:
-            memory_mb = machine.memory_bytes() * 9 // 10 // machine.MIB
-            on_cuda = any(job.on_cuda for job in self.plan.jobs.values())
+            on_cuda = any(job.on_cuda for job in schedule.jobs.values())
             capacity = {
-                "mem_mb": memory_mb,
+                "mem_mb": machine.memory_bytes() * 9 // 10 // machine.MIB,
                 "gpu": max(len(cards.usable()) if on_cuda else 0, 1),
                 "cpus": machine.cores(),
             }
         for name, amount in capacity.items():
-            if name not in given:
+            if name not in self.workflow.global_resources:
                 self.workflow.register_resource(name, amount)
 
-    def missing_results(self) -> list[str]:
-        return [path for path in self.plan.jobs if not os.path.exists(path)]
+    def on_start(self) -> None:
+        """Snakemake's own answer to SIGTERM is to wait for every running job."""
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    self.handlers[number] = signal.signal(number, _interrupt)
 
-    def bundles(self) -> list[str]:
-        return [f"{self.folder.bundles}/{first}" for first in range(0, len(self.plan.jobs), _BUNDLE)]
+    def on_error(self) -> None:
+        """A search for a cause that the scheduler gave up on must not cost the report."""
+        self.failed = True
+        if self.folder.is_judged(self.plan) and not all(
+            map(os.path.exists, self._follow_ups(self.folder.follow_ups).tasks)
+        ):
+            from inferdiff.report import write
 
-    def bundle(self, wildcards: Any) -> list[str]:
-        return list(self.plan.jobs)[int(wildcards.first) :][:_BUNDLE]
+            with exit_on_error():
+                write.reports(self.folder, self.mapped(self.reports["report_html"]).parent)
 
-    def explanations(self) -> list[str]:
-        """Read afresh, since judging again can change them."""
-        from inferdiff.explain.jobs import FollowUps
+    def _end(self, directory: Path) -> None:
+        self.lock.close()
+        for number, handler in self.handlers.items():
+            signal.signal(number, handler)
+        errors, summary = directory / self.folder.errors, directory / self.folder.summary
+        if errors.exists() and (self.failed or not summary.exists()):
+            sys.stderr.write("".join(dict.fromkeys(errors.read_text().splitlines(keepends=True))))
+        elif (
+            "schedule" in vars(self)
+            and summary.exists()
+            and (directory / self.folder.judged_from).exists()
+            and not self.failed
+        ):
+            print(f"{summary.read_text()}\nReport: {directory / self.mapped(self.reports['report_html'])}")
 
-        listed = read_record(self.folder.agenda, FollowUps).jobs
-        self.explaining |= listed
-        return list(listed)
+    def prepared(self, wildcards: Any) -> list[str]:
+        return sorted(set(self.schedule.providers.values()))
 
-    def job(self, wildcards: Any) -> Job:
-        path = f"{locations.RESULTS}/{wildcards.kind}/{wildcards.job}.json"
-        if path not in self.plan.jobs and path not in self.explaining:  # on a node
-            self.explanations()
-        return self.plan.jobs.get(path) or self.explaining[path]
+    def measured(self, wildcards: Any) -> list[str]:
+        return [*self.prepared(wildcards), *self.measuring]
 
-    def _needs(self, wildcards: Any) -> list[str]:
-        job = self.job(wildcards)
-        return sorted({path for one in job.subjects.values() for path in (one.environment, one.model)})
+    def _follow_ups(self, path: Path) -> FollowUps:
+        return read_record(path, FollowUps)
 
-    def _group(self, wildcards: Any) -> str:
-        return "cuda_probes" if self.job(wildcards).on_cuda else "probes"
+    def _scheduled(self, follow_ups: FollowUps) -> list[str]:
+        """Snakemake asks for a job's inputs many times, but their tasks are scheduled once."""
+        tasks = [
+            planned for planned in follow_ups.tasks.values() if follow_ups.final != (planned.task.kind == "referees")
+        ]
+        key = tuple(planned.result for planned in tasks)
+        if key not in self.follow_up_jobs:
+            self.schedule.unprepared.clear()
+            with exit_on_error():
+                self.follow_up_jobs[key] = self.schedule.add_tasks(tasks)
+                snakemake_internals.force(self.workflow, map(self.mapped, self.schedule.stale))
+        return self.follow_up_jobs[key]
 
-    def _threads(self, wildcards: Any) -> int:
-        job = self.job(wildcards)
-        if job.kind in resources.TIMED and not self.plan.cluster and not job.on_cuda:
-            return int(self.workflow.cores)
-        return job.subject.threads + (job.kind in resources.TIMED)
+    def refereed(self, checkpoints: Any) -> Callable[[Any], list[str]]:
+        def inputs(wildcards: Any) -> list[str]:
+            judged = checkpoints.judge.get().output[0]
+            return [judged, *self._scheduled(self._follow_ups(Path(judged)))]
 
-    def resources(self) -> dict[str, Callable[[Any, int], object]]:
-        def one(name: str) -> Callable[[Any, int], object]:
+        return inputs
+
+    def verdicts(self, checkpoints: Any) -> Callable[[Any], Any]:
+        """The last checkpoint's output. `rejudge` runs only where a verdict waits for its referees."""
+
+        def inputs(wildcards: Any) -> Any:
+            judged = checkpoints.judge.get().output[0]
+            if not self._follow_ups(Path(judged)).final:
+                judged = checkpoints.rejudge.get().output[0]
+            return judged
+
+        return inputs
+
+    def explained(self, checkpoints: Any) -> Callable[[Any], list[str]]:
+        def inputs(wildcards: Any) -> list[str]:
+            judged = self.verdicts(checkpoints)(wildcards)
+            return [judged, *self._scheduled(self._follow_ups(Path(judged)))]
+
+        return inputs
+
+    def _job(self, rule: str, wildcards: Any) -> Job:
+        output = output_of(rule, "/".join(wildcards[name] for name in _WILDCARDS if name in dict(wildcards)))
+        if self.workflow.is_main_process:
+            return self.schedule.jobs[output]
+        return read_record(self.folder.job(output), Job)
+
+    def inputs(self, rule: str) -> Callable[[Any], list[str]]:
+        def needs(wildcards: Any) -> list[str]:
+            if not self.workflow.is_main_process:  # on a node, where they were made before the job was submitted
+                return []
+            subjects = (subject for one in self._job(rule, wildcards).tasks for subject in one.task.subjects.values())
+            providers = self.schedule.providers
+            return sorted({providers[path] for subject in subjects for path in (subject.environment, subject.model)})
+
+        return _signed(needs)
+
+    def group(self, wildcards: Any) -> str | None:
+        return ("cuda_probes" if wildcards.target.startswith("cuda") else "probes") if self.plan.cluster else None
+
+    def threads(self, rule: str) -> Callable[[Any], int]:
+        def count(wildcards: Any) -> int:
+            job = self._job(rule, wildcards)
+            if job.kind in resources.TIMED and not job.cluster and not job.on_cuda:
+                return int(self.workflow.cores or 1)
+            return job.threads + (job.kind in resources.TIMED)
+
+        return _signed(count)
+
+    def _resources(self, wanted: Callable[[Any, int], dict[str, object]]) -> dict[str, Callable[[Any, int], object]]:
+        def resource(name: str) -> Callable[[Any, int], object]:
             def value(wildcards: Any, attempt: int) -> object:
-                wanted = resources.of(self.plan, self.job(wildcards), attempt).get(name)
-                return self._within(name, wanted) if not self.plan.cluster else wanted
+                amount = wanted(wildcards, attempt).get(name)
+                if isinstance(amount, int) and not self.plan.cluster and name in self.workflow.global_resources:
+                    return min(amount, int(self.workflow.global_resources[name].value))  # all that the machine has
+                return amount
 
             return _signed(value)
 
-        return {name: one(name) for name in (resources.CLUSTER if self.plan.cluster else resources.LOCAL)}
+        return {name: resource(name) for name in (*resources.LOCAL, *resources.CLUSTER)}
 
-    def _within(self, name: str, wanted: object) -> object:
-        """A job that wants more than the machine has gets all of it."""
-        if isinstance(wanted, int) and name in self.workflow.global_resources:
-            return min(wanted, int(self.workflow.global_resources[name].value))
-        return wanted
+    def resources(self, rule: str) -> dict[str, Callable[[Any, int], object]]:
+        return self._resources(lambda wildcards, attempt: resources.of(self.plan, self._job(rule, wildcards), attempt))
 
-    def build_cores(self) -> int:
+    def build_cores(self, wildcards: Any) -> int:
         return _CORES_IN_A_GROUP if self.plan.cluster else min(int(self.workflow.cores or 1), machine.cores())
 
     def build_resources(self) -> dict[str, Callable[[Any, int], object]]:
-        def one(name: str) -> Callable[[Any, int], object]:
-            return lambda wildcards, attempt: resources.of_build(self.plan, self.build_cores(), attempt).get(name)
-
-        return {name: one(name) for name in resources.CLUSTER} if self.plan.cluster else {}
+        return self._resources(
+            lambda wildcards, attempt: (
+                resources.of_build(self.plan, self.build_cores(wildcards), attempt) if self.plan.cluster else {}
+            )
+        )

@@ -1,6 +1,7 @@
 """`init` and `clean`."""
 
 import argparse
+import fcntl
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ from inferdiff import locations
 from inferdiff.errors import UserError
 from inferdiff.files import write_text
 from inferdiff.judge import words
+from inferdiff.plan.runs import RunFolder
+from inferdiff.store import prune
 
 # Only these, since INFERDIFF_CACHE may name a folder that holds other things too.
 _OURS = re.compile(r"(\w+-)?[0-9a-f]{12,}(-conda)?|conda|wheels|repodata")
@@ -22,6 +25,7 @@ _CACHE_PARTS = {
     "builds": "objects of source builds",
     "charts": "the report's script",
 }
+_WHILE_INSTALLING = ("downloads", "sources", "builds")  # needed by whoever holds an environment
 
 
 def init(options: argparse.Namespace) -> int:
@@ -50,20 +54,50 @@ def _size(folder: Path, seen: set[int]) -> int:
     return total
 
 
+def _agreed(options: argparse.Namespace, question: str) -> bool:
+    return bool(options.yes or (sys.stdin.isatty() and input(f"{question} [y/N] ").lower().startswith("y")))
+
+
+def _clean_results() -> int:
+    if not any(locations.REPORTS.glob("**/findings.json")):
+        raise UserError(f"{locations.FINDINGS}: no such file, so no result is known to be unused. Run `inferdiff run`.")
+    with RunFolder().take():
+        unused = prune.unused()
+        size = sum(_size(path, set()) if path.is_dir() else path.stat().st_size for path in unused)
+        for path in unused:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    print(f"Removed {words.size(size)} of results that the last report does not use.")
+    return 0
+
+
+def _remove_unless_used(folder: Path) -> bool:
+    """A run holds a shared lock on each folder that it uses."""
+    with folder.with_name(f"{folder.name}.use").open("ab+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
+        shutil.rmtree(folder, ignore_errors=True)
+    return True
+
+
 def clean(options: argparse.Namespace) -> int:
+    if options.results:
+        return _clean_results()
     cache, seen = locations.cache(), set[int]()
     sizes = {part: _size(cache / part, seen) for part in _CACHE_PARTS}
     print("\n".join(f"{words.size(sizes[part]):>10}  {title}" for part, title in _CACHE_PARTS.items()))
     print(f"{words.size(sum(sizes.values())):>10}  in {cache}", flush=True)
-    if not (
-        options.yes or (sys.stdin.isatty() and input("Free it? Results and locks stay. [y/N] ").lower().startswith("y"))
-    ):
+    if not _agreed(options, "Free it? Results and locks stay."):
         print("Nothing was removed. `inferdiff clean --yes` frees it.")
         return 0
+    spared = 0
     for part in _CACHE_PARTS:
-        for folder in (cache / part).glob("*"):
-            if _OURS.fullmatch(folder.name) and folder.is_dir():
-                (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
-                shutil.rmtree(folder, ignore_errors=True)
+        if not (spared and part in _WHILE_INSTALLING):
+            ours = [folder for folder in (cache / part).glob("*") if _OURS.fullmatch(folder.name) and folder.is_dir()]
+            spared += sum(not _remove_unless_used(folder) for folder in ours)
     print("Freed. What a later run needs is built again from its locks.")
+    if spared:
+        print(f"A run is using {words.count(spared, 'folder')}. Those and the downloads stay until you clean again.")
     return 0

@@ -1,118 +1,84 @@
-"""The program behind every rule: `job STEP OUTPUT`. It looks its work up in the plan, so no user's text
-ever passes through a shell. Each step imports only what it needs, since there are thousands of jobs."""
+"""The program behind every rule: `job RUN_FOLDER STEP OUTPUT LOG`.
 
-import contextlib
+It reads its work from a file in the run's folder, so no user's text passes through a shell. Each step imports
+only what it needs.
+"""
+
 import os
+import shutil
 import sys
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 
-from inferdiff.errors import exit_on_error, progress
-from inferdiff.files import read_record, write_record
-from inferdiff.host import machine, processes, sharing
-from inferdiff.measure.launch import JobContext
-from inferdiff.plan import resources, runs
-from inferdiff.plan.records import Job, Plan
+from inferdiff import checksums
+from inferdiff.errors import FINISHED_PREFIX, exit_on_error, progress, tell
+from inferdiff.files import read_record, write_text
+from inferdiff.host import machine, processes
 from inferdiff.plan.runs import RunFolder
-from inferdiff.records.explanation import Explanation
+from inferdiff.records.job import EnvironmentJob, ModelJob
 
 
-def _environment(folder: RunFolder, plan: Plan, output: Path) -> None:
+def _environment(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.envs import provide
+    from inferdiff.envs.installed import InstallRecord
 
-    wanted = next(one for path, one in plan.environments.items() if Path(path).name == output.name)
-    progress(f"preparing {wanted.request.stem}")
-    write_record(output, provide.fetch(wanted.request, plan.config.installer, wanted.where))
-
-
-def _compile(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.envs import installed, provide
-
-    receipt = read_record(Path(installed.of_toolchain(str(output))), installed.InstallRecord)
-    provide.compile_source(receipt, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=plan.cluster)
-    write_record(output, receipt)
+    job = read_record(folder.job(output), EnvironmentJob[InstallRecord])
+    progress(title := f"preparing {job.record.request.stem}")
+    provide.install_record(job.record)
+    write_text(output, f"{job.result}\n")
+    tell(FINISHED_PREFIX, title)
 
 
-def _model(folder: RunFolder, plan: Plan, output: Path) -> None:
+def _compile(folder: RunFolder, output: Path, log: Path) -> None:
+    from inferdiff.envs import provide
+    from inferdiff.envs.installed import InstallRecord
+
+    job = read_record(folder.job(output), EnvironmentJob[InstallRecord])
+    os.environ["INFERDIFF_CACHE"] = job.cache
+    provide.compile_source(job.record, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=job.cluster)
+    write_text(output, f"{job.result}\n")
+
+
+def _model(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.models.prepare import prepare
 
-    prepare(plan.models[str(output)], str(output))
+    job = read_record(folder.job(output), ModelJob)
+    for record in job.pending:
+        shutil.rmtree(Path(record).parent, ignore_errors=True)
+        prepare(job.models[record], record)
+        checksums.seal(Path(record).parent)
+    write_text(output, "".join(f"{record}\n" for record in job.models))
 
 
-@contextlib.contextmanager
-def _context(plan: Plan, job: Job, output: Path) -> Iterator[JobContext]:
-    progress(job.title)
-    granted_mb = (machine.granted_bytes() or 0) // machine.MIB
-    can_grow = plan.cluster and 0 < granted_mb < resources.memory_mb(plan, job, resources.LAST_ATTEMPT)
-    with (
-        output.with_suffix(".log").open("wb", buffering=0) as log,
-        sharing.card() if job.on_cuda else contextlib.nullcontext() as card,
-    ):
-        yield JobContext(plan, log, card, can_grow)
+def _measure(folder: RunFolder, output: Path, log: Path) -> None:
+    from inferdiff.cli import tasks
+
+    tasks.run(folder, output, log)
 
 
-def _measure(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.measure import latency, single
+def _judge(folder: RunFolder, output: Path, log: Path) -> None:
+    from inferdiff.cli import judging
 
-    job = plan.jobs[str(output)]
-    with _context(plan, job, output) as context:
-        write_record(
-            output, latency.run(context, job) if job.kind == "latency" else single.run(context, job), compact=True
-        )
+    judging.judge(folder, output)
 
 
-def _judge(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.explain import jobs
-    from inferdiff.judge import evidence, verdicts
-
-    processes.collect_rarely()
-    findings = verdicts.judge(plan, evidence.read(plan))
-    write_record(folder.agenda, jobs.agenda(plan, findings), compact=True)
-    write_record(folder.judged, findings, compact=True)
-
-
-def _explain(folder: RunFolder, plan: Plan, output: Path) -> None:
-    from inferdiff.explain import jobs
-
-    job = read_record(folder.agenda, jobs.FollowUps).jobs[str(output)]
-    result: Explanation
-    with _context(plan, job, output) as context:
-        try:
-            if job.kind == "switches":
-                from inferdiff.explain import switches
-
-                result = switches.run(context, job)
-            else:
-                from inferdiff.explain import nodes
-
-                result = nodes.run(context, job, output.with_suffix(""))
-        except Exception as error:  # whatever it was, the verdicts stand and deserve their report
-            context.log.write(traceback.format_exc().encode())
-            result = Explanation(failure=f"{type(error).__name__}: {error}")
-            with folder.retry.open("a") as retry:
-                retry.write(f"{output}\n")
-    write_record(output, result, compact=True)
-
-
-def _report(folder: RunFolder, plan: Plan, output: Path) -> None:
+def _report(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.report import write
 
-    processes.collect_rarely()
-    write.reports(folder)
+    write.reports(folder, output.parent)
 
 
-_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _judge, _explain, _report)}
+_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _judge, _report)}
 
 
 def main() -> None:
     processes.die_with_parent()
-    step, output = sys.argv[1:]
-    folder = RunFolder(Path(os.environ[runs.VARIABLE]))
-    with exit_on_error(copy_to=folder.errors):
-        plan = folder.read_plan()
-        os.environ["INFERDIFF_CACHE"] = plan.cache
-        _STEPS[step](folder, plan, Path(output))
+    processes.collect_rarely()
+    run_folder, step, output, log = sys.argv[1:]
+    folder = RunFolder(Path(run_folder))
+    Path(log).touch()
+    with exit_on_error(copy_to=[folder.errors, Path(log)]):
+        machine.check_scratch()
+        _STEPS[step](folder, Path(output), Path(log))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,10 @@
 import argparse
 import importlib
 import os
+import sys
 from typing import get_args
 
-from inferdiff import __version__
+from inferdiff import __version__, secrets
 from inferdiff.errors import exit_on_error
 from inferdiff.host import machine
 from inferdiff.records.names import Aspect
@@ -109,9 +110,9 @@ def _parser() -> argparse.ArgumentParser:
     hunt.add_argument("--operators", action="append", metavar="Conv,Gemm", help="by default, all of ONNX's")
     hunt.add_argument("--target", action="append", help="cpu (the default), cuda, cuda_fp16 or auto")
     hunt.add_argument("--config", "-C", nargs="+", action="extend", metavar="KEY=VALUE", help="any other key")
-    add("clean", "Show the cache's size, and free it.", directory=False).add_argument(
-        "--yes", "-y", action="store_true", help="don't ask"
-    )
+    clean = add("clean", "Show the cache's size, and free it.")
+    clean.add_argument("--yes", "-y", action="store_true", help="don't ask")
+    clean.add_argument("--results", action="store_true", help="remove the results that the last report does not use")
     return parser
 
 
@@ -144,10 +145,11 @@ def main() -> int:
     try:
         with exit_on_error():
             machine.check_platform()
+            machine.check_scratch()
             _enter_directory(options, rest)
             return _dispatch(options, rest)
     except Exception:  # Python's own exit code for this is 1, which would claim a regression
         import traceback
 
-        traceback.print_exc()
+        sys.stderr.write(secrets.scrub(traceback.format_exc()))
         return 2

@@ -11,9 +11,11 @@ import msgspec
 from inferdiff import locations
 from inferdiff.cli import workflow
 from inferdiff.config import config, text
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
-from inferdiff.files import read_record
+from inferdiff.files import read_if_whole, read_record
 from inferdiff.judge import gate
+from inferdiff.plan import runs
 from inferdiff.plan.runs import RunFolder
 from inferdiff.records.finding import Findings
 from inferdiff.records.settings import Sources
@@ -26,6 +28,9 @@ _ONLY_LOOKING = (
     "--rulegraph",
     "--filegraph",
     "--summary",
+    "--detailed-summary",
+    "--report",
+    "--list-rules",
     "--lint",
     "--unlock",
 )
@@ -57,16 +62,19 @@ def _with_shipped_profile(arguments: list[str]) -> list[str]:
     return [str(locations.SHIPPED / word) if word == missing else word for word in arguments]
 
 
-def _findings() -> Findings:
-    if not locations.FINDINGS.exists():
-        raise UserError(f"{locations.FINDINGS}: no such file. Run `inferdiff run` or `inferdiff compare` first.")
-    return read_record(locations.FINDINGS, Findings)
+def _findings(folder: Path = locations.REPORTS) -> Findings:
+    if not (folder / "findings.json").exists():
+        raise UserError(f"{folder}/findings.json: no such file. Run `inferdiff run` or `inferdiff compare` first.")
+    return read_record(folder / "findings.json", Findings)
 
 
 def finish(given: Sources) -> int:
-    print((locations.REPORTS / "summary.md").read_text(encoding="utf-8"))
-    print(f"Report: {(locations.REPORTS / 'report.html').absolute()}")
-    return gate.outcome(_findings(), config.load(given).config.gated).exit_code
+    folder = runs.reports_folder(given)
+    print((folder / "summary.md").read_text(encoding="utf-8"))
+    if folder != locations.REPORTS:
+        print(f"{locations.REPORTS}/ keeps the report of your config, so this one is in {folder}/.")
+    print(f"Report: {(folder / 'report.html').absolute()}")
+    return gate.outcome(_findings(folder), config.load(given).config.gated).exit_code
 
 
 def run(options: argparse.Namespace, rest: list[str]) -> int:
@@ -74,20 +82,25 @@ def run(options: argparse.Namespace, rest: list[str]) -> int:
     if workflow.has_flag(rest, *_ONLY_LOOKING):
         return 2 if subprocess.run(workflow.command(rest), env=os.environ | _variables(given)).returncode else 0
     call(given, rest)
-    return finish(given) if RunFolder.latest().summary.exists() else 0  # flags such as --until stop short of it
+    return (
+        finish(given) if RunFolder().summary.exists() and RunFolder().judged_from.exists() else 0
+    )  # flags such as --until stop short of it
 
 
 def _update_locks(given: Sources, cluster: bool) -> None:
+    from inferdiff.cli import pinning
     from inferdiff.envs import solve
     from inferdiff.errors import UnavailableError, progress
     from inferdiff.models import hub
-    from inferdiff.plan import build
 
     loaded = config.load(given)
     for entry in loaded.config.models.values():
         if entry.path and entry.path.startswith(hub.SCHEME):
             hub.pin_path(entry.path).unlink(missing_ok=True)
-    for one in build.build(loaded, given, cluster, dry_run=True).environments.values():
+    for stored in [*locations.RESULTS.glob("envs/*.json"), *locations.RESULTS.glob("builds/*.json")]:
+        if (record := read_if_whole(stored, InstallRecord)) and record.unavailable:
+            stored.unlink()
+    for one in pinning.plan(loaded, given, cluster, dry_run=True).environments.values():
         if one.request.kind != "python":
             progress(f"locking {one.request.stem}")
             try:
@@ -100,8 +113,7 @@ def prepare(options: argparse.Namespace, rest: list[str]) -> int:
     given, rest = sources(options), _with_shipped_profile(rest)
     if options.update:
         _update_locks(given, workflow.has_flag(rest, "--profile", "--executor"))
-    # Forced, since a receipt can outlive what the cache held. What the cache has is not built again.
-    call(given, ["prepare", "--forcerun", "environment", "compile", "model", *rest])
+    call(given, ["prepare", *rest])
     print(f"Every environment and model is in {locations.cache()}.")
     return 0
 
@@ -111,7 +123,8 @@ def check(options: argparse.Namespace) -> int:
     given = sources(options)
     recorded = Sources([name for name in findings.config.files if Path(name).is_file()], findings.config.overrides)
     settings = config.load(Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
-    gate.accept(findings, settings)
+    for warning in gate.accept(findings, settings):
+        print(f"warning: {warning}", file=sys.stderr)
     outcome = gate.outcome(findings, settings.gated)
     lines = [f"regressed: {one.summary}" for one in outcome.regressions]
     lines += [f"accepted: {one.summary} ({one.accepted})" for one in outcome.gated if one.accepted]

@@ -162,3 +162,6 @@ class Config(Struct):
     @property
     def gated(self) -> Gate:
         return Gate.of(self.gate)
+
+    def tolerance_of(self, model: str) -> Tolerance:
+        return self.tolerance

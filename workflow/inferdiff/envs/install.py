@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from inferdiff import locations
+from inferdiff import checksums, locations
 from inferdiff.envs import execstack
 from inferdiff.envs.lock import Lock
 from inferdiff.files import build_once, digest, locked, write_text
@@ -43,6 +43,7 @@ def install(lock: Lock, installer: str, module: str) -> Path:
         wheels.install(lock.wheels, python)
         folders = {path.resolve() for path in prefix.glob("lib/python3*/site-packages/onnxruntime")}
         write_text(prefix / _CLEARED, json.dumps([name for one in folders for name in execstack.clear(one)]))
+        checksums.seal(prefix)
         _forget_libraries(prefix)
         plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         processes.run([python, "-I", "-c", _WARM_UP, module], env=plain)  # a probe reports a failed import

@@ -2,44 +2,54 @@
 
 from pathlib import Path
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.envs import install, installed, source
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.envs.lock import Lock, Request, find_lock, lock_path
+from inferdiff.envs.lock import Request, lock_path
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.files import is_complete, locked
+from inferdiff.files import is_complete, locked, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 
 
-def _lock(request: Request, where: str) -> Lock:
+def lock(request: Request, installer: str, where: str) -> InstallRecord:
+    """Solves a request that has no lock yet."""
     with locked(locations.STATE / "solving" / lock_path(request).name):  # two entries can share one lock
-        if lock := find_lock(request):
-            return lock
+        record = installed.planned(request, installer)
+        if not installed.is_unsolved(record):
+            return record
         from inferdiff.envs import solve
 
-        return solve.write_lock(request, where)
+        try:
+            solve.write_lock(request, where)
+        except UnavailableError as error:
+            record.unavailable = secrets.scrub(str(error))
+            write_record(Path(installed.path(record)), record)
+            return record
+        return installed.planned(request, installer)
+
+
+def install_record(record: InstallRecord) -> InstallRecord:
+    """Installs the lock in the cache, and writes the record."""
+    if record.lock:
+        prefix = install.install(record.lock, record.installer, FRAMEWORKS[record.request.framework].module)
+        record.executable_stack_cleared = install.cleared_libraries(prefix)
+        if record.request.kind == "source":
+            source.fetch(record.request, record.lock)
+    write_record(Path(installed.path(record)), record)
+    return record
 
 
 def fetch(request: Request, installer: str, where: str) -> InstallRecord:
     """All that needs the network."""
-    if request.kind == "python":
-        return InstallRecord(request=request, installer=installer, pin=None)
-    try:
-        lock = _lock(request, where)
-    except UnavailableError as error:
-        return InstallRecord(request=request, installer=installer, pin=installed.pin(request), unavailable=str(error))
-    prefix = install.install(lock, installer, FRAMEWORKS[request.framework].module)
-    if request.kind == "source":
-        source.fetch(request, lock)
-    cleared = install.cleared_libraries(prefix)
-    return InstallRecord(
-        request=request, installer=installer, pin=lock.hash, lock=lock, executable_stack_cleared=cleared
-    )
+    return install_record(lock(request, installer, where))
 
 
-def reinstall(receipt: InstallRecord) -> None:
-    if receipt.lock:
-        install.install(receipt.lock, receipt.installer, FRAMEWORKS[receipt.request.framework].module)
+def folders(record: InstallRecord) -> list[Path]:
+    """What the cache holds of it: the prefix, and after it a build from source."""
+    if record.lock is None:
+        return []
+    built = [source.install_folder(record.request, record.lock)] if record.request.kind == "source" else []
+    return [install.prefix_of(record.lock, record.installer), *built]
 
 
 def _not_visible(folder: Path) -> UserError:
@@ -49,28 +59,28 @@ def _not_visible(folder: Path) -> UserError:
     )
 
 
-def compile_source(receipt: InstallRecord, jobs: int, on_node: bool) -> None:
-    if receipt.lock:
-        prefix = install.prefix_of(receipt.lock, receipt.installer)
+def compile_source(record: InstallRecord, jobs: int, on_node: bool) -> None:
+    if record.lock:
+        prefix = install.prefix_of(record.lock, record.installer)
         if on_node and not is_complete(prefix):
             raise _not_visible(prefix)
-        install.install(receipt.lock, receipt.installer, "cv2")
-        source.build(receipt.request, receipt.lock, prefix, jobs)
+        install.install(record.lock, record.installer, "cv2")
+        source.build(record.request, record.lock, prefix, jobs)
 
 
-def python(receipt: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[str, list[str]]]:
-    """The interpreter, and its search paths. What a cleaned cache lost is built again from the receipt's lock."""
-    request, lock = receipt.request, receipt.lock
-    if receipt.unavailable:
-        raise UnavailableError(receipt.unavailable)
+def python(record: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[str, list[str]]]:
+    """The interpreter, and its search paths. What a cleaned cache lost is built again from the record's lock."""
+    request, lock = record.request, record.lock
+    if record.unavailable:
+        raise UnavailableError(record.unavailable)
     if lock is None:
         return request.path or "", {}
-    prefix = install.prefix_of(lock, receipt.installer)
+    prefix = install.prefix_of(lock, record.installer)
     built = source.install_folder(request, lock) if request.kind == "source" else None
     for folder in (prefix, built):
         if on_node and folder and not is_complete(folder):
             raise _not_visible(folder)
-    install.install(lock, receipt.installer, FRAMEWORKS[request.framework].module)
+    install.install(lock, record.installer, FRAMEWORKS[request.framework].module)
     paths = {"LD_LIBRARY_PATH": [f"{prefix}/lib"]}
     if built:
         source.build(request, lock, prefix, jobs)

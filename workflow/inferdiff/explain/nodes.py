@@ -8,13 +8,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from inferdiff.explain import cutting, referees, search
+from inferdiff.explain import cutting, search
 from inferdiff.measure import outputs
 from inferdiff.measure.launch import JobContext, Launch, prepare
 from inferdiff.measure.process import ProbeError
 from inferdiff.models.onnx_file import node_name
-from inferdiff.plan.records import Job
 from inferdiff.records.explanation import Located, Piece
+from inferdiff.records.task import Task
 from inferdiff.stats import tensors
 
 _LONGEST_PIECE = 8
@@ -38,7 +38,7 @@ class _Fault:
             expected = cutting.run(self.baseline, piece)[0]
         except ProbeError:
             return None
-        allowed = tensors.allowance(self.baseline.context.plan.config.tolerance)
+        allowed = tensors.allowance(self.baseline.context.tolerance)
         if self.baseline.in_effect.tf32 or self.baseline.in_effect.precision != "f32":
             allowed.rtol = allowed.half_rtol
         return self.of_status or not all(
@@ -56,12 +56,10 @@ def _reproduce(baseline: Launch, candidate: Launch, of_status: bool) -> _Fault |
     return None
 
 
-def run(context: JobContext, job: Job, folder: Path) -> Located:
-    baseline, candidate = prepare(context, job.subjects["baseline"]), prepare(context, job.subjects["candidate"])
+def run(context: JobContext, task: Task, folder: Path) -> Located:
+    baseline, candidate = prepare(context, task.subjects["baseline"]), prepare(context, task.subjects["candidate"])
     result = Located()
-    if "outputs" in job.aspects:
-        result.opinions = referees.ask(baseline)
-    fault = _reproduce(baseline, candidate, "status" in job.aspects)
+    fault = _reproduce(baseline, candidate, "status" in task.aspects)
     network = cutting.Network(baseline)
     if fault is None or not network.steps:
         return result

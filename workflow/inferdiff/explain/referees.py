@@ -7,18 +7,21 @@ import sys
 import msgspec
 
 from inferdiff import locations
-from inferdiff.envs import install, provide
+from inferdiff.envs import install, installed, provide
 from inferdiff.envs.lock import Request, find_lock
 from inferdiff.errors import UserError
 from inferdiff.files import is_complete
 from inferdiff.host import processes
 from inferdiff.judge import words
 from inferdiff.measure import outputs
-from inferdiff.measure.launch import Launch, prepare
+from inferdiff.measure.launch import JobContext, Launch, prepare
 from inferdiff.measure.process import ProbeError
 from inferdiff.records.explanation import Opinion
-from inferdiff.records.outputs import OutputRun
-from inferdiff.records.task import Subject
+from inferdiff.records.finding import Finding
+from inferdiff.records.outputs import OutputRun, Outputs
+from inferdiff.records.referees import Refereed
+from inferdiff.records.task import Subject, Task
+from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
 from inferdiff.store.tensors import read_outputs
 
@@ -43,34 +46,34 @@ def _reference(launch: Launch) -> Opinion:
     return opinion
 
 
-def _other_framework(launch: Launch) -> Opinion:
-    plan, own = launch.context.plan, launch.subject
+def _other_framework(launch: Launch, others: dict[str, Subject]) -> Opinion:
+    context, own = launch.context, launch.subject
     opinion = Opinion("another framework", message="none is installed where this job ran")
-    for case in reversed(plan.cases):
-        other = case.subject
-        if other and other.model == own.model and other.framework != own.framework and other.target == "cpu":
-            try:
-                return Opinion(
-                    words.version(case.framework, case.version), outputs.run(prepare(launch.context, other))[0]
-                )
-            except ProbeError as error:
-                opinion.message = words.first_line(error.message)
+    for label, other in others.items():
+        try:
+            return Opinion(words.version(*label.split(" ", 1)), outputs.run(prepare(context, other))[0])
+        except ProbeError as error:
+            opinion.message = words.first_line(error.message)
     for framework, version in (pair for pair in _STAND_BY if pair[0] != own.framework):
         request = Request(framework, "release", f"{framework}-{version}", version)
         lock = find_lock(request)
-        if plan.cluster and not (lock and is_complete(install.prefix_of(lock, plan.config.installer))):
+        if context.cluster and not (lock and is_complete(install.prefix_of(lock, context.installer))):
             continue
         try:
-            receipt = provide.fetch(request, plan.config.installer, str(locations.SHIPPED))
-            subject = Subject(framework, "cpu", own.model, "", 1, {}, {})
-            return Opinion(words.version(framework, version), outputs.run(prepare(launch.context, subject, receipt))[0])
+            record = provide.fetch(request, context.installer, str(locations.SHIPPED))
+            subject = Subject(framework, "cpu", own.model, installed.path(record), 1, {}, {})
+            return Opinion(words.version(framework, version), outputs.run(prepare(context, subject))[0])
         except (ProbeError, UserError) as error:
             opinion.message = words.first_line(str(error))
     return opinion
 
 
-def ask(launch: Launch) -> list[Opinion]:
-    return [_reference(launch), _other_framework(launch)]
+def run(context: JobContext, task: Task) -> Refereed:
+    baseline = prepare(context, task.subjects["baseline"])
+    others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
+    if "opinions" not in task.aspects or baseline.model.format != "onnx":
+        return Refereed()
+    return Refereed(opinions=[_reference(baseline), _other_framework(baseline, others)])
 
 
 def _side(truth: tensors.Arrays, sides: list[list[OutputRun]], allowed: tensors.Allowance) -> list[bool]:
@@ -102,3 +105,13 @@ def weigh(
         said.append(f"{opinion.referee} agrees with {whom}")
     winner = names[bool(votes[1])] if votes.count(0) == 1 else None
     return winner == names[1], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."
+
+
+def apply(finding: Finding, refereed: Refereed, measured: tuple[Outputs, Outputs], tolerance: Tolerance) -> None:
+    if refereed.opinions:
+        names, allowed = (finding.baseline, finding.candidate), tensors.allowance(tolerance, *measured)
+        corrected, said = weigh(refereed.opinions, names, [side.runs for side in measured], allowed)
+        finding.notes.append(said)
+        if corrected:
+            finding.verdict, finding.command = "improved", None
+            finding.summary += f" {finding.candidate} corrects a wrong result."

@@ -1,6 +1,5 @@
 """Writes a folder that shows one finding without inferdiff, and tries it on both versions."""
 
-import io
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,7 +12,6 @@ from msgspec import Struct
 from inferdiff import escaping, locations
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError, progress
-from inferdiff.explain.jobs import FollowUps
 from inferdiff.files import read_record, write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import cards, processes
@@ -73,7 +71,7 @@ def _try(finding: Finding, launches: list[Launch], folder: Path) -> _Tried:
 
 def _small_piece(finding: Finding, run: RunFolder, baseline: Launch, scratch: Path) -> tuple[Piece | None, int | None]:
     """The guilty nodes alone, and the threads that the fault needs."""
-    located = read_record(run.agenda, FollowUps).results.get(finding.id, {}).get("nodes")
+    located = finding.results.get("nodes")
     if located and Path(located).exists():
         found = read_record(Path(located), Located)
         return found.piece, found.threads if found.piece else None
@@ -120,7 +118,7 @@ def _fill(
         inputs=list(piece.inputs),
         threads=threads,
         batch=batch,
-        tolerance=launch.context.plan.config.tolerance.outputs,
+        tolerance=launch.context.tolerance.outputs,
         switches={
             side: [switches[name].code[value] for name, value in one.subject.switches.items()]
             for side, one in zip(_SIDES, launches, strict=True)
@@ -150,8 +148,8 @@ def _write_environment(folder: Path, side: str, launch: Launch) -> str:
 
 
 def _find(identity: str) -> tuple[RunFolder, Findings, Finding]:
-    run = RunFolder.reported()
-    if run is None or not locations.FINDINGS.exists():
+    run = RunFolder()
+    if not locations.FINDINGS.exists():
         raise UserError("there is no report in this folder. Run `inferdiff run` or `inferdiff compare` first.")
     findings = read_record(locations.FINDINGS, Findings)
     regressed = {one.id: one for one in findings.findings if one.verdict == "regressed"}
@@ -165,7 +163,9 @@ def reproduce(identity: str) -> int:
     run, findings, finding = _find(identity.strip().lower())
     plan = run.read_plan()
     plan.cluster = False
-    context = JobContext(plan, io.BytesIO(), next(iter(cards.usable()), None))
+    context = JobContext(
+        limits=plan.config.limits, tolerance=plan.config.tolerance, card=next(iter(cards.usable()), None)
+    )
     line = (finding.model, finding.framework, finding.target)
     subjects = {
         case.version: case.subject

@@ -1,8 +1,10 @@
 """This machine's CPUs and memory, or the share of them that a container or SLURM grants."""
 
+import errno
 import os
 import platform
 import re
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -108,6 +110,14 @@ def free_bytes() -> int:
     return int(min(free))
 
 
+@cache
 def host(card: Card | None = None) -> Host:
     system = f"Linux {platform.release()}, glibc {platform.libc_ver()[1]}"
     return Host(platform.node(), cpu(), cores(), memory_bytes(), system, card)
+
+
+def check_scratch() -> None:
+    """A framework that cannot write a temporary file fails in many ways, none of which is the model's fault."""
+    folder = os.environ.get("TMPDIR", "/tmp")
+    if os.path.isdir(folder) and shutil.disk_usage(folder).free < MIB:
+        raise OSError(errno.ENOSPC, "", folder)

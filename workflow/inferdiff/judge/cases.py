@@ -8,6 +8,7 @@ from inferdiff.judge import layers, leaks, memory, outputs, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.records.finding import BatchResult, Case, Observation
 from inferdiff.records.measurement import Batch
+from inferdiff.records.model import Model
 from inferdiff.records.names import Status
 from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
@@ -90,7 +91,8 @@ def _set_status(case: Case, evidence: Evidence) -> None:
     case.status, case.message = worst.status, worst.message
     for one in measurements.values():
         case.imported_version = case.imported_version or one.in_effect.version
-        case.warnings += one.warnings
+        case.commit = case.commit or one.in_effect.commit
+        case.warnings += one.warnings + one.in_effect.ignored_options
         if case.status == "ok" and case.device is None:
             ran = one.in_effect
             case.device, case.precision, case.tf32, case.cpu_layers = (
@@ -101,7 +103,7 @@ def _set_status(case: Case, evidence: Evidence) -> None:
             )
 
 
-def sum_up(evidence: Evidence, tolerance: Tolerance, graph: layers.Graph, batch: int) -> Summed:
+def sum_up(evidence: Evidence, tolerance: Tolerance, graph: layers.Graph, model: Model | None) -> Summed:
     planned = evidence.planned
     case = Case(
         model=planned.model,
@@ -135,6 +137,7 @@ def sum_up(evidence: Evidence, tolerance: Tolerance, graph: layers.Graph, batch:
         case.gpu_memory_bytes = int(median(on_card)) if on_card else None
         case.phases = memory.phases(evidence.memory.runs)
     if evidence.timing:
+        batch = next((one.shape[0] for one in model.inputs if one.batched), 1) if model else 1
         _add_timing(case, evidence.timing, planned.label, batch)
     if evidence.leak and evidence.leak.status == "ok":
         case.leak = leaks.result(evidence.leak)

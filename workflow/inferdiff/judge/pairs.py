@@ -10,7 +10,7 @@ from inferdiff.judge import layers, leaks, memory, outputs, words
 from inferdiff.judge.cases import Summed
 from inferdiff.plan.records import Plan
 from inferdiff.records.finding import Finding, Suspect
-from inferdiff.records.names import Aspect, Verdict, on_cuda
+from inferdiff.records.names import Aspect, Status, Verdict, on_cuda
 from inferdiff.stats import sequential, tensors
 from inferdiff.stats.sequential import Estimate
 
@@ -37,9 +37,28 @@ def _change(found: Estimate, verdict: Verdict, before: str, after: str) -> str:
     return f"{verbs[verdict]}: {figure}"
 
 
+def _late_failure(sound: Summed, other: Summed) -> str | None:
+    """A version that passes the first probes can still die in a longer or larger one, where the other does not."""
+    ours, theirs = sound.evidence, other.evidence
+    endings: list[tuple[str, Status, str | None]] = []
+    if (
+        ours.leak
+        and theirs.leak
+        and ours.leak.status == "ok"
+        and theirs.leak.status in ("crashed", "failed", "timeout")
+    ):
+        endings.append(("when repeated", theirs.leak.status, theirs.leak.message))
+    if ours.layers and theirs.layers and ours.layers.status == "ok" and theirs.layers.status == "crashed":
+        endings.append(("when profiled", theirs.layers.status, theirs.layers.message))
+    for before, after in zip(sound.case.batches, other.case.batches, strict=False):
+        if before.status == "ok" and after.status in ("crashed", "failed"):
+            endings.append((f"at batch {after.size}", after.status, after.message))
+    return next((f"{words.STATUSES[status]} {when}: {words.first_line(why)}" for when, status, why in endings), None)
+
+
 class Pair:
     def __init__(self, plan: Plan, baseline: Summed, candidate: Summed) -> None:
-        self.plan, self.tolerance = plan, plan.config.tolerance
+        self.plan, self.tolerance = plan, plan.config.tolerance_of(candidate.case.model)
         self.sides = (baseline, candidate)
         self.a, self.b = baseline.case, candidate.case
 
@@ -73,6 +92,11 @@ class Pair:
         if missing := next((case for case in (b, a) if case.status == "unavailable"), None):
             why = words.first_line(missing.message)
             return self._finding("status", "inconclusive", f"{missing.version} was not measured, because {why}")
+        if a.status == b.status == "ok":
+            if broken := _late_failure(*self.sides):
+                return self._finding("status", "regressed", f"it now {broken}")
+            if mended := _late_failure(*self.sides[::-1]):
+                return self._finding("status", "improved", f"it no longer {mended}")
         if (a.status == "ok") == (b.status == "ok"):
             return self._finding("status", "same", "both run" if a.status == "ok" else "neither runs")
         if b.status == "ok":

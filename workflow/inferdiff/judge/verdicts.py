@@ -1,19 +1,21 @@
 """From a plan's measurements to its findings."""
 
 import shlex
+from functools import cache
 from pathlib import Path
 
-from inferdiff import __version__
+from inferdiff import __version__, locations
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.files import read_record
+from inferdiff.files import read_if_whole, read_record
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.judge import cases, layers, table, words
+from inferdiff.judge import cases, layers, side_by_side, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.judge.pairs import Pair
 from inferdiff.plan.records import Plan
+from inferdiff.records.comparison import pairs
+from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.model import InputUsed, Prepared
-from inferdiff.stats import sequential
 
 
 def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: InstallRecord) -> str | None:
@@ -30,29 +32,40 @@ def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: Instal
     return shlex.join(["inferdiff", "bisect", *ordered])
 
 
+def _bisections(plan: Plan) -> list[Bisection]:
+    stored = (read_if_whole(path, Bisection) for path in sorted(locations.BISECTIONS.glob("*.json")))
+    return [bisection for bisection in stored if bisection and bisection.model in plan.config.models]
+
+
+def _comparisons(line: list[cases.Summed]) -> list[tuple[cases.Summed, cases.Summed]]:
+    """The baseline is the oldest version that can be had. Each one before it is paired with the last, to say so."""
+    first = next((at for at, summed in enumerate(line[:-1]) if summed.case.status != "unavailable"), 0)
+    return [(missing, line[-1]) for missing in line[:first]] + pairs(line[first:])
+
+
 def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
-    graphs = {path: layers.Graph(read_record(Path(path), Prepared).nodes) for path in plan.models}
-    receipts = {path: read_record(Path(path), InstallRecord) for path in plan.environments}
+    @cache
+    def graph(record: str) -> layers.Graph:
+        return layers.Graph(read_record(Path(record), Prepared).nodes)
+
     summed = []
     lines: dict[tuple[str, str, str], list[cases.Summed]] = {}
-    for one in evidence:
-        subject = one.planned.subject
-        inputs = plan.models[subject.model].inputs if subject else []
-        batch = next((each.shape[0] for each in inputs if each.batched), 1)
-        summed.append(
-            cases.sum_up(one, plan.config.tolerance, graphs[subject.model] if subject else layers.Graph([]), batch)
-        )
-        lines.setdefault((one.planned.model, one.planned.framework, one.planned.target), []).append(summed[-1])
+    for measured in evidence:
+        planned, subject = measured.planned, measured.planned.subject
+        model = plan.models[subject.model] if subject else None
+        nodes = graph(subject.model) if subject and measured.layers else layers.Graph([])
+        summed.append(cases.sum_up(measured, plan.config.tolerance_of(planned.model), nodes, model))
+        lines.setdefault((planned.model, planned.framework, planned.target), []).append(summed[-1])
     findings = []
     for line in lines.values():
-        for baseline, candidate in sequential.pairs(line):
+        for baseline, candidate in _comparisons(line):
             first, second = baseline.evidence.planned.subject, candidate.evidence.planned.subject
             for finding in Pair(plan, baseline, candidate).findings():
                 if finding.verdict == "regressed" and first and second:
-                    finding.command = _bisect_command(
-                        finding, receipts[first.environment], receipts[second.environment]
-                    )
+                    records = (plan.environments[subject.environment].record for subject in (first, second))
+                    finding.command = _bisect_command(finding, *records)
                 findings.append(finding)
+    regressed = dict.fromkeys(finding.model for finding in findings if finding.verdict == "regressed")
     return Findings(
         inferdiff=__version__,
         command=words.run_command(plan.sources),
@@ -64,5 +77,7 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         },
         cases=[one.case for one in summed],
         findings=findings,
-        side_by_side=table.side_by_side(summed, plan.config.tolerance),
+        side_by_side=side_by_side.side_by_side(summed, plan.config),
+        bisections=_bisections(plan),
+        tolerances={name: plan.config.tolerance_of(name) for name in regressed},
     )

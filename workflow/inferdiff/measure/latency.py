@@ -16,7 +16,7 @@ from inferdiff.host import gpu, machine
 from inferdiff.host.conditions import Conditions
 from inferdiff.measure.launch import JobContext, Launch, prepare
 from inferdiff.measure.process import ProbeError, ProbeProcess, StarvedError, verify_placement
-from inferdiff.plan.records import Job
+from inferdiff.records.job import PlannedTask
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.timing import Process, Round, Timing
 from inferdiff.stats import sequential
@@ -215,16 +215,12 @@ def contest(
     )
 
 
-def run(context: JobContext, job: Job) -> Timing:
-    launches = {label: prepare(context, subject) for label, subject in job.subjects.items()}
-    lines: dict[str, list[str]] = {}
-    for label, subject in job.subjects.items():
-        lines.setdefault(subject.framework, []).append(label)
-    pairs = [pair for labels in lines.values() for pair in sequential.pairs(labels)]
-    tolerance = context.plan.config.tolerance
+def run(context: JobContext, planned: PlannedTask, stored: object) -> Timing:
+    launches = {label: prepare(context, subject) for label, subject in planned.task.subjects.items()}
+    pairs = [(one.baseline, one.candidate) for one in planned.comparisons]
     return contest(
         context,
         launches,
-        lambda rounds, alive, left: sequential.next_round(rounds, alive, pairs, tolerance, left),
-        job.budget_s,
+        lambda rounds, alive, left: sequential.next_round(rounds, alive, pairs, context.tolerance, left),
+        context.budget_s,
     )

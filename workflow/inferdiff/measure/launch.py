@@ -1,36 +1,45 @@
 """All that is needed to start a probe of one subject."""
 
 import datetime
+import io
+import os
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from inferdiff import __version__
+from inferdiff import __version__, checksums
 from inferdiff.envs import provide
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.errors import UnavailableError, UserError
+from inferdiff.errors import UserError
 from inferdiff.files import read_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import cards, machine
 from inferdiff.host.variables import probe_variables
 from inferdiff.models import builtin
-from inferdiff.plan.records import Plan
 from inferdiff.records.hardware import Card
-from inferdiff.records.measurement import InEffect, Origin
+from inferdiff.records.measurement import InEffect, Origin, Usage
 from inferdiff.records.model import Model, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.store import results
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-class JobContext(Struct):
-    """Where a job runs."""
+class JobContext(Struct, kw_only=True):
+    """Where a task runs, and how much effort it may take."""
 
-    plan: Plan
-    log: BinaryIO
+    log: BinaryIO = field(default_factory=io.BytesIO)
+    limits: Limits = field(default_factory=Limits)
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    budget_s: float = 0
+    leak_budget_s: float = 20
+    installer: str = "rattler"
+    cluster: bool = False
     card: Card | None = None
     can_grow: bool = False  # on a cluster, whether another attempt would get more memory
 
@@ -48,32 +57,41 @@ class Launch(Struct):
     variables: dict[str, str] = {}
     expected_version: str | None = None
     unavailable: str | None = None
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def limits(self) -> Limits:
-        return self.context.plan.config.limits
+        return self.context.limits
 
 
-def _card_obstacle(receipt: InstallRecord, card: Card) -> str | None:
-    packages = receipt.lock.packages if receipt.lock else {}
+class _ModelRecord(Struct):
+    model: Model
+
+
+@cache
+def _environment(path: str, cluster: bool) -> tuple[InstallRecord, str | None, str, dict[str, list[str]]]:
+    """The record, the hash that it is known by, its Python and its search paths."""
+    record = read_record(Path(path), InstallRecord)
+    known_by = record.lock.hash if record.lock else record.request.fingerprint
+    return record, known_by, *provide.python(record, machine.cores(), on_node=cluster)
+
+
+def _card_obstacle(record: InstallRecord, card: Card) -> str | None:
+    packages = record.lock.packages if record.lock else {}
     cuda = packages.get("cudatoolkit") or packages.get("cuda-version")
     return cards.obstacle(card, int(cuda.split(".")[0])) if cuda else None
 
 
-def prepare(context: JobContext, subject: Subject, receipt: InstallRecord | None = None) -> Launch:
-    plan = context.plan
-    model = plan.models[subject.model]
-    receipt = receipt or read_record(Path(subject.environment), InstallRecord)
+def prepare(context: JobContext, subject: Subject) -> Launch:
+    if checksums.is_damaged(Path(subject.model).parent):
+        raise UserError(f"{Path(subject.model).parent}: was damaged during the run. Run again, which repairs it.")
+    model = read_record(Path(subject.model), _ModelRecord).model
+    record, known_by, python, paths = _environment(os.path.abspath(subject.environment), context.cluster)
     card = context.card if on_cuda(subject.target) else None
     date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    known = receipt.lock.hash if receipt.lock else receipt.request.fingerprint
-    origin = Origin(__version__, date, machine.host(card), known, model.hash, subject, plan.config.limits)
-    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect())
-    try:
-        launch.python, paths = provide.python(receipt, machine.cores(), on_node=plan.cluster)
-    except UnavailableError as error:
-        launch.unavailable = str(error)
-        return launch
+    origin = Origin(__version__, date, machine.host(card), known_by, model.hash, subject, context.limits)
+    origin.inputs_hash = results.inputs_hash(subject.model)
+    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect(), python)
     launch.path, launch.weights = builtin.files(model)
     for path in (launch.python, launch.path):
         if not Path(path).exists():
@@ -82,9 +100,9 @@ def prepare(context: JobContext, subject: Subject, receipt: InstallRecord | None
     settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
     if card:
         settings["CUDA_VISIBLE_DEVICES"] = card.uuid
-        launch.unavailable = _card_obstacle(receipt, card)
+        launch.unavailable = _card_obstacle(record, card)
     launch.variables = probe_variables(settings | subject.variables, paths)
-    if receipt.lock and receipt.request.kind == "release":
+    if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package
-        launch.expected_version = receipt.lock.packages.get(package) or receipt.lock.packages.get(f"{package}-gpu")
+        launch.expected_version = record.lock.packages.get(package) or record.lock.packages.get(f"{package}-gpu")
     return launch

@@ -8,7 +8,7 @@ _WARM_UP = 2
 
 
 def measure(launch: Launch, result: Layers) -> None:
-    with ProbeProcess(launch) as probe:
+    with ProbeProcess(launch, fork=True) as probe:
         probe.ready()
         probe.call("load", profile=True)
         runs = probe.call("profile", least=_WARM_UP + 3, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]

@@ -15,7 +15,7 @@ def run(launch: Launch, repeats: int = 1, folder: str = str(TENSORS)) -> list[Ou
     """The outputs of one process's first inference, and of some later ones."""
     TENSORS.mkdir(parents=True, exist_ok=True)
     runs = []
-    with ProbeProcess(launch) as probe:
+    with ProbeProcess(launch, fork=True) as probe:
         probe.ready()
         probe.call("load")
         slow = probe.first_inference() > _SLOW_S

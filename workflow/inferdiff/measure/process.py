@@ -1,36 +1,31 @@
 """Starts one probe process, talks to it, and stops it at its limits."""
 
 import contextlib
-import ctypes
 import errno
 import json
 import os
 import re
 import select
 import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import msgspec
 import psutil
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.errors import UserError
 from inferdiff.host import gpu, machine, processes
 from inferdiff.host.machine import MIB
+from inferdiff.measure import workers
 from inferdiff.measure.launch import Launch
 from inferdiff.records.measurement import Snapshot
 from inferdiff.records.names import Status, on_cuda
 
-# Loads the probe alone: the folder above it may be our own site-packages.
-_BOOT = (
-    "import sys; del sys.path[0]; package = sys.modules['inferdiff'] = type(sys)('inferdiff'); "
-    "package.__path__ = [sys.argv[1]]; from inferdiff.worker.main import serve; serve(*map(int, sys.argv[2:]))"
-)
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|bad_alloc|bad allocation|(Failed to|Cannot|Could not|Unable to) allocate|Insufficient memory|"
     r"out of memory|ALLOC_FAILED|Available memory of \d+ is smaller",
@@ -44,11 +39,9 @@ _DOING = {
     "release": "the release",
 }
 _STOPPED_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_PR_SET_THP_DISABLE = 41
 _FIRST_WITH_TF32 = 8.0
 _POLL_S = 0.02
 _GPU_POLL_S = 0.002
-_IMPORT_TIMEOUT_S = 300
 
 
 class ProbeError(Exception):
@@ -56,7 +49,8 @@ class ProbeError(Exception):
 
     def __init__(self, status: Status, message: str, doubtful: bool = False) -> None:
         super().__init__(message)
-        self.status, self.message, self.doubtful = status, message[:4000], doubtful
+        self.status, self.message, self.doubtful = status, secrets.scrub(message)[:4000], doubtful
+        self.in_import = False
 
 
 class StarvedError(UserError):
@@ -71,41 +65,45 @@ class ProbeProcess:
         variables: dict[str, str] | None = None,
         small_pages: bool = False,
         watch_card: bool = False,
+        fork: bool | workers.Worker = False,
     ) -> None:
+        """A fork is for all but memory, load time and first inference, which need a fresh process."""
         if launch.unavailable:
             raise ProbeError("unavailable", launch.unavailable)
         self.launch = launch
         self.command = "start"
         self.timeline: list[tuple[float, int]] = []
+        self.poll_s = _POLL_S
         self.sampler = gpu.Sampler(launch.context.card) if watch_card and launch.context.card else None
         self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
         self.output = Path(self.scratch.name, "output")
-
-        def set_up() -> None:
-            processes.die_with_parent()
-            if small_pages:
-                ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, 1, 0, 0, 0)
-            with contextlib.suppress(OSError):  # if the kernel must kill, let it be the probe
-                Path("/proc/self/oom_score_adj").write_text("1000")
-
+        variables = launch.variables | (variables or {})
+        worker = fork if isinstance(fork, workers.Worker) else None
+        if fork is True and not on_cuda(launch.subject.target):  # CUDA's libraries may not survive a fork
+            worker = workers.shared(launch.python, variables, launch.subject.framework)
         (their_commands, self.commands), (self.answers, their_answers) = os.pipe(), os.pipe()
         theirs = (their_commands, their_answers)
         with self.output.open("ab") as output:
-            self.process = subprocess.Popen(
-                [launch.python, "-s", "-B", "-c", _BOOT, locations.PACKAGE, *map(str, theirs)],
-                env=launch.variables | (variables or {}),
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=theirs,
-                start_new_session=True,  # Ctrl-C must not look like a crash of the model
-                preexec_fn=set_up,
+            self.process = (
+                workers.Fork(worker, theirs, output.fileno())
+                if worker and worker.is_ready()
+                else workers.fresh(launch.python, variables, theirs, output.fileno(), small_pages)
             )
         for descriptor in theirs:
             os.close(descriptor)
         self.started = time.monotonic()
-        self.watched = psutil.Process(self.process.pid)
         self._send("start", {"setup": self._setup()})
+
+    @cached_property
+    def watched(self) -> psutil.Process:
+        return psutil.Process(self.process.pid)
+
+    def switch(self, launch: Launch) -> int:
+        """Points this process at another model or other settings in the same environment."""
+        self.call("release")
+        self.launch = launch
+        self._send("start", {"setup": self._setup()})
+        return self.ready()
 
     def _setup(self) -> dict[str, Any]:
         launch, subject, model = self.launch, self.launch.subject, self.launch.model
@@ -114,6 +112,7 @@ class ProbeProcess:
             "target": subject.target,
             "threads": subject.threads,
             "switches": subject.switches,
+            "options": subject.options,
             "format": model.format,
             "path": launch.path,
             "weights": launch.weights,
@@ -127,11 +126,13 @@ class ProbeProcess:
     def ready(self, batch: int | None = None) -> int:
         """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
         try:
-            version = self._receive(_IMPORT_TIMEOUT_S)
+            version = self._receive(workers.IMPORT_TIMEOUT_S)
         except ProbeError as error:
-            if error.status in ("unavailable", "out_of_memory"):
-                raise
-            raise ProbeError("unavailable", f"the framework cannot be imported: {error.message}") from None
+            if error.status == "failed":  # an exception, such as a library that this machine lacks
+                error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
+                error.in_import = True
+            error.in_import |= error.status != "unavailable"
+            raise
         expected = self.launch.expected_version
         if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
             raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
@@ -144,7 +145,12 @@ class ProbeProcess:
         self._send(command, arguments)
         steps = 2 if arguments.get("loads") or command == "cpu_layers" else arguments.get("least", 1)
         steps += arguments.get("unmeasured", 0)
-        return self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
+        started, usage = time.monotonic(), self.launch.usage
+        value = self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
+        usage.longest_s = max(
+            usage.longest_s, round((time.monotonic() - started - arguments.get("seconds", 0)) / steps, 3)
+        )
+        return value
 
     def first_inference(self) -> float:
         """Also checks what ran: no figure is taken before this."""
@@ -197,7 +203,7 @@ class ProbeProcess:
     def _receive(self, timeout_s: float) -> Any:
         line = b""
         waited = 0.0
-        interval = _GPU_POLL_S if self.sampler else _POLL_S
+        interval = _GPU_POLL_S if self.sampler else self.poll_s
         while not line.endswith(b"\n"):
             started = time.monotonic()
             if select.select([self.answers], [], [], interval)[0]:
@@ -212,11 +218,12 @@ class ProbeProcess:
             # One look counts for a second at most: a longer one means that we were suspended.
             waited += min(time.monotonic() - started, 1)
             if waited > timeout_s:
-                limit = _IMPORT_TIMEOUT_S if self.command == "start" else self.launch.limits.timeout_s
+                limit = workers.IMPORT_TIMEOUT_S if self.command == "start" else self.launch.limits.timeout_s
                 raise ProbeError("timeout", f"{self._doing} took more than {limit:g} s (limits.timeout_s).")
         answer = json.loads(line)
         if "error" not in answer:
             return answer["value"]
+        machine.check_scratch()
         if answer.get("errno") in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(errno.ENOSPC, "", locations.RESULTS)
         if answer["error"] != "unavailable" and _OUT_OF_MEMORY.search(answer["message"]):
@@ -226,6 +233,7 @@ class ProbeProcess:
         raise ProbeError(answer["error"], answer["message"])
 
     def _check_limit(self, used_bytes: int) -> None:
+        self.launch.usage.peak_bytes = max(self.launch.usage.peak_bytes, used_bytes)
         limit_mb = self.launch.limits.memory_mb
         if limit_mb and used_bytes > limit_mb * MIB:
             raise ProbeError("out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb).")
@@ -256,8 +264,9 @@ class ProbeProcess:
 
     def _died(self) -> NoReturn:
         code = self.process.wait()
+        machine.check_scratch()
         tail = processes.last_lines(self.output.read_text(errors="replace"), 4)
-        if -code in _STOPPED_FROM_OUTSIDE or (-code == signal.SIGKILL and self.launch.context.plan.cluster):
+        if -code in _STOPPED_FROM_OUTSIDE or (-code == signal.SIGKILL and self.launch.context.cluster):
             raise UserError(f"a probe was stopped from outside, by {signal.Signals(-code).name}. Run again.")
         if -code == signal.SIGKILL:
             self._out_of_room(f"the system killed the process during {self._doing}.")
@@ -268,13 +277,15 @@ class ProbeProcess:
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError):
+            self.process.send_signal(signal.SIGKILL)  # a new fork may have no process group of its own yet
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
         os.close(self.commands)
         os.close(self.answers)
         with self.output.open("rb") as output:
             output.seek(max(self.output.stat().st_size - MIB // 16, 0))
-            self.launch.context.log.write(output.read())
+            if printed := output.read():
+                self.launch.context.log.write(secrets.scrub(printed.decode(errors="replace")).encode())
         self.scratch.cleanup()
 
     def __enter__(self) -> Self:

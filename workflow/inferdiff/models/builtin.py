@@ -37,6 +37,10 @@ def code() -> str:
     return code_digest("models/generators")
 
 
+def folder(name: str) -> Path:
+    return locations.cache() / "models" / f"{name}-{code()}"
+
+
 def files(model: Model) -> tuple[str, str | None]:
     """A model's path and weights. A built-in one is generated if the cache lacks it."""
     if model.builtin is None:
@@ -48,5 +52,5 @@ def files(model: Model) -> tuple[str, str | None]:
 
         generators.write(name, folder / known.file)
 
-    path = build_once(locations.cache() / "models" / f"{name}-{code()}", generate) / known.file
+    path = build_once(folder(name), generate, sealed=True) / known.file
     return str(path), str(path.with_suffix(WEIGHTS[known.format])) if known.format in WEIGHTS else None

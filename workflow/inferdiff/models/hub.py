@@ -83,4 +83,4 @@ def _without_links(path: Path, snapshot: Path) -> Path:
             shutil.copyfile(path.parent / name, folder / name)
 
     key = digest(snapshot.name, str(path.relative_to(snapshot)))
-    return build_once(locations.cache() / "models" / f"hf-{key}", fill) / path.name
+    return build_once(locations.cache() / "models" / f"hf-{key}", fill, sealed=True) / path.name

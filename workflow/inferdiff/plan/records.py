@@ -1,42 +1,25 @@
-"""The plan: every case, and the jobs that measure it."""
+"""The plan: every case, and the tasks that measure it."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 from inferdiff.config.schema import Config
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Request
+from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
-from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 from inferdiff.records.task import Subject
 
-Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "switches", "nodes"]
-
-
-class Job(Struct):
-    kind: Kind
-    title: str
-    subjects: dict[str, Subject]  # by label; only timing and explaining have more than one
-    memory_mb: int  # an estimate, for the scheduler
-    budget_s: float = 0
-    batches: list[int] = []
-    aspects: list[str] = []  # those that an explaining job looks into
-    reads: list[str] = []  # the measurements that it starts from
-    ratios: dict[str, float] = {}  # by aspect, the smallest regression that it explains
-
-    @property
-    def subject(self) -> Subject:
-        return next(iter(self.subjects.values()))
-
-    @property
-    def on_cuda(self) -> bool:
-        return on_cuda(self.subject.target)
-
 
 class Environment(Struct):
-    request: Request
+    record: InstallRecord
     where: str  # its place in the config
+
+    @property
+    def request(self) -> Request:
+        return self.record.request
 
 
 class PlannedCase(Struct):
@@ -46,12 +29,14 @@ class PlannedCase(Struct):
     target: str
     requested: bool  # false for a target that is only taken where it exists
     subject: Subject | None = None
-    results: dict[str, str] = {}  # by kind of job
+    results: dict[str, str] = {}  # by kind of task
     skipped: tuple[Literal["unavailable", "failed"], str] | None = None
+    variant_of: str | None = None
 
     @property
     def label(self) -> str:
-        return f"{self.framework} {self.version}"
+        """Its name in the timing task, which a model shares with its variants."""
+        return f"{self.framework} {self.version}" + (f", {self.model}" if self.variant_of else "")
 
 
 class Plan(Struct):
@@ -59,11 +44,19 @@ class Plan(Struct):
     sources: Sources
     cluster: bool
     cache: str
-    environments: dict[str, Environment] = {}  # by receipt
-    models: dict[str, Model] = {}  # by receipt
+    environments: dict[str, Environment] = {}  # by the path of the record
+    models: dict[str, Model] = {}  # by the path of the record
     cases: list[PlannedCase] = []
-    jobs: dict[str, Job] = {}  # by result
+    tasks: dict[str, PlannedTask] = {}  # by result
+    warnings: list[str] = []
 
     @property
     def models_by_name(self) -> dict[str, Model]:
         return {case.model: self.models[case.subject.model] for case in self.cases if case.subject}
+
+
+class FollowUps(Struct):
+    """What judging asks for next."""
+
+    tasks: dict[str, PlannedTask]  # by result
+    final: bool  # false while a verdict still waits for its referees

@@ -2,7 +2,8 @@
 
 import math
 
-from inferdiff.plan.records import Job, Plan
+from inferdiff.plan.records import Plan
+from inferdiff.records.job import Job
 
 TIMED = ("latency", "switches")
 LOCAL = ("mem_mb", "gpu", "cpus")
@@ -15,7 +16,7 @@ def memory_mb(plan: Plan, job: Job, attempt: int) -> int:
     """With a limit, it is more than that, so that the probe's own limit trips before SLURM's."""
     limit = plan.config.limits.memory_mb
     if not plan.cluster:
-        return min(job.memory_mb, limit * len(job.subjects)) if limit else job.memory_mb
+        return min(job.memory_mb, limit * job.processes) if limit else job.memory_mb
     one_process = math.ceil(1.2 * limit) if limit else 0
     together = job.memory_mb if job.kind in TIMED or not limit else 0
     return (max(one_process, together) + _SUPERVISOR_MB) << (attempt - 1)
@@ -34,9 +35,9 @@ def of(plan: Plan, job: Job, attempt: int) -> dict[str, object]:
     wanted: dict[str, object] = {"mem_mb": memory_mb(plan, job, attempt), "gpu": int(job.on_cuda) or None}
     if not plan.cluster:
         # Timing on the CPU wants every core. More jobs than cores would only blur each other's figures.
-        return wanted | {"cpus": 1 << 16 if job.kind in TIMED and not job.on_cuda else job.subject.threads}
+        return wanted | {"cpus": 1 << 16 if job.kind in TIMED and not job.on_cuda else job.threads}
     # Enough for every version to hang once, and for the work itself.
-    hangs = len(job.subjects) if job.kind == "latency" else 2
+    hangs = job.processes if job.kind == "latency" else 2
     seconds = 600 + 3 * job.budget_s + 1.1 * hangs * config.limits.timeout_s
     wanted |= _place(plan, job.on_cuda) | {"runtime": math.ceil(seconds / 60) << (attempt - 1)}
     if job.on_cuda:

@@ -12,6 +12,7 @@ from inferdiff.records.model import InputUsed
 from inferdiff.records.names import Aspect, Phase, Status, Verdict
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.settings import Sources
+from inferdiff.records.tolerance import Tolerance
 
 Interval = tuple[float, float]
 ObservationKind = Literal[
@@ -23,6 +24,7 @@ ObservationKind = Literal[
     "random_outputs",
     "thread_outputs",
     "cpu_fallback",
+    "shape_cache",
 ]
 
 
@@ -164,3 +166,4 @@ class Findings(Struct, kw_only=True):
     hunt: HuntSummary | None = None
     bisections: list[Bisection] = []
     warnings: list[str] = []  # about the config
+    tolerances: dict[str, Tolerance] = {}  # of each model that has a regression

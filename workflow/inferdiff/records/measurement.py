@@ -1,6 +1,6 @@
 """What the files in `results/` hold."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from inferdiff.files import FORMAT
 from inferdiff.records.hardware import Host
@@ -17,6 +17,14 @@ class Origin(Struct):
     model_hash: str
     settings: Subject
     limits: Limits
+    inputs_hash: str | None = None  # of the input tensors as they were written
+
+
+class Usage(Struct):
+    """How near a measurement came to its limits."""
+
+    peak_bytes: int = 0
+    longest_s: float = 0  # of one load or inference
 
 
 class InEffect(Struct):
@@ -38,6 +46,9 @@ class Measurement(Struct, kw_only=True):
     origin: Origin
     in_effect: InEffect
     warnings: list[str] = []
+    usage: Usage = field(default_factory=Usage)
+    spent_budget_s: float | None = None  # set where the budget ended it
+    retry: bool = False  # the cause may lie in the machine, so the next run measures it again
 
 
 class Snapshot(Struct, omit_defaults=True):

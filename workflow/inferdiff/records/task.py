@@ -1,8 +1,27 @@
 """What is measured."""
 
+from typing import Literal
+
 from msgspec import Struct
 
-from inferdiff.records.names import Options, SwitchValue
+from inferdiff.files import digest
+from inferdiff.records.names import Options, SwitchValue, on_cuda
+
+Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "referees", "switches", "nodes"]
+
+# Raise a number when a change of the code would change a figure. Its stored results are then measured again.
+PROTOCOLS = {
+    "inputs": 2,  # how generated and given inputs become tensors
+    "outputs": 2,
+    "memory": 2,
+    "latency": 2,
+    "leak": 2,
+    "layers": 2,
+    "batches": 2,
+    "referees": 1,
+    "switches": 2,
+    "nodes": 2,
+}
 
 
 class Subject(Struct):
@@ -10,10 +29,49 @@ class Subject(Struct):
 
     framework: str
     target: str
-    model: str  # the path of its receipt
-    environment: str  # the same
+    model: str  # the path of the model's record, which holds the hash of its files and inputs
+    environment: str  # the path of the install record, which holds the hash of the lock
     threads: int
     switches: dict[str, SwitchValue]
-    variables: dict[str, str]
-    fingerprint: str | None = None  # of the files that `variables` name
+    variables: dict[str, str]  # with a placeholder for each secret
+    fingerprint: str | None = None  # of the files that `variables` and `options` name
     options: Options = {}
+
+
+class HostKind(Struct):
+    """The hardware that a task is for. On a cluster, that is what the job asks for."""
+
+    cpu: str  # or the partition
+    cores: int
+    memory_class: int  # in steps of 41%, since the exact amount varies from boot to boot
+    card: str | None = None
+
+
+class Task(Struct, kw_only=True):
+    """All that a measurement may depend on. Limits and budgets are not part of it."""
+
+    kind: Kind
+    protocol: int
+    subjects: dict[str, Subject]  # by label; only timing and follow-up tasks have more than one
+    host: HostKind
+    batches: list[int] = []
+    pause_s: float = 0
+    # The rest is for follow-up tasks, which look into a finding.
+    aspects: list[str] = []
+    reads: list[str] = []  # the results that it starts from
+    ratios: dict[str, float] = {}  # by aspect, the smallest regression that it explains
+    sample: str | None = None  # where the outputs differ most
+    step: int | None = None
+    tolerance: str | None = None  # the hash of the tolerance that decides whether a fault shows
+
+    @property
+    def key(self) -> str:
+        return digest(self)
+
+    @property
+    def subject(self) -> Subject:
+        return next(iter(self.subjects.values()))
+
+    @property
+    def on_cuda(self) -> bool:
+        return on_cuda(self.subject.target)

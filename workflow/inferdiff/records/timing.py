@@ -31,4 +31,5 @@ class Timing(Struct, kw_only=True):
     budget_s: float
     wall_s: float
     warnings: list[str]
+    pause_s: float = 0
     clocks_mhz: list[int] = []  # the card's, after each round

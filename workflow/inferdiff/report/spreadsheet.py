@@ -1,7 +1,26 @@
 """measurements.csv: one row for each case."""
 
-from inferdiff.judge.table import table
-from inferdiff.records.finding import Findings
+import pandas as pd
+
+from inferdiff.records.finding import Case, Findings
+
+KEYS = ["model", "framework", "version", "target"]
+_COLUMNS = (
+    "status imported_version device precision latency_s latency_p95_s latency_p99_s throughput_per_s cpu_time_s "
+    "first_inference_s load_time_s peak_memory_bytes gpu_memory_bytes max_batch message"
+)
+_LEAK_COLUMNS = ("verdict", "bytes_per_inference", "bytes_per_load", "retained_bytes")
+
+
+def table(cases: list[Case]) -> pd.DataFrame:
+    columns = KEYS + _COLUMNS.split()
+    figures = pd.DataFrame([[getattr(case, name) for name in columns] for case in cases], columns=columns)
+    leaks = pd.DataFrame(
+        [[getattr(case.leak, name, None) for name in _LEAK_COLUMNS] for case in cases],
+        columns=list(_LEAK_COLUMNS),
+    )
+    merged = figures.join(leaks.add_prefix("leak_"))
+    return merged.astype({name: "Int64" for name in merged.columns if "bytes" in name or name == "max_batch"})
 
 
 def _inert(cell: object) -> object:

@@ -1,8 +1,7 @@
 """Writes every report."""
 
-from inferdiff import locations
-from inferdiff.explain.jobs import FollowUps
-from inferdiff.explain.merge import merge
+from pathlib import Path
+
 from inferdiff.files import read_record, write_record, write_text
 from inferdiff.judge import evidence, gate
 from inferdiff.plan.runs import RunFolder
@@ -10,11 +9,13 @@ from inferdiff.records.finding import Findings
 from inferdiff.report import html, junit, markdown, spreadsheet
 
 
-def reports(folder: RunFolder) -> None:
+def reports(folder: RunFolder, destination: Path) -> None:
     plan, findings = folder.read_plan(), read_record(folder.judged, Findings)
     measured = evidence.read(plan)
-    merge(findings.findings, read_record(folder.agenda, FollowUps), measured, plan.config.tolerance)
-    gate.accept(findings, plan.config)
+    if any(finding.results for finding in findings.findings):
+        from inferdiff.explain import merge
+
+        merge.add_causes(plan, folder, findings.findings, measured)
     summary = markdown.summary(findings, plan.config.gated)
     texts = {
         "report.html": html.page(plan, findings, measured),
@@ -22,8 +23,7 @@ def reports(folder: RunFolder) -> None:
         "summary.md": summary,
         "junit.xml": junit.xml(gate.outcome(findings, plan.config.gated)),
     }
-    folder.remove_others()
     for name, text in texts.items():
-        write_text(locations.REPORTS / name, text)
-    write_record(locations.FINDINGS, findings)
+        write_text(destination / name, text)
+    write_record(destination / "findings.json", findings)
     write_text(folder.summary, summary)

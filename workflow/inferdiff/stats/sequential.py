@@ -31,11 +31,6 @@ class Estimate(Struct):
     count: int
 
 
-def pairs(versions: Sequence[T]) -> list[tuple[T, T]]:
-    """Each version after the first, against the one before it and against the baseline."""
-    return [(versions[a], versions[b]) for b in range(1, len(versions)) for a in sorted({0, b - 1}, reverse=True)]
-
-
 @cache
 def t_quantile(freedom: float, risk: float) -> float:
     from scipy.special import stdtrit  # scipy.stats takes a second to import

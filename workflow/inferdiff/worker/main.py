@@ -25,6 +25,7 @@ class Probe:
         self.steps = 0
 
     def start(self, setup: dict[str, Any]) -> str:
+        Probe.__init__(self)  # a process can be started again, on another model
         self.setup = setup
         self.adapter = importlib.import_module(f"inferdiff.frameworks.{setup['framework']}.adapter").Framework(setup)
         if self.adapter.on_cuda:

@@ -1,0 +1,32 @@
+"""What has to be known before planning: each model's inputs, and each version's lock."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from inferdiff.config.config import Loaded
+from inferdiff.envs import installed
+from inferdiff.errors import progress
+from inferdiff.models.describe import describe
+from inferdiff.plan import build
+from inferdiff.plan.records import Environment, Plan
+from inferdiff.records.settings import Sources
+
+
+def _lock(environment: Environment) -> None:
+    from inferdiff.envs import provide
+
+    progress(f"preparing the lock of {environment.request.stem}")
+    provide.lock(environment.request, environment.record.installer, environment.where)
+
+
+def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool) -> Plan:
+    """A dry run downloads nothing, and plans with the locks that there are."""
+    models = {
+        name: describe(entry, loaded.where("models", name), dry_run) for name, entry in loaded.config.models.items()
+    }
+    draft = build.build(loaded, sources, models, cluster)
+    unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
+    if dry_run or not unsolved:
+        return draft
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(_lock, unsolved))
+    return build.build(loaded, sources, models, cluster)

@@ -1,0 +1,114 @@
+"""Results by key: where a task's result is, and whether it still answers the task."""
+
+import re
+import zipfile
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from inferdiff import checksums, locations
+from inferdiff.files import slug
+from inferdiff.host.machine import MIB
+from inferdiff.records.explanation import Explanation, Located, Trials
+from inferdiff.records.job import PlannedTask
+from inferdiff.records.leak import Leak
+from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
+from inferdiff.records.outputs import Outputs
+from inferdiff.records.referees import Refereed
+from inferdiff.records.settings import Limits
+from inferdiff.records.task import Task
+from inferdiff.records.timing import Timing
+from inferdiff.stats import stopping
+
+MEASUREMENTS: dict[str, type[Measurement]] = {
+    "outputs": Outputs,
+    "memory": Memory,
+    "leak": Leak,
+    "layers": Layers,
+    "batches": Batches,
+}
+_RECORDS: dict[str, Any] = {
+    **MEASUREMENTS,
+    "latency": Timing,
+    "referees": Refereed,
+    "switches": Trials,
+    "nodes": Located,
+}
+_NAMED_FILE = re.compile(rb'"(results/[^"]+)"')
+
+
+def path(task: Task, *names: str) -> str:
+    return f"{locations.RESULTS}/{task.kind}/{'.'.join(map(slug, names))}.{task.subject.target}.{task.key}.json"
+
+
+def named_files(content: bytes) -> set[str]:
+    """The other files of the store that a record names."""
+    return {name.decode() for name in _NAMED_FILE.findall(content)}
+
+
+def inputs_hash(model_record: str) -> str | None:
+    return checksums.of_contents(Path(model_record).parent, but=Path(model_record).name)
+
+
+@cache
+def _is_whole_archive(name: str, changed_ns: int) -> bool:
+    try:
+        with zipfile.ZipFile(name) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError):
+        return False
+
+
+def _is_whole(name: str) -> bool:
+    file = Path(name)
+    if name.startswith(f"{locations.RESULTS}/tensors/"):
+        return file.exists() and (file.suffix != ".npz" or _is_whole_archive(name, file.stat().st_mtime_ns))
+    return not name.startswith(f"{locations.RESULTS}/nodes/") or (
+        file.exists() and not checksums.is_damaged(file.parent)
+    )
+
+
+def read(planned: PlannedTask) -> Measurement | Timing | Explanation | None:
+    """None where it is missing, or where it or a file that it names is damaged."""
+    try:
+        content = Path(planned.result).read_bytes()
+        record: Measurement | Timing | Explanation = msgspec.json.decode(content, type=_RECORDS[planned.task.kind])
+    except (FileNotFoundError, ValueError, msgspec.DecodeError):
+        return None
+    return record if all(map(_is_whole, named_files(content))) else None
+
+
+def _limits_matter(measurement: Measurement, limits: Limits) -> bool:
+    """A limit that cut it short has risen, or one has fallen below what it took."""
+    before, used = measurement.origin.limits, measurement.usage
+    statuses = {measurement.status, *(batch.status for batch in getattr(measurement, "batches", []))}
+    more_memory = before.memory_mb is not None and (limits.memory_mb is None or limits.memory_mb > before.memory_mb)
+    less_memory = limits.memory_mb is not None and (before.memory_mb is None or limits.memory_mb < before.memory_mb)
+    return (
+        ("timeout" in statuses and limits.timeout_s > before.timeout_s)
+        or ("out_of_memory" in statuses and more_memory)
+        or (limits.timeout_s < min(before.timeout_s, used.longest_s))
+        or (less_memory and (limits.memory_mb or 0) * MIB < used.peak_bytes)
+    )
+
+
+def holds(measurement: Measurement, limits: Limits) -> bool:
+    origin = measurement.origin
+    same_inputs = origin.inputs_hash == inputs_hash(origin.settings.model)
+    return same_inputs and not measurement.retry and not _limits_matter(measurement, limits)
+
+
+def is_current(planned: PlannedTask, limits: Limits) -> bool:
+    match read(planned):
+        case Measurement() as measurement:
+            return holds(measurement, limits) and planned.budget_s <= (measurement.spent_budget_s or planned.budget_s)
+        case Timing() as timing:
+            return all(holds(version, limits) for version in timing.versions.values()) and stopping.is_finished(
+                timing, planned
+            )
+        case Explanation():
+            return True
+    return False
