@@ -1,11 +1,8 @@
 """`pytest -m gpu`."""
 
-import subprocess
-import sys
-
 import pytest
 
-from inferdiff.host import cards, gpu
+from inferdiff.host import cards
 from support.workdir import MIB
 
 pytestmark = [
@@ -13,30 +10,10 @@ pytestmark = [
     pytest.mark.alone,
     pytest.mark.skipif(not cards.visible(), reason="there is no CUDA card"),
 ]
-ALLOCATE = """
-import ctypes
-cuda, context, pointer = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
-assert not (cuda.cuInit(0) or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) or cuda.cuCtxSetCurrent(context))
-input("context\\n")
-assert not cuda.cuMemAlloc_v2(ctypes.byref(pointer), ctypes.c_size_t(512 << 20))
-input("allocated\\n")
-"""
 
 
-def test_the_sampler_sees_a_known_allocation():
-    card = cards.usable()[0]
-    sampler = gpu.Sampler(card)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with subprocess.Popen(
-        ["env", f"CUDA_VISIBLE_DEVICES={card.uuid}", sys.executable, "-u", "-c", ALLOCATE], **pipes
-    ) as child:
-        assert child.stdout.readline() == "context\n"
-        sampler.mark_context(child.pid)
-        child.stdin.write("\n")
-        assert child.stdout.readline() == "allocated\n"
-        used = sampler.sample(child.pid)
-        child.stdin.write("\n")
-    assert used == pytest.approx(512 * MIB, abs=8 * MIB)
+def test_the_probes_agree_with_a_load_of_known_size_and_length(work):
+    assert "11 ok" in work.inferdiff("doctor", "--card").stdout
 
 
 @pytest.mark.slow

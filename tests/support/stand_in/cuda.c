@@ -3,15 +3,19 @@
  *
  * An empty file in the folder STATE switches on the trap of its name:
  *   roomy        a kernel never fills the card
+ *   late         every kernel takes 10 ms more than it was asked to
+ *   exclusive    the card admits one process at a time
  *   no_compiler  the driver cannot compile PTX */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { SUCCESS = 0, INVALID_VALUE = 1, NO_DEVICE = 100, INVALID_CONTEXT = 201, NO_COMPILER = 221, NOT_READY = 600 };
-enum { MULTIPROCESSORS = 84, THREADS_EACH = 1536 };
+enum { DEVICE_UNAVAILABLE = 46, MULTIPROCESSORS = 84, THREADS_EACH = 1536 };
 typedef unsigned long long Address;
 
 static Address held_bytes;
@@ -83,6 +87,8 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void **handle, int device) {
+    if (!context && is_set("exclusive") && flock(open(STATE "/exclusive", O_RDONLY), LOCK_EX | LOCK_NB))
+        return DEVICE_UNAVAILABLE;
     *handle = &context;
     return context++ ? SUCCESS : hold(300 << 20);
 }
@@ -129,7 +135,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned blocks_y, unsigned 
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, double *stream, void **parameters,
                    void **extra) {
     if (!blocks || !threads || threads > 1024 || blocks_y * blocks_z * threads_y * threads_z != 1) return INVALID_VALUE;
-    *stream = later(later(now(), *stream), full_until) + *(Address *)parameters[0] / 1e9;
+    *stream = later(later(now(), *stream), full_until) + *(Address *)parameters[0] / 1e9 + 0.01 * is_set("late");
     if (blocks * threads >= MULTIPROCESSORS * THREADS_EACH && !is_set("roomy")) full_until = *stream;
     return SUCCESS;
 }

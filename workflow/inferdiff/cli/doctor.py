@@ -57,6 +57,10 @@ def _cards() -> list[tuple[bool, str]]:
 
 
 def doctor(options: argparse.Namespace) -> int:
+    if options.card:
+        from inferdiff.cli import card_check
+
+        return card_check.run()
     host, quota, load = machine.host(), machine.cpu_quota(), os.getloadavg()[0]
     existing = next(folder for folder in (locations.cache(), *locations.cache().parents) if folder.exists())
     free = shutil.disk_usage(existing).free

@@ -1,0 +1,182 @@
+"""`doctor --card`: the real probes on a load of known size and length, and a table of how they did.
+
+It runs from a bare copy of the source, so it imports neither Snakemake nor anything that builds environments.
+"""
+
+import importlib.util
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+from typing import Any, Literal, NamedTuple
+
+from inferdiff import __version__
+from inferdiff.errors import UserError
+from inferdiff.host import cards, gpu, machine
+from inferdiff.host.machine import MIB
+from inferdiff.host.variables import probe_variables
+from inferdiff.measure import latency, memory
+from inferdiff.measure.launch import JobContext, Launch
+from inferdiff.measure.process import ProbeError, ProbeProcess, verify_placement
+from inferdiff.records.hardware import Card
+from inferdiff.records.measurement import InEffect, Origin
+from inferdiff.records.model import Model
+from inferdiff.records.settings import Limits
+from inferdiff.records.task import Subject
+from inferdiff.worker import driver
+
+_WEIGHTS_MIB = 128
+_SCRATCH_MIB = 256
+_MEMORY_MARGIN_MIB = 8  # the driver allocates in steps of 2 MiB, and keeps tables of its own
+_KERNEL_S = 0.02
+_SLOWER = 1.25
+_TIME_MARGIN = 0.05  # the default tolerance on latency
+_ROUNDS = 5
+
+
+class Row(NamedTuple):
+    check: str
+    expected: str
+    found: str
+    result: Literal["ok", "FAILED", "not measured"]
+
+
+def _row(check: str, expected: str, found: str, passed: bool) -> Row:
+    return Row(check, expected, found, "ok" if passed else "FAILED")
+
+
+def _near(check: str, expected: float, found: float, unit: str) -> Row:
+    passed = abs(found / expected - 1) <= _TIME_MARGIN
+    return _row(check, f"{expected:.2f}{unit} ± {_TIME_MARGIN:.0%}", f"{found:.3f}{unit}", passed)
+
+
+def _launch(card: Card, **options: Any) -> Launch:
+    numpy = importlib.util.find_spec("numpy")
+    if numpy is None or numpy.origin is None:
+        raise UserError("this Python has no NumPy, which the probes need. Install it.")
+    # A probe inherits neither PYTHONPATH nor the user's own packages, and NumPy may be in either.
+    own = {"CUDA_VISIBLE_DEVICES": card.uuid, "PYTHONPATH": str(Path(numpy.origin).parents[1])}
+    context = JobContext(limits=Limits(timeout_s=10), card=card)
+    subject = Subject("known_load", "cuda", "", "", 1, {}, {}, options=options)
+    origin = Origin(__version__, "", machine.host(card), None, "", subject, context.limits)
+    variables = probe_variables(own | {"OPENBLAS_NUM_THREADS": "1"})
+    model = Model(format="onnx", hash="")
+    return Launch(context, subject, model, "", None, {}, origin, InEffect(), sys.executable, variables)
+
+
+def _kernel(card: Card) -> Iterator[Row]:
+    with ProbeProcess(_launch(card, seconds=_KERNEL_S)) as probe:
+        probe.ready()
+        runs = probe.call("profile", least=5, most=5, seconds=0)
+    yield _near("Kernel, by the card's events", 1000 * _KERNEL_S, 1000 * median(run[0][2] for run in runs), " ms")
+
+
+def _memory(card: Card) -> Iterator[Row]:
+    launch = _launch(card, seconds=0.1, weights_bytes=_WEIGHTS_MIB * MIB, scratch_bytes=_SCRATCH_MIB * MIB)
+    phases = memory.run(launch).phases
+    for check, expected_mib, found in (
+        ("Memory after loading", _WEIGHTS_MIB, phases["load"].gpu_bytes),
+        ("Memory at a peak of 0.1 s", _WEIGHTS_MIB + _SCRATCH_MIB, phases["first_inference"].gpu_peak_bytes),
+        ("Memory after release", 0, phases["release"].gpu_bytes),
+    ):
+        expected = f"{expected_mib} ± {_MEMORY_MARGIN_MIB} MiB"
+        if found is None:
+            yield Row(check, expected, "NVML does not show the process", "not measured")
+        else:
+            yield _row(check, expected, f"{found / MIB:.0f} MiB", abs(found / MIB - expected_mib) <= _MEMORY_MARGIN_MIB)
+
+
+def _placement(card: Card) -> Iterator[Row]:
+    for check, on_cpu in (("Placement of a kernel", False), ("Placement of a silent fallback", True)):
+        try:
+            verify_placement(_launch(card, seconds=_KERNEL_S, weights_bytes=_WEIGHTS_MIB * MIB, on_cpu=on_cpu))
+            found = "on the card"
+        except ProbeError as error:
+            found = "on the CPU" if "ran on the CPU" in error.message else error.message
+        expected = "on the CPU" if on_cpu else "on the card"
+        yield _row(check, expected, found, found == expected)
+
+
+def _timing(card: Card) -> Iterator[Row]:
+    lengths = {"baseline": _KERNEL_S, "same": _KERNEL_S, "slower": _SLOWER * _KERNEL_S}
+    launches = {label: _launch(card, seconds=seconds) for label, seconds in lengths.items()}
+    for launch in launches.values():
+        launch.in_effect.cpu_layers = []  # placement has its own rows
+    timing = latency.contest(
+        launches["baseline"].context,
+        launches,
+        lambda rounds, alive, left: dict.fromkeys(alive, True) if len(rounds) < _ROUNDS else {},
+        budget_s=20,
+    )
+    for version in timing.versions.values():
+        if version.status != "ok":
+            raise ProbeError(version.status, version.message or version.status)
+
+    def latency_s(label: str) -> float:
+        return median(sample for round_ in timing.rounds for turn in round_[label].turns_s for sample in turn)
+
+    check, expected = "Stopped processes share the card", "inferences alternate"
+    if timing.schedule == "inferences":
+        yield Row(check, expected, expected, "ok")
+    else:
+        yield Row(check, expected, "it admits one process, so processes alternate", "not measured")
+    yield _near("Latency", 1000 * _KERNEL_S, 1000 * latency_s("baseline"), " ms")
+    yield _near("Ratio of equal kernels", 1, latency_s("same") / latency_s("baseline"), "×")
+    yield _near("Ratio of a longer kernel", _SLOWER, latency_s("slower") / latency_s("baseline"), "×")
+    if clocks := timing.clocks_mhz:
+        throttled = " ".join(warning for warning in timing.warnings if "throttled" in warning)
+        yield Row("Clock while timing", "a reading", f"{min(clocks)} to {max(clocks)} MHz. {throttled}".strip(), "ok")
+    else:
+        yield Row("Clock while timing", "a reading", "NVML gives none", "not measured")
+
+
+def _rows(card: Card) -> Iterator[Row]:
+    groups: dict[str, Callable[[Card], Iterator[Row]]] = {
+        "Kernel": _kernel,
+        "Memory": _memory,
+        "Placement": _placement,
+        "Timing": _timing,
+    }
+    for name, group in groups.items():
+        try:
+            yield from group(card)
+        except ProbeError as error:
+            yield Row(name, "it runs", error.message, "FAILED")
+            if group is _kernel:  # every other check needs it
+                return
+
+
+def _table(rows: list[Row]) -> str:
+    cells = [[" ".join(cell.replace("|", "/").split()) for cell in row] for row in rows]
+    cells.insert(0, [name.capitalize() for name in Row._fields])
+    widths = [min(max(map(len, column)), 50) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+
+
+def _no_card() -> int:
+    print(f"There is no card to test: {driver.obstacle() or 'the driver lists none'}.")
+    return 3
+
+
+def run() -> int:
+    """Names neither the machine nor the card's UUID, since the table is meant to be published."""
+    if driver.obstacle() or not cards.usable():
+        return _no_card()
+    started, card = time.monotonic(), cards.usable()[0]
+    host = machine.host(card)
+    print(f"inferdiff {__version__} on Python {sys.version.split()[0]}, {host.system}")
+    print(
+        f"{card.name}, compute capability {card.capability}, {(card.memory_bytes or 0) // MIB} MiB, "
+        f"driver {card.driver or 'unknown'} (CUDA {card.driver_cuda})",
+        *gpu.other_processes(card),
+        "",
+        sep="\n",
+        flush=True,
+    )
+    rows = list(_rows(card))
+    results = [row.result for row in rows]
+    counts = ", ".join(f"{results.count(result)} {result}" for result in dict.fromkeys(results))
+    print(f"{_table(rows)}\n\n{counts}, in {time.monotonic() - started:.0f} s.")
+    return 1 if "FAILED" in results else 3 if "not measured" in results else 0
