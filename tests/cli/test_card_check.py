@@ -12,7 +12,7 @@ from inferdiff.host import cards
 from support import stand_in_card
 
 pytestmark = pytest.mark.alone
-NEEDED = ("numpy", "psutil", "pynvml", "msgspec")  # as docs/cuda.md lists them
+NEEDED = ("numpy", "psutil", "pynvml", "msgspec", "yaml", "packaging")  # as docs/cuda.md lists them
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ rule job:
 
 @pytest.fixture(scope="module")
 def cluster(program):
-    with private.started(program, min_job_age_s=8) as started:
+    with private.started(program, min_job_age_s=6) as started:
         yield started
 
 
@@ -53,11 +53,13 @@ def error(process, work):
     return line
 
 
-def test_a_job_that_aged_out_has_succeeded_only_if_it_left_its_result(cluster, tmp_path):
+def test_a_job_that_aged_out_has_succeeded_only_if_it_wrote_its_result(cluster, tmp_path):
     done, lost = (cluster.adopt(Workdir(tmp_path / name)) for name in ("done", "lost"))
-    with submitted(done) as first, submitted(lost) as second:
+    (lost / "result").write_text("from an earlier run")
+    with submitted(done) as first, submitted(lost, "--forceall", slurm_extra="--hold") as second:
         running(cluster, done)
-        number = running(cluster, lost)
+        wait_for(lambda: "has been submitted" in (lost / "started.log").read_text())
+        number = cluster.jobs(lost)[0]["JobId"]
         for process in (first, second):
             process.send_signal(signal.SIGSTOP)
         (done / "hold").unlink()

@@ -32,7 +32,7 @@ _MEMORY_MARGIN_MIB = 8  # the driver allocates in steps of 2 MiB, and keeps tabl
 _KERNEL_S = 0.02
 _SLOWER = 1.25
 _TIME_MARGIN = 0.05  # the default tolerance on latency
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 class Row(NamedTuple):

@@ -42,6 +42,11 @@ def _gres(job: Any) -> str:
     return str(_plugin_gres and _plugin_gres(job))
 
 
+def _outputs(job: Any) -> set[tuple[str, int]]:
+    """Those that exist, each with its time stamp. An earlier run's outputs stay until the job starts on its node."""
+    return {(str(path), os.stat(path).st_mtime_ns) for path in job.output if os.path.exists(path)}
+
+
 def _start_step(command: str, env: dict[str, str], **options: Any) -> subprocess.Popen[Any]:
     return subprocess.Popen(command, env=env | _site(), **options)
 
@@ -51,6 +56,7 @@ class Executor(slurm.Executor):  # type: ignore[misc]
 
     def __init__(self, workflow: Any, logger: Any) -> None:
         self.ended: dict[str, tuple[float, str | None]] = {}  # when a job was first seen to be over, and its state
+        self.old_outputs: dict[str, set[tuple[str, int]]] = {}
         self.reported: set[str] = set()
         self.silent_since: float | None = None
         self._first_pause_s = workflow.executor_settings.init_seconds_before_status_checks
@@ -101,7 +107,8 @@ class Executor(slurm.Executor):  # type: ignore[misc]
         else:
             since, last_state = self.ended[number]
             state = state or last_state
-            if state == "COMPLETED" or (state is None and all(map(os.path.exists, submitted.job.output))):
+            written = _outputs(submitted.job) - self.old_outputs[number]
+            if state == "COMPLETED" or (state is None and len(written) == len(submitted.job.output)):
                 self.report_job_success(submitted)
             elif state is not None:
                 self.report_job_error(submitted, f"SLURM job {number} ended as {state}.")
@@ -120,6 +127,10 @@ class Executor(slurm.Executor):  # type: ignore[misc]
                 self._settle(submitted, *queue.get(submitted.external_jobid, (None, "")))
         for submitted in unreported():
             yield submitted
+
+    def report_job_submission(self, job_info: Any, **options: Any) -> None:
+        self.old_outputs[job_info.external_jobid] = _outputs(job_info.job)
+        super().report_job_submission(job_info, **options)
 
     def report_job_success(self, job_info: Any) -> None:
         self.reported.add(job_info.external_jobid)

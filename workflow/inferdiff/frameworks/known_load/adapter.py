@@ -19,12 +19,14 @@ class Framework(Adapter):
 
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
+        self.options = setup["options"]
         self.card = driver.Driver()
-        self.kernel = Kernel(self.card)  # made here, so that its code counts as part of the bare context
+        # What the driver sets up for a first kernel and a first allocation then counts as part of the bare context.
+        self.kernel = Kernel(self.card)
+        self._free(self._allocate(1 << 20))
         self.held: list[int] = []
 
-    def _allocate(self, option: str) -> list[int]:
-        size = int(self.options.get(option, 0))
+    def _allocate(self, size: int) -> list[int]:
         addresses = [self.card.get("cuMemAlloc_v2", size)] if size else []
         for address in addresses:
             self.card.call("cuMemsetD8_v2", address, 1, size)
@@ -35,14 +37,14 @@ class Framework(Adapter):
             self.card.call("cuMemFree_v2", addresses.pop())
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
-        self.held = self._allocate("weights_bytes")
+        self.held = self._allocate(self.options.get("weights_bytes", 0))
 
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
         seconds = float(self.options["seconds"])
         work = time.sleep if self.options.get("on_cpu") else self.kernel.run
 
         def infer() -> None:
-            scratch = self._allocate("scratch_bytes")
+            scratch = self._allocate(self.options.get("scratch_bytes", 0))
             work(seconds)
             self._free(scratch)
 
@@ -53,6 +55,9 @@ class Framework(Adapter):
 
     def device(self) -> dict[str, Any]:
         return {"device": "CUDA"}
+
+    def in_effect(self) -> dict[str, Any]:
+        return self.device()
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
         """The kernel's length by the card's own events, which do not depend on the host's clock."""
