@@ -2,18 +2,19 @@
 
 import asyncio
 import errno
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from inferdiff import locations
-from inferdiff.envs import settings
+from inferdiff import locations, secrets
+from inferdiff.envs import addresses, settings
 from inferdiff.envs.lock import CondaPackage, Recipe, subdir
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.host import processes
@@ -22,7 +23,17 @@ from inferdiff.host import processes
 _PLATFORM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
 
 
-def _client() -> rattler.Client:
+@contextmanager
+def _in_memory(text: str) -> Iterator[str]:
+    """The path of a file that is on no disk, for a tool that reads credentials only from a file."""
+    with open(os.memfd_create("inferdiff"), "w") as file:
+        file.write(text)
+        file.flush()
+        yield f"/proc/{os.getpid()}/fd/{file.fileno()}"
+
+
+def _client(channels: Iterable[str]) -> rattler.Client:
+    """It adds the credentials of these URLs to each request, as rattler stores the URLs that it is given."""
     conda = settings.conda_settings()
     verify = str(conda.get("ssl_verify", "true"))
     if Path(verify).expanduser().is_file():
@@ -32,7 +43,15 @@ def _client() -> rattler.Client:
     lines = ['tls-root-certs = "system"', f"tls-no-verify = {str(verify.lower() == 'false').lower()}"]
     proxies = conda.get("proxy_servers") or {}
     lines += [f"proxy-config.{scheme} = '{proxies[scheme]}'" for scheme in ("http", "https") if proxies.get(scheme)]
-    return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)), max_retries=2)
+    logins = {}
+    for url in set(channels):
+        if login := addresses.login(url):
+            logins[addresses.host(url)[0]] = {"BasicHTTP": {"username": login[0], "password": login[1]}}
+        if (with_token := addresses.without_login(url)) != addresses.bare(url):
+            lines.append(f"mirrors.{json.dumps(addresses.bare(url) + '/')} = [{json.dumps(with_token + '/')}]")
+    with _in_memory(json.dumps(logins)) as path:
+        lines += [f'authentication-override-file = "{path}"'] if logins else []
+        return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)), max_retries=2)
 
 
 @contextmanager
@@ -40,26 +59,29 @@ def _downloading(what: str) -> Iterator[None]:
     try:
         yield
     except (SolverError, InvalidMatchSpecError) as error:
-        raise UnavailableError(f"its conda packages cannot be solved: {error}") from None
+        raise UnavailableError(f"its conda packages cannot be solved: {secrets.scrub(str(error))}") from None
     except Exception as error:  # rattler's errors share no base class
         if os.strerror(errno.ENOSPC) in str(error):
             raise OSError(errno.ENOSPC, "", locations.cache()) from None
+        cause = secrets.scrub(str(error)).splitlines()[0]
         raise UserError(
-            f"cannot get {what} ({str(error).splitlines()[0]}). Check the network and the mirror, proxy and "
+            f"cannot get {what} ({cause}). Check the network and the mirror, proxy and "
             "ssl_verify settings in .condarc. For a machine with no network, run `inferdiff prepare` first."
         ) from None
 
 
 def solve(recipe: Recipe) -> list[CondaPackage]:
-    channels = {settings.channel_url(name): name for name in recipe.channels}
+    urls = {name: settings.channel_url(name) for name in recipe.channels}
+    channels = {addresses.bare(url): addresses.bare(name) for name, url in urls.items()}
     virtual = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
         for name, version in _PLATFORM.items()
     ]
     specs = [spec for spec in recipe.conda if spec != "pip"] or ["python"]  # uv installs the wheels
     with _downloading("conda's package list"):
-        gateway = rattler.Gateway(locations.cache() / "downloads" / "repodata", client=_client())
-        records = asyncio.run(rattler.solve(list(channels), specs, gateway, virtual_packages=virtual))
+        gateway = rattler.Gateway(locations.cache() / "downloads" / "repodata", client=_client(urls.values()))
+        platforms = [rattler.Subdir(subdir()), rattler.Subdir("noarch")]
+        records = asyncio.run(rattler.solve(list(channels), specs, gateway, platforms, virtual_packages=virtual))
     packages = [
         CondaPackage(
             name=record.name.normalized,
@@ -68,7 +90,7 @@ def solve(recipe: Recipe) -> list[CondaPackage]:
             subdir=str(record.subdir),
             file=record.file_name,
             sha256=(record.sha256 or b"").hex(),
-            channel=channels.get(record.url.rsplit("/", 2)[0], recipe.channels[0]),
+            channel=channels.get(record.url.rsplit("/", 2)[0], addresses.bare(recipe.channels[0])),
             noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
         )
         for record in records
@@ -76,11 +98,14 @@ def solve(recipe: Recipe) -> list[CondaPackage]:
     return sorted(packages, key=lambda package: package.name)
 
 
-def _url(package: CondaPackage) -> str:
-    return f"{settings.channel_url(package.channel)}/{package.subdir}/{package.file}"
+def _channel_urls(packages: list[CondaPackage], channels: list[str]) -> dict[str, str]:
+    """A lock names its channels without credentials. `channels` are the environment file's, which may have them."""
+    written = {addresses.bare(name): name for name in channels}
+    return {name: settings.channel_url(written.get(name, name)) for name in {package.channel for package in packages}}
 
 
-def install(packages: list[CondaPackage], prefix: Path) -> None:
+def install(packages: list[CondaPackage], prefix: Path, channels: list[str] | None = None) -> None:
+    urls = _channel_urls(packages, channels or [])
     records = [
         rattler.RepoDataRecord(
             rattler.PackageRecord(
@@ -93,27 +118,35 @@ def install(packages: list[CondaPackage], prefix: Path) -> None:
                 sha256=bytes.fromhex(package.sha256),
             ),
             package.file,
-            _url(package),
-            settings.channel_url(package.channel),
+            f"{addresses.bare(urls[package.channel])}/{package.subdir}/{package.file}",
+            addresses.bare(urls[package.channel]),
         )
         for package in packages
     ]
     with _downloading("conda packages"):
         downloads = locations.cache() / "downloads" / "conda"
-        asyncio.run(rattler.install(records, prefix, downloads, show_progress=False, client=_client()))
+        asyncio.run(rattler.install(records, prefix, downloads, show_progress=False, client=_client(urls.values())))
 
 
-def install_with_conda(packages: list[CondaPackage], prefix: Path) -> None:
+def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: list[str]) -> None:
     program = shutil.which("conda") or shutil.which("mamba")
     if program is None:
         raise UserError("installer: there is no conda or mamba on PATH. Load one, or remove `installer: conda`.")
+    urls = _channel_urls(packages, channels)
+    lines = [f"# platform: {subdir()}", "@EXPLICIT"]
     # An explicit list is linked in its order, and noarch packages need their Python first.
-    ordered = sorted(packages, key=lambda package: package.noarch == "python")
-    lines = [f"# platform: {subdir()}", "@EXPLICIT", *(f"{_url(one)}#{one.sha256}" for one in ordered)]
+    for package in sorted(packages, key=lambda package: package.noarch == "python"):
+        lines.append(f"{urls[package.channel]}/{package.subdir}/{package.file}#{package.sha256}")
     prefix.rmdir()
-    with tempfile.NamedTemporaryFile("w", suffix=".txt") as explicit:
-        explicit.write("\n".join(lines) + "\n")
-        explicit.flush()
-        done = processes.run([program, "create", "--yes", "--quiet", "--prefix", prefix, "--file", explicit.name])
+    with tempfile.TemporaryDirectory() as folder, _in_memory("\n".join(lines) + "\n") as path:
+        explicit = Path(folder, "explicit.txt")  # conda tells a file's format by its name
+        explicit.symlink_to(path)
+        done = processes.run([program, "create", "--yes", "--quiet", "--prefix", prefix, "--file", explicit])
     if done.returncode:
-        raise UserError(f"{program} could not install the lock:\n{processes.last_lines(done.stdout + done.stderr)}")
+        cause = secrets.scrub(processes.last_lines(done.stdout + done.stderr))
+        raise UserError(f"{program} could not install the lock:\n{cause}")
+    for record in prefix.glob("conda-meta/*.json"):  # conda notes there the URL of each package
+        text = record.read_text()
+        for url in urls.values():
+            text = text.replace(url, addresses.bare(url))
+        record.write_text(text)

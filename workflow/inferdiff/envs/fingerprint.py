@@ -9,6 +9,7 @@ from pathlib import Path
 
 from inferdiff.errors import UserError
 from inferdiff.files import digest
+from inferdiff.frameworks.registry import TELEMETRY_OFF
 from inferdiff.host import processes
 
 # Finds the framework without importing it: an import can take seconds, or crash.
@@ -45,7 +46,7 @@ def of_paths(paths: Iterable[str]) -> str:
 def of_python(python: str, module: str, variables: dict[str, str], where: str) -> str:
     if not (os.path.isfile(python) and os.access(python, os.X_OK)):
         raise UserError(f"{where}: {python} is no program. Give the path of a Python, such as venv/bin/python.")
-    done = processes.run([python, "-B", "-s", "-c", _LOCATE, module], env=variables, cwd=Path("/"))
+    done = processes.run([python, "-B", "-s", "-c", _LOCATE, module], env=variables | TELEMETRY_OFF, cwd=Path("/"))
     try:
         search_path, found = json.loads(done.stdout.splitlines()[-1])
     except (ValueError, IndexError):

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+from inferdiff import secrets
 from inferdiff.envs.lock import Source
 from inferdiff.errors import UserError
 from inferdiff.host import processes
@@ -19,7 +20,7 @@ def _git(*arguments: str | Path, failure: str) -> str:
         raise UserError(f"{failure}: git is not installed. Install it.")
     done = processes.run(["git", *arguments], env=os.environ | {"GIT_TERMINAL_PROMPT": "0"})
     if done.returncode:
-        cause = processes.last_lines(done.stderr, 1)
+        cause = secrets.scrub(processes.last_lines(done.stderr, 1))
         raise UserError(f"{failure}{f' ({cause})' if cause else ''}. Check `source` and `ref`.")
     return done.stdout
 
@@ -34,7 +35,8 @@ def remote_commit(source: Source, where: str) -> str:
     if re.fullmatch(r"[0-9a-f]{40}", ref):
         return ref
     failure = f"{where}: cannot find {ref} in {source.location}"
-    listing = _git("ls-remote", "--exit-code", "--", source.location, ref, f"{ref}^{{}}", failure=failure)
+    url = secrets.reveal(source.location)
+    listing = _git("ls-remote", "--exit-code", "--", url, ref, f"{ref}^{{}}", failure=failure)
     commits = {name: commit for commit, name in map(str.split, listing.splitlines())}
     exact = (f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}")
     return next((commits[name] for name in exact if name in commits), listing.split()[0])
@@ -42,7 +44,8 @@ def remote_commit(source: Source, where: str) -> str:
 
 def check_out(location: str, commit: str, folder: Path) -> None:
     failure = f"cannot fetch {commit} from {location}"
-    location = location if is_url(location) else os.path.abspath(location)
+    location = secrets.reveal(location) if is_url(location) else os.path.abspath(location)
     _git("init", "--quiet", folder, failure=failure)
     _git("-C", folder, "fetch", "--quiet", "--depth=1", "--", location, commit, failure=failure)
     _git("-C", folder, "checkout", "--quiet", "FETCH_HEAD", failure=failure)
+    (folder / ".git" / "FETCH_HEAD").unlink()  # it holds the URL

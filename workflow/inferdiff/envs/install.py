@@ -5,10 +5,11 @@ import json
 import os
 from pathlib import Path
 
-from inferdiff import checksums, locations
-from inferdiff.envs import execstack
-from inferdiff.envs.lock import Lock
+from inferdiff import checksums, locations, secrets
+from inferdiff.envs import execstack, requirements
+from inferdiff.envs.lock import Lock, Recipe, Request, read_recipe, recipe_path
 from inferdiff.files import build_once, digest, locked, write_text
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import processes
 
 _CLEARED = "executable-stack-cleared.json"
@@ -30,23 +31,57 @@ def _forget_libraries(prefix: Path) -> None:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def install(lock: Lock, installer: str, module: str) -> Path:
+def _origins(request: Request | None, lock: Lock) -> tuple[list[str], requirements.Requirements]:
+    """A lock holds no addresses. The request and its environment file have the channels, indexes and wheels."""
+    if request is None:
+        return [], requirements.Requirements()
+    path = recipe_path(request)
+    recipe = read_recipe(path) if path.exists() else Recipe([], [], [])
+    origins = requirements.parse(recipe.pip, path)
+    if request.kind == "wheel":
+        origins.wheels.insert(0, os.path.abspath(request.path or ""))
+    if request.index:
+        from packaging.version import Version
+
+        from inferdiff.envs import releases
+
+        origins.options.append(("--extra-index-url", secrets.reveal(request.index)))
+        for wheel in filter(lambda wheel: wheel.file, lock.wheels):
+            origins.wheels += releases.wheel_urls(wheel.name, Version(wheel.version), request.index).values()
+    return recipe.channels, origins
+
+
+def _clear_executable_stack(prefix: Path) -> list[str]:
+    modules = [known.module for known in FRAMEWORKS.values() if known.executable_stack]
+    folders = {path.resolve() for module in modules for path in prefix.glob(f"lib/python3*/site-packages/{module}")}
+    return [name for folder in folders for name in execstack.clear(folder)]
+
+
+def _warm_up(python: Path, module: str) -> None:
+    """Its failure is left for a probe to report."""
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    quiet = [line for known in FRAMEWORKS.values() for line in known.before_import]
+    processes.run([python, "-I", "-c", "\n".join(["import os, sys", *quiet, _WARM_UP]), module], env=plain)
+
+
+def install(lock: Lock, installer: str, module: str, request: Request | None = None) -> Path:
+    """Without the request, only packages from the usual channels and index can be found."""
+
     def build(prefix: Path) -> None:
         from inferdiff.envs import conda, wheels
 
+        channels, origins = _origins(request, lock)
         if installer == "conda":
             with locked(locations.cache() / "conda"):  # conda's package cache takes one writer
-                conda.install_with_conda(lock.conda, prefix)
+                conda.install_with_conda(lock.conda, prefix, channels)
         else:
-            conda.install(lock.conda, prefix)
+            conda.install(lock.conda, prefix, channels)
         python = prefix / "bin" / "python"
-        wheels.install(lock.wheels, python)
-        folders = {path.resolve() for path in prefix.glob("lib/python3*/site-packages/onnxruntime")}
-        write_text(prefix / _CLEARED, json.dumps([name for one in folders for name in execstack.clear(one)]))
+        wheels.install(lock.wheels, python, origins)
+        write_text(prefix / _CLEARED, json.dumps(_clear_executable_stack(prefix)))
         checksums.seal(prefix)
         _forget_libraries(prefix)
-        plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-        processes.run([python, "-I", "-c", _WARM_UP, module], env=plain)  # a probe reports a failed import
+        _warm_up(python, module)
 
     return build_once(prefix_of(lock, installer), build)
 

@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from inferdiff import locations
 from inferdiff.config import text
+from inferdiff.envs import requirements
 from inferdiff.errors import UserError
-from inferdiff.files import FORMAT, digest, read_record
+from inferdiff.files import FORMAT, digest, file_digest, read_record
 
 
 class Source(Struct, frozen=True):
-    """A tree of OpenCV's source."""
+    """A tree of a framework's source."""
 
     location: str  # a folder or a git URL
     ref: str | None = None
@@ -24,16 +25,17 @@ class Request(Struct, frozen=True):
     """An environment as the config asks for it."""
 
     framework: str
-    kind: Literal["release", "file", "python", "source"]
+    kind: Literal["release", "file", "python", "source", "index", "wheel"]
     stem: str  # names its files
     version: str | None = None
-    path: str | None = None  # the user's Python or environment file
+    path: str | None = None  # the user's Python, environment file or wheel
     fingerprint: str | None = None
     cuda: bool = False
     source: Source | None = None
     contrib: Source | None = None
     arch: str | None = None
     toolkit: str | None = None
+    index: str | None = None  # with a placeholder for its credentials
 
 
 class Recipe(Struct):
@@ -55,10 +57,11 @@ class CondaPackage(Struct, omit_defaults=True):
     noarch: Literal["python", "generic"] | None = None
 
 
-class Wheel(Struct):
+class Wheel(Struct, omit_defaults=True):
     name: str
     version: str
     sha256: list[str]
+    file: str | None = None  # the name of one that is not from the usual index; the request says where it is
 
 
 class Archive(Struct):
@@ -86,8 +89,15 @@ class Lock(Struct, kw_only=True):
         return digest(self.conda, self.wheels, self.archive, self.commits, length=16)
 
     @property
+    def commit(self) -> str | None:
+        """Of the main tree, for a build from a git URL."""
+        return next((commit for tree, commit in self.commits.items() if tree != "contrib"), None)
+
+    @property
     def packages(self) -> dict[str, str]:
-        return {one.name: one.version for one in self.conda} | {one.name: one.version for one in self.wheels}
+        return {package.name: package.version for package in self.conda} | {
+            wheel.name: wheel.version for wheel in self.wheels
+        }
 
 
 def subdir() -> str:
@@ -125,6 +135,16 @@ def _stem(request: Request) -> str:
     return request.stem if subdir() == "linux-64" else f"{request.stem}-aarch64"
 
 
+def _has_changed_wheel(lock: Lock, recipe: Path) -> bool:
+    """Whether a wheel that the environment file names by its path was rebuilt."""
+    named = [wheel for wheel in lock.wheels if wheel.file]
+    if not (named and recipe.exists()):
+        return False
+    listed = requirements.parse(read_recipe(recipe).pip, recipe)
+    paths = [(Path(listed.wheel(wheel.file or "") or ""), wheel) for wheel in named]
+    return any(path.is_file() and file_digest(path) not in wheel.sha256 for path, wheel in paths)
+
+
 def find_lock(request: Request) -> Lock | None:
     """The working directory's lock, or else the shipped one, unless its environment file was edited."""
     own = recipe_path(request)
@@ -132,6 +152,7 @@ def find_lock(request: Request) -> Lock | None:
     for folder in (locations.ENVS, locations.SHIPPED / "envs"):
         if (path := lock_path(request, folder)).exists():
             lock = read_record(path, Lock)
-            if wanted in (None, lock.recipe):
+            # The name of a `wheel` entry's files holds the wheel's hash already.
+            if wanted in (None, lock.recipe) and (request.kind == "wheel" or not _has_changed_wheel(lock, own)):
                 return lock
     return None

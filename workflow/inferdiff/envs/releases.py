@@ -1,77 +1,63 @@
-"""The published releases of a package, from the user's package index."""
+"""The published releases of a package, from the user's package index or from an entry's own `index`."""
 
 import bisect
 import platform
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 import requests
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
-from pypi_simple import (
-    PYPI_SIMPLE_ENDPOINT,
-    DigestMismatchError,
-    DistributionPackage,
-    ProjectPage,
-    PyPISimple,
-)
-from pypi_simple.errors import NoSuchProjectError
+from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage, PyPISimple
+from pypi_simple.errors import NoSuchProjectError, UnsupportedContentTypeError
 
-from inferdiff.envs import settings
+from inferdiff import secrets
+from inferdiff.envs import downloads, settings
 from inferdiff.envs.lock import Archive
 from inferdiff.errors import UnavailableError, UserError
 
-
-def _client() -> PyPISimple:
-    pip = settings.pip_settings()
-    endpoint = settings.index_url() or PYPI_SIMPLE_ENDPOINT
-    session = requests.Session()
-    trusted = any(f"//{host}" in endpoint for host in pip.get("trusted-host", "").split())
-    session.verify = False if trusted else pip.get("cert", True)
-    session.cert = pip.get("client-cert")
-    if proxy := pip.get("proxy"):
-        session.proxies = {"http": proxy, "https": proxy}
-    return PyPISimple(endpoint, session=session)
+_PREFERRED_PYTHONS = (9, 11)
+_OLDEST_PYTHON = 7
 
 
-def _unreachable(package: str, error: Exception) -> UserError:
-    return UserError(
-        f"cannot reach the package index for {package} ({type(error).__name__}). Check the network and pip's "
-        "index-url, proxy and cert settings. For a machine with no network, run `inferdiff prepare` first."
-    )
+def _page(package: str, endpoint: str) -> ProjectPage:
+    if endpoint.startswith("file://"):
+        folder = Path(endpoint.removeprefix("file://"), package)
+        return ProjectPage.from_html(package, (folder / "index.html").read_bytes(), f"{folder.as_uri()}/")
+    return PyPISimple(endpoint, session=downloads.session(endpoint)).get_project_page(package, timeout=20)
 
 
 @cache
-def published(package: str) -> dict[Version, list[DistributionPackage]]:
-    """Final releases, oldest first, with their files."""
-    client = _client()
+def published(package: str, index: str | None = None) -> dict[Version, list[DistributionPackage]]:
+    """Releases, oldest first, with their files. Pre-releases count only on an entry's own index."""
     try:
-        if client.endpoint.startswith("file://"):
-            folder = Path(client.endpoint.removeprefix("file://"), package)
-            page = ProjectPage.from_html(package, (folder / "index.html").read_bytes(), f"{folder.as_uri()}/")
-        else:
-            page = client.get_project_page(package, timeout=20)
-    except (requests.RequestException, NoSuchProjectError) as error:
-        raise _unreachable(package, error) from None
+        page = _page(package, secrets.reveal(index) if index else settings.index_url() or PYPI_SIMPLE_ENDPOINT)
+    except (NoSuchProjectError, FileNotFoundError, UnsupportedContentTypeError) as error:
+        if index:
+            return {}
+        raise downloads.unreachable(package, error) from None
+    except requests.RequestException as error:
+        raise downloads.unreachable(f"{package} at {index}" if index else package, error) from None
     found: dict[Version, list[DistributionPackage]] = {}
     for file in page.packages:
         try:
             version = Version(file.version or "")
         except InvalidVersion:
             continue
-        if not version.is_prerelease:
+        if index or not version.is_prerelease:
             found.setdefault(version, []).append(file)
     return dict(sorted(found.items()))
 
 
 def short(version: Version) -> str:
-    """OpenCV's wheels add a fourth number for their packaging."""
+    """Some wheels add a fourth number for their packaging."""
     return ".".join(map(str, version.release[:3]))
 
 
-def names(package: str) -> list[str]:
-    return list(dict.fromkeys(map(short, published(package))))
+def names(package: str, index: str | None = None) -> list[str]:
+    return list(dict.fromkeys(map(short, published(package, index))))
 
 
 def before(package: str, version: str) -> str | None:
@@ -79,35 +65,56 @@ def before(package: str, version: str) -> str | None:
     return earlier[-1] if earlier else None
 
 
-def find(package: str, number: str, where: str) -> Version:
+def _matches(version: Version, number: str) -> bool:
+    if number == "latest":
+        return True
+    wanted = Version(number)
+    if str(wanted) != wanted.base_version:  # one particular pre-release or local build
+        return version == wanted
+    return (*version.release, 0, 0)[: len(wanted.release)] == wanted.release
+
+
+def find(package: str, number: str, where: str, index: str | None = None) -> Version:
     """The newest release that starts with `number`."""
-    releases = published(package)
-    wanted = () if number == "latest" else Version(number).release
-    matches = [version for version in releases if (*version.release, 0, 0)[: len(wanted)] == wanted]
-    usable = [version for version in matches if pythons(package, version)] or matches
+    releases = published(package, index)
+    if index and not releases:
+        raise UserError(f"{where}: index: {index} lists no {package}. Give the address that pip's --index-url takes.")
+    matches = [version for version in releases if _matches(version, number)]
+    usable = [version for version in matches if pythons(package, version, index)] or matches
     kept = [version for version in usable if not all(file.is_yanked for file in releases[version])] or usable
     if kept:
         return kept[-1]
-    known = names(package)
+    known = names(package, index)
+    wanted = () if number == "latest" else Version(number).release
     at = bisect.bisect(known, wanted, key=lambda name: Version(name).release)
     raise UserError(f"{where}: no release {number}. Nearest: {', '.join(known[max(at - 1, 0) : at + 1])}.")
 
 
-def pythons(package: str, version: Version) -> list[str]:
-    """The Pythons that have a wheel here, in our order of preference: 3.9, 3.11, then the newest."""
+def pythons_of(wheels: Iterable[str]) -> list[str]:
+    """The Pythons that can install one of these files here, in our order of preference: 3.9, 3.11, the newest."""
     minors: set[int] = set()
-    for file in published(package)[version]:
+    for wheel in wheels:
         try:
-            tags = parse_wheel_filename(file.filename)[3]
+            tags = parse_wheel_filename(wheel)[3]
         except InvalidWheelFilename:
             continue
         for tag in tags:
-            match = re.fullmatch(r"cp3(\d+)", tag.interpreter)
-            if match and re.fullmatch(rf"manylinux.*_{platform.machine()}", tag.platform):
-                minor = int(match[1])
-                minors |= {minor, *(later for later in (9, 11) if tag.abi == "abi3" and later > minor)}
-    ordered = sorted(minors, key=lambda minor: (minor != 9, minor != 11, -minor))
-    return [f"3.{minor}" for minor in ordered if minor >= 7]
+            match = re.fullmatch(r"cp3(\d+)|py3", tag.interpreter)
+            if match and re.fullmatch(rf"any|(manylinux.*|linux)_{platform.machine()}", tag.platform):
+                minor = int(match[1] or 0)
+                any_later = tag.abi == "abi3" or not match[1]
+                minors |= {minor, *(later for later in _PREFERRED_PYTHONS if any_later and later > minor)}
+    ordered = sorted(minors, key=lambda minor: (*(minor != liked for liked in _PREFERRED_PYTHONS), -minor))
+    return [f"3.{minor}" for minor in ordered if minor >= _OLDEST_PYTHON]
+
+
+def pythons(package: str, version: Version, index: str | None = None) -> list[str]:
+    return pythons_of(file.filename for file in published(package, index)[version])
+
+
+def wheel_urls(package: str, version: Version, index: str) -> dict[str, str]:
+    """By the name of the file."""
+    return {file.filename: file.url for file in published(package, index).get(version, [])}
 
 
 def source_archive(package: str, number: str, where: str) -> Archive:
@@ -115,17 +122,13 @@ def source_archive(package: str, number: str, where: str) -> Archive:
     for version, files in reversed(published(package).items()):
         for file in files:
             if short(version) == release and file.package_type == "sdist":
-                return Archive(package, str(version), file.filename, file.digests["sha256"])
-    raise UnavailableError(f"OpenCV {release} has no source package. Give its git URL and tag as `source` and `ref`.")
+                sha256 = file.digests.get("sha256") or downloads.sha256(file.url)
+                return Archive(package, str(version), file.filename, sha256)
+    raise UnavailableError(f"{package} {release} has no source archive. Give a git URL and tag as `source` and `ref`.")
 
 
 def download(archive: Archive, path: Path) -> None:
     files = published(archive.package).get(Version(archive.version), [])
     file = next((file for file in files if file.filename == archive.file), None)
-    if file is None:
-        raise UserError(f"the package index no longer has {archive.file}. Run `inferdiff prepare --update`.")
-    file.digests = {"sha256": archive.sha256}
-    try:
-        _client().download_package(file, path, timeout=60)
-    except (requests.RequestException, DigestMismatchError) as error:
-        raise _unreachable(archive.package, error) from None
+    if file is None or downloads.save(file.url, path) != archive.sha256:
+        raise UserError(f"the package index no longer has the locked {archive.file}. Run `inferdiff prepare --update`.")

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from inferdiff import locations
 from inferdiff.config import text
+from inferdiff.errors import UserError
 
 
 def _config_home() -> Path:
@@ -32,8 +34,9 @@ def conda_settings() -> dict[str, Any]:
 
 
 def channel_url(name: str) -> str:
+    """With the credentials that the settings give it."""
     if "://" in name:
-        return name.rstrip("/")
+        return os.path.expandvars(name).rstrip("/")
     settings = conda_settings()
     if mirrors := (settings.get("mirrored_channels") or {}).get(name):
         return os.path.expandvars(str(mirrors[0])).rstrip("/")
@@ -51,7 +54,11 @@ def pip_settings() -> dict[str, str]:
     paths = [*(Path(folder, "pip/pip.conf") for folder in shared), Path("/etc/pip.conf")]
     paths += [Path.home() / ".pip/pip.conf", _config_home() / "pip/pip.conf", Path(sys.prefix, "pip.conf")]
     parser = configparser.RawConfigParser(strict=False)
-    parser.read([] if chosen == os.devnull else [*paths, chosen])
+    for path in [] if chosen == os.devnull else [*paths, Path(chosen)]:
+        try:
+            parser.read(path, encoding="utf-8-sig")
+        except (configparser.Error, UnicodeDecodeError):  # its message would quote the line, password and all
+            raise UserError(f"{path}: pip's settings cannot be read. `pip config list` shows the fault.") from None
     settings = {
         key.replace("_", "-"): value
         for section in ("global", "install")
@@ -65,6 +72,13 @@ def pip_settings() -> dict[str, str]:
 
 def index_url() -> str | None:
     return os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip_settings().get("index-url")
+
+
+def index_urls() -> list[str]:
+    """Every place that the settings tell uv to look for wheels."""
+    names = ("UV_INDEX_URL", "UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
+    variables = uv_environment()
+    return [url for name in names for url in re.findall(r"\w+://[^\s,]+", variables.get(name, ""))]
 
 
 def uv_environment() -> dict[str, str]:

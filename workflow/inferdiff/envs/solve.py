@@ -1,8 +1,13 @@
 """Writes the environment file and the lock of a request."""
 
 import json
+import os
+from pathlib import Path
 
-from inferdiff.envs import conda, git, recipes, releases, wheels
+from packaging.version import Version
+
+from inferdiff import secrets
+from inferdiff.envs import conda, git, recipes, releases, requirements, wheels
 from inferdiff.envs.lock import (
     CondaPackage,
     Lock,
@@ -27,17 +32,41 @@ def _python(packages: list[CondaPackage]) -> str:
     raise UnavailableError("it has no Python. Add `python` to its dependencies.")
 
 
-def _solve(recipe: Recipe) -> tuple[list[CondaPackage], list[Wheel]]:
+def _take_from_own_index(wanted: requirements.Requirements, request: Request, index: str, python: str) -> None:
+    """By its address, since a patched build can have the same version as one on the usual index."""
+    package = FRAMEWORKS[request.framework].package_for(request.cuda)
+    pinned = next((line for line in wanted.packages if line.startswith(f"{package}==")), None)
+    urls = releases.wheel_urls(package, Version(pinned.partition("==")[2]), index) if pinned else {}
+    minor = ".".join(python.split(".")[:2])
+    fitting = [url for name, url in urls.items() if minor in releases.pythons_of([name])]
+    if not (pinned and fitting):
+        raise UnavailableError(f"{index} has no wheel of {pinned or package} for Python {minor}.")
+    wanted.packages.remove(pinned)
+    wanted.wheels.append(fitting[-1])
+    wanted.options.append(("--extra-index-url", secrets.reveal(index)))
+
+
+def _solve(recipe: Recipe, request: Request) -> tuple[list[CondaPackage], list[Wheel]]:
     packages = conda.solve(recipe)
-    return packages, wheels.solve(recipe.pip, _python(packages), recipes.LEFT_OUT)
+    wanted = requirements.parse(recipe.pip, recipe_path(request))
+    if request.index:
+        _take_from_own_index(wanted, request, request.index, _python(packages))
+    return packages, wheels.solve(wanted, _python(packages), FRAMEWORKS[request.framework].left_out)
+
+
+def _pip_line(wheel: Wheel, request: Request) -> str:
+    if wheel.file and request.path:
+        relative = not Path(request.path).is_absolute()
+        return json.dumps(os.path.relpath(request.path, recipe_path(request).parent) if relative else request.path)
+    return f"{wheel.name}=={wheel.version}" + ("  # from the entry's `index`" if wheel.file else "")
 
 
 def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wheel]]:
-    choices = [recipes.for_source(request)] if request.kind == "source" else recipes.for_release(request, where)
+    choices = [recipes.for_source(request)] if request.kind == "source" else recipes.for_wheels(request, where)
     failures = []
     for recipe in choices:
         try:
-            packages, solved = _solve(recipe)
+            packages, solved = _solve(recipe, request)
         except UnavailableError as error:
             failures.append(error)
             continue
@@ -45,22 +74,20 @@ def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wh
             f"name: {json.dumps(request.stem)}",
             "channels:",
             *(f"  - {name}" for name in recipe.channels),
-        ]
-        lines += [
             "dependencies:",
             f"  - python={_python(packages)}",
-            *(f"  - {one}" for one in recipe.conda[1:]),
+            *(f"  - {spec}" for spec in recipe.conda[1:]),
         ]
         if solved:
-            lines += ["  - pip", "  - pip:", *(f"      - {one.name}=={one.version}" for one in solved)]
+            lines += ["  - pip", "  - pip:", *(f"      - {_pip_line(wheel, request)}" for wheel in solved)]
         write_text(recipe_path(request), "\n".join(lines) + "\n")
         return packages, solved
     raise failures[0]
 
 
 def _previous_release(request: Request, solved: list[Wheel]) -> str | None:
-    package = FRAMEWORKS[request.framework].package
-    own = next((wheel for wheel in solved if wheel.name in (package, f"{package}-gpu")), None)
+    package = FRAMEWORKS[request.framework].package_for(request.cuda)
+    own = next((wheel for wheel in solved if wheel.name == package), None)
     return releases.before(own.name, own.version) if own and request.kind == "release" else None
 
 
@@ -69,19 +96,19 @@ def write_lock(request: Request, where: str) -> Lock:
     path = recipe_path(request)
     old = find_lock(request)
     generated = request.kind != "file" and (not path.exists() or (old is not None and old.generated))
-    archive = None
-    if request.kind == "source" and request.version:
-        archive = releases.source_archive(recipes.OPENCV_SOURCE_PACKAGE, request.version, where)
-    commits = {
-        part: git.remote_commit(source, where)
-        for part, source in (("opencv", request.source), ("contrib", request.contrib))
-        if source and source.revision is None
-    }
+    archive, commits = None, {}
+    if request.kind == "source" and (build := FRAMEWORKS[request.framework].source_build):
+        archive = releases.source_archive(build.package, request.version, where) if request.version else None
+        commits = {
+            part: git.remote_commit(source, where)
+            for part, source in ((build.tree, request.source), ("contrib", request.contrib))
+            if source and source.revision is None
+        }
     if generated:
         packages, solved = _generate(request, where)
     else:
         try:
-            packages, solved = _solve(read_recipe(path))
+            packages, solved = _solve(read_recipe(path), request)
         except UnavailableError as error:
             raise UserError(f"{path}: {error}") from None
     lock = Lock(

@@ -1,4 +1,4 @@
-"""Builds OpenCV from source. An interrupted build goes on where it stopped."""
+"""Builds a framework from source. An interrupted build goes on where it stopped."""
 
 import os
 import re
@@ -13,13 +13,10 @@ from inferdiff.envs import git
 from inferdiff.envs.lock import Archive, Lock, Request, Source
 from inferdiff.errors import UserError, progress
 from inferdiff.files import build_once, digest, locked
+from inferdiff.frameworks.packaging import Build, SourceBuild
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import processes
 
-_OFF = (
-    "BUILD_TESTS BUILD_PERF_TESTS BUILD_EXAMPLES BUILD_JAVA BUILD_opencv_apps WITH_IPP WITH_ADE WITH_OPENCL "
-    "WITH_NVCUVID WITH_NVCUVENC WITH_FFMPEG WITH_GSTREAMER WITH_GTK WITH_JPEG WITH_PNG WITH_TIFF WITH_WEBP "
-    "WITH_OPENJPEG WITH_JASPER WITH_OPENEXR WITH_LAPACK WITH_EIGEN WITH_KLEIDICV"
-)
 _ACTIVATED = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ -e "$f" ] && . "$f"; done; exec "$@"'
 
 
@@ -39,36 +36,26 @@ def _tree(source: Source, locked_commit: str | None) -> Path:
     return build_once(locations.cache() / "sources" / commit, lambda to: git.check_out(source.location, commit, to))
 
 
+def _description(request: Request) -> SourceBuild:
+    build = FRAMEWORKS[request.framework].source_build
+    assert build is not None
+    return build
+
+
 def fetch(request: Request, lock: Lock) -> tuple[Path, Path | None]:
-    """The trees of OpenCV and of contrib."""
+    """The main tree, and that of the contributed modules."""
     if archive := lock.archive:
         folder = build_once(locations.cache() / "sources" / archive.sha256[:16], lambda to: _unpack(archive, to))
-        return next(folder.glob("*/opencv")), next(folder.glob("*/opencv_contrib"))
+        names = _description(request)
+        return next(folder.glob(f"*/{names.tree}")), next(folder.glob(f"*/{names.contrib}"))
     assert request.source is not None
     contrib = _tree(request.contrib, lock.commits.get("contrib")) if request.contrib else None
-    return _tree(request.source, lock.commits.get("opencv")), contrib
+    return _tree(request.source, lock.commit), contrib
 
 
 def _options(request: Request, contrib: Path | None, prefix: Path, work: Path) -> list[str]:
-    options = dict.fromkeys(_OFF.split(), "OFF") | {
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_INSTALL_PREFIX": f"{work}/stage",
-        "CMAKE_INSTALL_LIBDIR": "lib",
-        "OPENCV_DOWNLOAD_PATH": f"{work}/downloads",  # by default it is inside the user's source
-        "OPENCV_PYTHON3_INSTALL_PATH": "python",
-        "OPENCV_SKIP_PYTHON_LOADER": "ON",  # the loader holds absolute paths
-        "PYTHON3_EXECUTABLE": f"{prefix}/bin/python",
-        "BUILD_LIST": "dnn,cudev,python3" if request.cuda else "dnn,python3",
-    }
-    if request.cuda:
-        options |= dict.fromkeys(("WITH_CUDA", "WITH_CUDNN", "OPENCV_DNN_CUDA"), "ON") | {
-            "OPENCV_EXTRA_MODULES_PATH": f"{contrib}/modules",
-            "CUDA_NVCC_EXECUTABLE": f"{request.toolkit or prefix}/bin/nvcc",  # or every .cu fails on `cicc`
-            "CUDA_ARCH_BIN": request.arch or "",
-            "CUDA_ARCH_PTX": "",
-        }
-        if request.toolkit:
-            options["CUDA_TOOLKIT_ROOT_DIR"] = request.toolkit
+    options = {"CMAKE_BUILD_TYPE": "Release", "CMAKE_INSTALL_PREFIX": f"{work}/stage", "CMAKE_INSTALL_LIBDIR": "lib"}
+    options |= _description(request).cmake_options(Build(contrib, prefix, work, request.arch, request.toolkit))
     return [f"-D{name}={value}" for name, value in options.items()]
 
 
@@ -104,19 +91,19 @@ def _step(command: list[str], prefix: Path, work: Path, name: str) -> None:
 def install_folder(request: Request, lock: Lock) -> Path:
     revisions = [tree and tree.revision for tree in (request.source, request.contrib)]
     key = digest(lock.hash, revisions, request.cuda, request.arch, request.toolkit, length=16)
-    return locations.cache() / "envs" / f"opencv-{key}"
+    return locations.cache() / "envs" / f"{request.framework}-{key}"
 
 
 def build(request: Request, lock: Lock, prefix: Path, jobs: int) -> Path:
     def compile_into(folder: Path) -> None:
-        opencv, contrib = fetch(request, lock)
+        tree, contrib = fetch(request, lock)
         # Not keyed by a folder's fingerprint, so that an edit recompiles only what it touches.
-        key = digest(str(prefix), str(opencv), request.cuda, request.arch, request.toolkit)
+        key = digest(str(prefix), str(tree), request.cuda, request.arch, request.toolkit)
         work = locations.cache() / "builds" / key
         with locked(work):
             work.mkdir(exist_ok=True)
             options = _options(request, contrib, prefix, work)
-            _step(["cmake", "-G", "Ninja", *options, str(opencv)], prefix, work, request.stem)
+            _step(["cmake", "-G", "Ninja", *options, str(tree)], prefix, work, request.stem)
             _step(["ninja", "-j", str(jobs), "install"], prefix, work, request.stem)
             for part in (work / "stage").iterdir():
                 shutil.move(part, folder / part.name)

@@ -5,55 +5,120 @@ import re
 import sys
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from uv import find_uv_bin
 
-from inferdiff.envs import settings
+from inferdiff import secrets
+from inferdiff.envs import addresses, settings
 from inferdiff.envs.lock import Wheel
+from inferdiff.envs.requirements import Requirements
 from inferdiff.errors import UnavailableError, UserError
+from inferdiff.files import file_digest
 from inferdiff.host import processes
 
 _NETWORK = re.compile(r"error sending request|Failed to fetch|Failed to download|Request failed")
+_SOURCES = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
+_ONLY_AS_VARIABLES = ("--pre", "--trusted-host")  # uv ignores these in a list of requirements
+_OLDEST_GLIBC = 28  # that is 2.28
+_NEXT_GLIBC_IN_UV = 31
 
 
-def _uv(arguments: list[str], requirements: list[str]) -> str:
+def _variables(requirements: Requirements) -> dict[str, str]:
+    variables = settings.uv_environment()
+    if requirements.values("--index-url"):  # as in pip, the list wins over the settings
+        variables = {name: variables[name] for name in variables if name not in ("UV_INDEX_URL", "UV_DEFAULT_INDEX")}
+    if requirements.values("--pre"):
+        variables["UV_PRERELEASE"] = "allow"
+    if hosts := requirements.values("--trusted-host"):
+        variables["UV_INSECURE_HOST"] = " ".join([*variables.get("UV_INSECURE_HOST", "").split(), *hosts])
+    return variables
+
+
+def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> str:
+    solving = arguments[0] == "compile"
+    options = [
+        f"{option} {value}"
+        for option, value in requirements.options
+        if option in _SOURCES or (solving and option not in _ONLY_AS_VARIABLES)
+    ]
     command = [find_uv_bin(), "pip", *arguments, "--only-binary", ":all:"]
-    done = processes.run(command, env=settings.uv_environment(), stdin="\n".join(requirements))
+    done = processes.run(command, env=_variables(requirements), stdin="\n".join(options + lines))
     if done.returncode == 0:
         return done.stdout
-    cause = " ".join(done.stderr[done.stderr.find("error:") :].split())[:600]
-    if _NETWORK.search(done.stderr):
+    cause = " ".join(secrets.scrub(done.stderr[max(done.stderr.find("error:"), 0) :]).split())[:800]
+    if _NETWORK.search(done.stderr) and "ash mismatch" not in done.stderr:
         raise UserError(
             "cannot reach the package index. Check the network and pip's index-url, proxy and cert settings. "
             f"For a machine with no network, run `inferdiff prepare` first.\n{cause}"
         )
-    if arguments[0] == "compile":
+    if solving:
         raise UnavailableError(f"its wheels cannot be solved: {cause}")
     raise UserError(f"cannot install the locked wheels. `inferdiff prepare --update` locks anew.\n{cause}")
 
 
-def solve(requirements: list[str], python: str, left_out: tuple[str, ...]) -> list[Wheel]:
-    if not requirements:
-        return []
-    arguments = [
-        "compile",
-        "-",
-        "--format",
-        "pylock.toml",
-        "--python",
-        sys.executable,
-        "--python-version",
-        python,
-    ]
-    arguments += ["--python-platform", f"{platform.machine()}-manylinux_2_28"]
-    return [
-        Wheel(package["name"], package["version"], sorted(one["hashes"]["sha256"] for one in package["wheels"]))
-        for package in tomllib.loads(_uv(arguments, requirements))["packages"]
-        if package["name"] not in left_out
-    ]
+def _compile(lines: list[str], requirements: Requirements, python: str, glibc: int = _OLDEST_GLIBC) -> str:
+    """For the oldest glibc that has the wheels, so that a lock does not depend on the machine that solved it."""
+    machine = platform.machine()
+    arguments = ["compile", "-", "--format", "pylock.toml", "--python", sys.executable, "--python-version", python]
+    try:
+        return _uv([*arguments, "--python-platform", f"{machine}-manylinux_2_{glibc}"], lines, requirements)
+    except UnavailableError as error:
+        offered = map(int, re.findall(rf"manylinux_2_(\d+)_{machine}", str(error)))
+        newer = [minor for minor in offered if minor > glibc]
+        if not newer:
+            raise
+        return _compile(lines, requirements, python, max(min(newer), _NEXT_GLIBC_IN_UV))
 
 
-def install(wheels: list[Wheel], python: Path) -> None:
-    if wheels:
-        lines = [" --hash=sha256:".join([f"{one.name}=={one.version}", *one.sha256]) for one in wheels]
-        _uv(["install", "-r", "-", "--no-deps", "--require-hashes", "--python", str(python)], lines)
+def _local(location: str, requirements: Requirements) -> Path:
+    if "://" in location:
+        from inferdiff.envs import downloads
+
+        return downloads.wheel(location, requirements.values(*_SOURCES))
+    if not Path(location).is_file():
+        raise UserError(f"{location}: no such file. Put the wheel there, or correct its path.")
+    return Path(location)
+
+
+def _sha256(file: dict[str, Any], requirements: Requirements) -> str:
+    """An index may give only an MD5 hash, or none. The file is then downloaded and hashed."""
+    if known := file.get("hashes", {}).get("sha256"):
+        return str(known)
+    from inferdiff.envs import downloads
+
+    return downloads.sha256(file.get("url") or Path(file["path"]).absolute().as_uri(), requirements.values(*_SOURCES))
+
+
+def solve(requirements: Requirements, python: str, left_out: tuple[str, ...]) -> list[Wheel]:
+    files = {path.name: path for path in (_local(location, requirements) for location in requirements.wheels)}
+    lines = [*requirements.packages, *(path.as_uri() for path in files.values())]
+    solved = []
+    for package in tomllib.loads(_compile(lines, requirements, python))["packages"] if lines else ():
+        if package["name"] in left_out:
+            continue
+        archive = package.get("archive", {})
+        name = addresses.file_name(archive.get("path") or archive.get("url", ""))
+        if name in files:
+            solved.append(Wheel(package["name"], package["version"], [file_digest(files[name])], name))
+        elif "wheels" in package:
+            hashes = sorted(_sha256(file, requirements) for file in package["wheels"])
+            solved.append(Wheel(package["name"], package["version"], hashes))
+        else:
+            raise UnavailableError(f"{package['name']} is not a wheel. Build one, and list its path.")
+    return solved
+
+
+def install(wheels: list[Wheel], python: Path, requirements: Requirements) -> None:
+    """`requirements` says where the wheels are that are not on the usual index."""
+    lines = []
+    for wheel in wheels:
+        line = f"{wheel.name}=={wheel.version}"
+        if wheel.file:
+            location = requirements.wheel(wheel.file)
+            if location is None:
+                raise UserError(f"the locked {wheel.file} is no longer there. `inferdiff prepare --update` locks anew.")
+            line = f"{wheel.name} @ {_local(location, requirements).as_uri()}"
+        lines.append(" --hash=sha256:".join([line, *wheel.sha256]))
+    if lines:
+        _uv(["install", "-r", "-", "--no-deps", "--require-hashes", "--python", str(python)], lines, requirements)

@@ -1,6 +1,7 @@
 """Which environment a version needs for a target, if it can have one."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -8,10 +9,12 @@ from inferdiff.config.schema import Config, VersionEntry
 from inferdiff.envs import fingerprint, git
 from inferdiff.envs.lock import Request, Source
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.files import digest, slug
+from inferdiff.files import digest, file_digest, slug
+from inferdiff.frameworks.packaging import SourceBuild, for_release, precedes
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import cards
 from inferdiff.host.variables import PATH_VARIABLES, probe_variables
+from inferdiff.records.hardware import Card
 from inferdiff.records.names import on_cuda
 
 NO_CARD = "there is no CUDA card on this machine."
@@ -44,71 +47,127 @@ def _tree(location: str, ref: str | None, where: str) -> Source:
     return Source(location, ref, git.local_commit(location, ref, where) if ref else fingerprint.of_paths([location]))
 
 
-def _from_source(entry: VersionEntry, config: Config, cuda: bool, where: str) -> Request:
-    source = entry.source and _tree(entry.source, entry.ref, where)
+def _stem(*parts: object) -> str:
+    """Of an environment's files, from those parts that are text."""
+    return "-".join(part for part in parts if isinstance(part, str))
+
+
+def _existing_file(path: str, where: str) -> str:
+    path = os.path.expanduser(path)
+    if not Path(path).is_file():
+        raise UserError(f"{where}: {path}: no such file. Relative paths start at the working directory.")
+    return path
+
+
+def _build_arch(build: SourceBuild, config: Config, own_toolkit: bool, where: str) -> str:
+    typed = config.cuda.arch
+    card = Card("", "the card in `cuda.arch`", typed) if typed else next(iter(cards.usable()), None)
+    if card is None or card.capability is None:
+        raise UserError(f'{where}: there is no card here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
+    if not own_toolkit and (obstacle := cards.obstacle(card, build.cuda.version, compiling=True)):
+        raise UnavailableError(obstacle)
+    return card.capability
+
+
+def _from_source(framework: str, entry: VersionEntry, config: Config, cuda: bool, where: str) -> Request:
+    known = FRAMEWORKS[framework]
+    build = known.source_build
+    assert build is not None
+    source = _tree(entry.source, entry.ref, where) if entry.source else None
     contrib = arch = toolkit = None
     if cuda:
-        arch = config.cuda.arch or next((card.capability for card in cards.usable()), None)
         toolkit = config.cuda.toolkit and os.path.abspath(os.path.expanduser(config.cuda.toolkit))
-        if arch is None:
-            raise UserError(f'{where}: there is no card here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
+        arch = _build_arch(build, config, bool(toolkit), where)
         if toolkit and not Path(toolkit, "bin/nvcc").exists():
             raise UserError(f"{where}: cuda.toolkit: {toolkit} has no bin/nvcc. Give the toolkit's top folder.")
         if entry.source:
             sibling = entry.source.rstrip("/").removesuffix(".git").rpartition("/")[0] or "."
-            contrib = _tree(entry.contrib or f"{sibling}/opencv_contrib", entry.ref, where)
-        elif not toolkit and _before(entry.version or "", (4, 7)):
-            raise UnavailableError(f"OpenCV {entry.version} predates CUDA 12. Name your own toolkit: `cuda.toolkit`.")
+            contrib = _tree(entry.contrib or f"{sibling}/{build.contrib}", entry.ref, where)
+        elif not toolkit and precedes(entry.version or "", build.first_with_that_cuda):
+            major = build.cuda.version.partition(".")[0]
+            raise UnavailableError(
+                f"{known.title} {entry.version} predates CUDA {major}. Name your own toolkit: `cuda.toolkit`."
+            )
     remote = [tree for tree in (source, contrib) if tree and tree.revision is None]  # their commits go in the lock
-    parts = [
-        "opencv",
-        entry.version,
-        remote and digest(remote, length=6),
-        "source",
-        cuda and "cuda",
-        toolkit and "own",
-    ]
-    stem = "-".join(part for part in parts if isinstance(part, str))
+    stem = _stem(
+        framework, entry.version, remote and digest(remote, length=6), "source", cuda and "cuda", toolkit and "own"
+    )
     return Request(
-        "opencv", "source", stem, entry.version, cuda=cuda, source=source or None, contrib=contrib, arch=arch,
-        toolkit=toolkit,
-    )  # fmt: skip
+        framework, "source", stem, entry.version, cuda=cuda, source=source, contrib=contrib, arch=arch, toolkit=toolkit
+    )
 
 
-def _before(number: str, release: tuple[int, int]) -> bool:
-    return number != "latest" and (*map(int, number.split(".")), 99)[:2] < release
-
-
-def _check_card(number: str) -> None:
+def _check_card(framework: str, number: str, config: Config) -> None:
     """Before gigabytes are downloaded for it."""
-    cuda = 10 + sum(not _before(number, first) for first in ((1, 7), (1, 19), (1, 27)))
-    if cards.usable() and number != "latest" and (obstacle := cards.obstacle(cards.usable()[0], cuda)):
-        raise UnavailableError(obstacle)
+    wheels = FRAMEWORKS[framework].cuda_wheels
+    if wheels and config.cuda.prepare == "auto" and number != "latest" and cards.usable():
+        libraries = for_release(wheels.libraries, number)
+        if libraries and (obstacle := cards.obstacle(cards.usable()[0], libraries.version)):
+            raise UnavailableError(obstacle)
+
+
+def _own_wheel(framework: str, location: str, cuda: bool, config: Config, where: str) -> Request:
+    import zipfile
+
+    from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+    known, path = FRAMEWORKS[framework], _existing_file(location, where)
+    try:
+        package, version, _, _ = parse_wheel_filename(Path(path).name)
+        with zipfile.ZipFile(path) as wheel:
+            files = wheel.namelist()
+    except InvalidWheelFilename:
+        raise UserError(
+            f"{where}: {path} is not named as a wheel is. Keep the name that its build gave it, which ends in "
+            "-VERSION-PYTHON-ABI-PLATFORM.whl."
+        ) from None
+    except zipfile.BadZipFile:
+        raise UserError(f"{where}: {path} is truncated, or is no wheel. Copy or build it again.") from None
+    if not any(re.match(rf"([^/]+\.data/\w+/)?{known.module}[./]", file) for file in files):
+        raise UserError(f"{where}: {path} has no module `{known.module}`. List it under its own framework.")
+    if cuda:
+        if package != known.package_for(cuda):
+            raise UnavailableError(f"{Path(path).name} is no build of {known.package_for(cuda)}, so it has no CUDA.")
+        _check_card(framework, str(version), config)
+    content = file_digest(Path(path))
+    stem = _stem(framework, "wheel", slug(str(version)), content[:8], cuda and "cuda")
+    return Request(framework, "wheel", stem, path=path, fingerprint=content[:16], cuda=cuda)
+
+
+def _published(framework: str, entry: VersionEntry, cuda: bool, config: Config) -> Request:
+    assert entry.version is not None
+    if cuda:
+        _check_card(framework, entry.version, config)
+    index = entry.index and f"index-{digest(entry.index, length=6)}"
+    stem = _stem(framework, slug(entry.version), index, cuda and "cuda")
+    return Request(framework, "index" if entry.index else "release", stem, entry.version, cuda=cuda, index=entry.index)
 
 
 def request(framework: str, entry: VersionEntry, target: str, config: Config, gpus: bool, where: str) -> Request:
     """`gpus` tells whether CUDA environments are to be built at all."""
+    known = FRAMEWORKS[framework]
     if on_cuda(target) and not gpus:
         raise UnavailableError(NO_CARD)
     if entry.python:
         return _own_python(framework, entry, where)
     if entry.file:
-        path = os.path.expanduser(entry.file)
-        if not Path(path).is_file():
-            raise UserError(f"{where}: {path}: no such file. Relative paths start at the working directory.")
+        path = _existing_file(entry.file, where)
         return Request(framework, "file", f"{framework}-file-{slug(path)}", path=path)
-    cuda = entry.cuda and gpus
-    if framework == "opencv" and on_cuda(target) and not cuda:
+    cuda_wheels = on_cuda(target) and known.cuda_wheels is not None
+    if entry.wheel:
+        return _own_wheel(framework, entry.wheel, cuda_wheels, config, where)
+    cuda_build = entry.cuda and gpus
+    if on_cuda(target) and known.builds_from_source and not (cuda_build or cuda_wheels or entry.index):
         line = f"{{version: {entry.version}, cuda: true}}" if entry.version else "cuda: true"
-        raise UnavailableError(f"OpenCV has CUDA only when built for it, which takes long. Ask for it with `{line}`.")
-    if entry.source or cuda:
+        raise UnavailableError(
+            f"{known.title} has CUDA only when built for it, which takes long. Ask for it with `{line}`."
+        )
+    if entry.source or cuda_build:
         try:
-            return _from_source(entry, config, cuda, where)
+            return _from_source(framework, entry, config, cuda_build, where)
         except UnavailableError:
             if on_cuda(target):
                 raise
-    assert entry.version is not None
-    if on_cuda(target) and config.cuda.prepare == "auto":
-        _check_card(entry.version)
-    stem = f"{framework}-{entry.version}{'-cuda' if on_cuda(target) else ''}"
-    return Request(framework, "release", stem, entry.version, cuda=on_cuda(target))
+    if entry.source:  # it cannot be built for this card, but the CPU is still measured
+        return _from_source(framework, entry, config, False, where)
+    return _published(framework, entry, cuda_wheels, config)

@@ -1,21 +1,37 @@
-"""What the probe needs from a framework."""
+"""What the probe needs from a framework.
+
+Importing an adapter starts no thread and touches no card, so that the worker can fork afterwards.
+"""
 
 from __future__ import annotations
 
+import ctypes
+import os
+import re
+import sys
 from abc import ABC, abstractmethod
-from typing import Any, Callable, Dict
+from contextlib import contextmanager
+from typing import Any, Callable, Dict, Iterator
 
 import numpy as np
 
-Tensors = Dict[str, Any]
+Tensors = Dict[str, Any]  # arrays, of numbers or of strings; a sequence is a list of them
+
+# CUDA's and cuDNN's errors for code that was not built for this card or driver, by name and by text.
+_UNSUPPORTED_CARD = re.compile(
+    r"driver version is insufficient|no CUDA-capable device|no kernel image|NoKernelImageForDevice|ARCH_MISMATCH|"
+    r"invalid device function|InvalidPtx|PTX JIT compil|UnsupportedPtxVersion|PTX was compiled with an unsupported"
+)
 
 
 class UnavailableError(Exception):
-    """The target or a switch cannot be had. That says nothing about the model."""
+    """The target, a switch or an option cannot be had. That says nothing about the model."""
 
 
 class Adapter(ABC):
     version: str
+    commit: str | None = None
+    stateful = False  # whether the loaded model keeps state from one inference to the next
 
     def __init__(self, setup: dict[str, Any]) -> None:
         self.format: str = setup["format"]
@@ -25,7 +41,9 @@ class Adapter(ABC):
         self.target: str = setup["target"]
         self.threads: int = setup["threads"]
         self.switches: dict[str, Any] = setup["switches"]
+        self.options: dict[str, Any] = setup.get("options", {})
         self.on_cuda = self.target.startswith("cuda")
+        self.ignored: dict[str, str] = {}
 
     @abstractmethod
     def load(self, inputs: Tensors, profile: bool = False) -> None:
@@ -33,14 +51,17 @@ class Adapter(ABC):
 
     @abstractmethod
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
-        """One inference, from host inputs to host outputs, so that it also waits for the device."""
+        """One inference, from host inputs to host outputs, so that it also waits for the device.
+
+        The inputs may have other shapes than those that the model was loaded with.
+        """
 
     @abstractmethod
     def name_outputs(self, result: Any) -> Tensors:
         """What an inference returned, as arrays by name."""
 
     @abstractmethod
-    def in_effect(self) -> dict[str, Any]:
+    def device(self) -> dict[str, Any]:
         """The device and precision, as the framework reports them after an inference."""
 
     @abstractmethod
@@ -51,9 +72,27 @@ class Adapter(ABC):
     def release(self) -> None:
         """Drops every reference to the framework's objects."""
 
+    def reset(self) -> None:  # noqa: B027
+        """Forgets the state of a stateful model."""
+
+    def check_options(self) -> None:  # noqa: B027
+        """Calls `ignore` for each option that had no effect. It is apart from `load`, which is timed."""
+
+    def passes(self, inputs: Tensors) -> list[str]:
+        """The optimiser passes that change this model, or make its load fail. It needs no `load` before it."""
+        return []
+
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         """On CUDA, loads and runs the model, and lists the layers that fell back. Raises if all did."""
         raise UnavailableError("this framework has no CUDA target.")
+
+    def ignore(self, option: str, reason: str) -> None:
+        self.ignored[option] = f"The option {option} had no effect: {reason}."
+
+    def in_effect(self) -> dict[str, Any]:
+        """What really ran, to be asked after an inference."""
+        self.check_options()
+        return {**self.device(), "commit": self.commit, "ignored_options": list(self.ignored.values())}
 
 
 def as_array(value: Any) -> Any:
@@ -64,3 +103,41 @@ def as_array(value: Any) -> Any:
         return np.concatenate([as_array(item).ravel() for item in value]) if value else np.zeros(0)
     array = np.asarray(value)
     return array.astype(str) if array.dtype == object else array
+
+
+def as_flag(text: str) -> bool | None:
+    """An option's text as true or false, if it is either."""
+    words = {True: ("true", "yes", "on", "1"), False: ("false", "no", "off", "0")}
+    return next((flag for flag in words if text.lower() in words[flag]), None)
+
+
+@contextmanager
+def captured_log(lines: list[str], echo: bool = True) -> Iterator[None]:
+    """Appends to `lines` what a framework logs meanwhile, even past Python's streams, and even if it fails."""
+    import tempfile
+
+    sys.stdout.flush()
+    saved = [os.dup(1), os.dup(2)]
+    with tempfile.TemporaryFile() as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+            ctypes.CDLL(None).fflush(None)
+            for number, original in enumerate(saved, 1):
+                os.dup2(original, number)
+                os.close(original)
+            file.seek(0)
+            log = file.read()
+            if echo:
+                os.write(2, log)
+            lines += log.decode(errors="replace").splitlines()
+
+
+def check_card_support(message: str) -> None:
+    """Raises if a framework's message shows that its build cannot run on this card, whatever the model."""
+    cause = next((line for line in message.splitlines() if _UNSUPPORTED_CARD.search(line)), None)
+    if cause:
+        raise UnavailableError(f"this build does not support the card or its driver: {cause.strip()}") from None

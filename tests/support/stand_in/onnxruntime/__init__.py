@@ -3,6 +3,7 @@
 It tells the stand-in NVML what it holds, counting each byte of input as 512, so that tests stay small.
 """
 
+import ctypes
 import json
 import os
 import time
@@ -53,6 +54,8 @@ class InferenceSession:
             raise RuntimeError(f"Failed to allocate memory for requested buffer of size {wanted - size}")
         LEAKED[0] += int(os.environ.get("LEAK", 0))
         _hold(wanted)
+        if "NVML_STATE" in os.environ and "CPU_UNANNOUNCED" not in os.environ:
+            ctypes.CDLL("libcuda.so.1").stand_in_kernel()
         time.sleep(float(os.environ.get("PAUSE_S", 0.1)))
         _hold(size)
         return [inputs["data"].mean(axis=(0, 2, 3), keepdims=True)]

@@ -10,49 +10,64 @@ from typing import Any, Callable
 
 import onnxruntime
 
-from inferdiff.worker import driver
-from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array
+from inferdiff.frameworks.onnxruntime import adapter_cuda, adapter_passes
+from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
 
-_CUDA = "CUDAExecutionProvider"
-_CPU = "CPUExecutionProvider"
-_LIBRARIES = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
-_PROVIDER = os.path.join(_LIBRARIES, "libonnxruntime_providers_cuda.so")
 _LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
 _ARENAS = {"power_of_two": "kNextPowerOfTwo", "as_requested": "kSameAsRequested"}
-_NO_CUDA = re.compile(r"driver version is insufficient|no CUDA-capable device|no kernel image|ARCH_MISMATCH")
+_KERNEL = "_kernel_time"
 
 
-def _why_not_cuda(otherwise: str) -> str:
-    import shutil
-    import subprocess
+def _converted(text: str, default: Any, option: str) -> Any:
+    """An option's text, in the type that this release gives the attribute."""
+    members = getattr(type(default), "__members__", None)
+    value: Any
+    if members:
+        word = text.rpartition(".")[2].upper()
+        value, expected = members.get(word, members.get("ORT_" + word)), "one of " + ", ".join(members)
+    elif isinstance(default, bool):
+        value, expected = as_flag(text), "true or false"
+    elif isinstance(default, int):
+        value, expected = int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else None, "a whole number"
+    else:
+        return text
+    if value is None:
+        raise UnavailableError(f"the option {option} is `{text}`, and this release takes {expected}.")
+    return value
 
-    if os.path.exists(_PROVIDER) and shutil.which("ldd"):
-        listing = subprocess.run(["ldd", _PROVIDER], capture_output=True, text=True).stdout
-        missing = set(re.findall(r"(\S+) => not found", listing)) - {"libcuda.so.1", *os.listdir(_LIBRARIES)}
-        if missing:
-            return "the CUDA provider lacks the libraries " + ", ".join(sorted(missing)) + "."
-    return (driver.obstacle() or otherwise) + "."
+
+def _zero_or_one(text: str) -> str:
+    """Config entries and provider options are compared with "1", so `true` would turn one off."""
+    return {"true": "1", "false": "0"}.get(text.lower(), text)
 
 
 class Framework(Adapter):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.version = onnxruntime.__version__
+        commit = re.search(r"git-commit-id=(\w+)", getattr(onnxruntime, "get_build_info", str)())
+        self.commit = commit[1] if commit else None
         self.scratch: str = setup["scratch"]
         self.session: Any = None
-        if self.on_cuda and _CUDA not in onnxruntime.get_available_providers():
-            raise UnavailableError("this ONNX Runtime was built without CUDA.")
-        # With no driver, the provider of 1.19 segfaults as it is loaded, which would pass for the model's crash.
-        if self.on_cuda and os.path.exists(_PROVIDER) and driver.obstacle():
-            raise UnavailableError(_why_not_cuda("there is no device"))
+        switched_off = self.switches.get("disabled_optimizers", "").split(",")
+        self.disabled: list[str] = [*self.options.get("disabled_optimizers", []), *filter(None, switched_off)]
+        if self.on_cuda:
+            adapter_cuda.check_build()
 
-    def _options(self, profile: bool) -> Any:
+    def _session_options(self) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.inter_op_num_threads = 1
-        if profile:
-            options.enable_profiling = True
-            options.profile_file_prefix = os.path.join(self.scratch, "profile")
+        for name, text in self.options.get("session", {}).items():
+            if isinstance(getattr(type(options), name, None), property):
+                setattr(options, name, _converted(text, getattr(options, name), f"session.{name}"))
+            else:
+                self.ignore(f"session.{name}", f"SessionOptions has no such attribute in {self.version}")
+        for key, text in self.options.get("config", {}).items():
+            options.add_session_config_entry(key, _zero_or_one(text))
+        for path in self.options.get("custom_ops", []):
+            options.register_custom_ops_library(path)
+        # Switches come last, so that a workaround is tried even against an option.
         if "cpu_arena" in self.switches:
             options.enable_cpu_mem_arena = self.switches["cpu_arena"]
         if "memory_pattern" in self.switches:
@@ -62,50 +77,76 @@ class Framework(Adapter):
             options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
         return options
 
-    def load(self, inputs: Tensors, profile: bool = False) -> None:
-        options = self._options(profile)
-        if not self.on_cuda:
-            self.session = onnxruntime.InferenceSession(self.path, options, providers=[_CPU])
-            return
-        cuda = {}
+    def _provider_options(self) -> dict[str, str]:
+        options = {key: _zero_or_one(text) for key, text in self.options.get("provider", {}).items()}
         if "cuda_arena" in self.switches:
-            cuda["arena_extend_strategy"] = _ARENAS[self.switches["cuda_arena"]]
+            options["arena_extend_strategy"] = _ARENAS[self.switches["cuda_arena"]]
         if "conv_search" in self.switches:
-            cuda["cudnn_conv_algo_search"] = self.switches["conv_search"].upper()
-        try:
-            self.session = onnxruntime.InferenceSession(self.path, options, providers=[(_CUDA, cuda), _CPU])
-        except Exception as error:
-            if _NO_CUDA.search(str(error)):
-                raise UnavailableError(_why_not_cuda(str(error))) from None
-            raise
-        # When the provider fails, at load or in a run, ONNX Runtime warns and goes on with the CPU.
-        if _CUDA not in self.session.get_providers():
-            raise UnavailableError(_why_not_cuda("the CUDA provider did not start; its log says why"))
-        self.session.disable_fallback()
+            options["cudnn_conv_algo_search"] = self.switches["conv_search"].upper()
+        return options
+
+    def _open(self, options: Any, disabled: list[str]) -> Any:
+        arguments = {"disabled_optimizers": disabled} if disabled and adapter_passes.can_disable() else {}
+        create = partial(onnxruntime.InferenceSession, self.path, options, **arguments)
+        if self.on_cuda:
+            return adapter_cuda.open_session(create, self._provider_options(), self.ignore)
+        return create(providers=[adapter_cuda.CPU])
+
+    def load(self, inputs: Tensors, profile: bool = False) -> None:
+        options = self._session_options()
+        if profile:
+            options.enable_profiling = True
+            options.profile_file_prefix = os.path.join(self.scratch, "profile")
+        self.session = self._open(options, self.disabled)
+
+    def check_options(self) -> None:
+        for key in self.options.get("config", {}):
+            if not adapter_passes.library_holds(key):
+                self.ignore(f"config.{key}", f"{self.version} does not know this key")
+        for key in () if self.on_cuda else self.options.get("provider", {}):
+            self.ignore(f"provider.{key}", "the CPU provider takes no options")
+        for name in self.disabled:
+            if not adapter_passes.can_disable():
+                self.ignore(f"disabled_optimizers: {name}", f"{self.version} cannot turn single passes off")
+            elif not adapter_passes.exists(name):
+                self.ignore(f"disabled_optimizers: {name}", f"{self.version} has no pass of this name")
+        session = self.options.get("session", {})
+        if "inter_op_num_threads" in session and "PARALLEL" not in session.get("execution_mode", "").upper():
+            self.ignore("session.inter_op_num_threads", "it needs execution_mode: ORT_PARALLEL")
+
+    def passes(self, inputs: Tensors) -> list[str]:
+        def optimise(disabled: list[str], saved_to: str) -> None:
+            options = self._session_options()
+            options.optimized_model_filepath = saved_to
+            options.log_severity_level = adapter_passes.INFO
+            self._open(options, self.disabled + disabled)
+
+        return adapter_passes.applied(optimise, os.path.join(self.scratch, "optimised.onnx"))
 
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
-        return partial(self.session.run, None, inputs)
+        # NumPy's fixed-width strings would keep their padding in some releases.
+        feed = {
+            name: value.astype(object) if not isinstance(value, list) and value.dtype.kind == "U" else value
+            for name, value in inputs.items()
+        }
+        return partial(self.session.run, None, feed)
 
     def name_outputs(self, result: Any) -> Tensors:
         return {output.name: as_array(value) for output, value in zip(self.session.get_outputs(), result)}
 
-    def in_effect(self) -> dict[str, Any]:
-        if not self.on_cuda:
-            return {"device": "CPU", "precision": "f32"}
-        if _CUDA not in self.session.get_providers():
-            raise UnavailableError("ONNX Runtime left the CUDA provider during a run.")
-        options = self.session.get_provider_options().get(_CUDA, {})
-        return {"device": "CUDA", "precision": "f32", "tf32": options.get("use_tf32", "1") == "1"}
+    def device(self) -> dict[str, Any]:
+        return adapter_cuda.device(self.session) if self.on_cuda else {"device": "CPU", "precision": "f32"}
 
     def _kernels(self) -> list[list[dict[str, Any]]]:
+        """For each inference, the profiler's record of each kernel, under its layer's name."""
         with open(self.session.end_profiling(), encoding="utf-8", errors="replace") as file:
             events = json.load(file, strict=False)
         runs: list[list[dict[str, Any]]] = [[]]
         for event in events:
             if event["name"] == "model_run":  # written when the run ends
                 runs.append([])
-            elif event.get("cat") == "Node" and event["name"].endswith("_kernel_time"):
-                runs[-1].append(event)
+            elif event.get("cat") == "Node" and event["name"].endswith(_KERNEL):
+                runs[-1].append({**event, "name": event["name"][: -len(_KERNEL)]})
         return [run for run in runs if run]
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
@@ -115,24 +156,15 @@ class Framework(Adapter):
         while more():
             infer()
         return [
-            [(event["name"][: -len("_kernel_time")], event["args"]["op_name"], event["dur"] / 1e6) for event in run]
-            for run in self._kernels()
+            [(event["name"], event["args"]["op_name"], event["dur"] / 1e6) for event in run] for run in self._kernels()
         ]
 
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         self.load(inputs, profile=True)
-        try:
-            self.bind(inputs)()
-        except Exception as error:
-            if _NO_CUDA.search(str(error)):
-                raise UnavailableError(f"this release does not support the card: {error}") from None
-            raise
-        kernels = [event for run in self._kernels() for event in run]
-        kernels = [event for event in kernels if not event["args"].get("op_name", "").startswith("Memcpy")]
-        layers = [event["name"][: -len("_kernel_time")] for event in kernels if event["args"]["provider"] != _CUDA]
-        if len(layers) == len(kernels):
-            raise UnavailableError("no layer ran on the CUDA provider.")
-        return list(dict.fromkeys(layers))
+        adapter_cuda.run_once(self.bind(inputs))
+        layers = adapter_cuda.cpu_layers([event for run in self._kernels() for event in run])
+        adapter_cuda.require_card(self.bind(inputs))
+        return layers
 
     def release(self) -> None:
         self.session = None

@@ -1,6 +1,8 @@
-"""The package, formats, targets and switches."""
+"""OpenCV's package, formats, targets, switches and options."""
 
-from inferdiff.frameworks.framework import EVERYTHING, Framework, flag
+from inferdiff.frameworks.framework import EVERYTHING, Framework, Switch, choice, flag
+from inferdiff.frameworks.opencv.source_build import SOURCE_BUILD
+from inferdiff.frameworks.options import Group
 
 FRAMEWORK = Framework(
     title="OpenCV",
@@ -11,6 +13,16 @@ FRAMEWORK = Framework(
     switches={
         "winograd": flag("net.enableWinograd({})", ("memory", "time", "correctness"), cuda=False),
         "fusion": flag("net.enableFusion({})", EVERYTHING),
+        "engine": Switch(
+            choice("engine = cv2.dnn.{}  # an argument of readNet", classic="ENGINE_CLASSIC", new="ENGINE_NEW"),
+            ("classic",),
+            EVERYTHING,
+            cuda=False,
+        ),
     },
-    builds_from_source=True,
+    options={"engine": Group("choice", "classic", choices=("classic", "new", "auto"))},
+    placement_variables={"OPENCV_LOG_LEVEL": "INFO"},
+    stand_by="4.8",
+    layer_decorations=(r"^onnx_node(_output_\d+)?!",),
+    source_build=SOURCE_BUILD,
 )

@@ -3,53 +3,131 @@
 from __future__ import annotations
 
 import importlib
-from functools import partial
+import re
+import sys
 from typing import Any, Callable
 
-import openvino
+from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
 
-from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array
+# Our environments lack this package. Where a user's own has it, importing OpenVINO would report to its maker.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+import openvino  # noqa: E402
 
 _API = openvino if hasattr(openvino, "Core") else importlib.import_module("openvino.runtime")  # before 2023.1
 _PRECISION = "INFERENCE_PRECISION_HINT"
+_HINT = "PERFORMANCE_HINT"
+_OPEN = -1
+
+
+def _property_text(text: str) -> str:
+    """OpenVINO spells its flags YES and NO."""
+    flag = None if text.isdecimal() else as_flag(text)
+    return text if flag is None else "YES" if flag else "NO"
 
 
 class Framework(Adapter):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.version = _API.get_version()
-        self.varying: bool = setup["varying"]
+        commit = re.match(r"[\d.]+-\d+-([0-9a-f]{7,})", self.version)
+        self.commit = commit[1] if commit else None
+        self.profiling = False
         self.core: Any = None
         self.compiled: Any = None
         self.request: Any = None
+        self.shapes: dict[Any, list[int]] = {}  # those that it was compiled for
+        self.properties = {key: _property_text(text) for key, text in self.options.get("properties", {}).items()}
+        # Switches come last, so that a workaround is tried even against an option.
+        if "precision" in self.switches:
+            self.properties[_PRECISION] = self.switches["precision"]
+        if "performance_hint" in self.switches:
+            self.properties[_HINT] = self.switches["performance_hint"].upper()
 
     def _by_port(self, inputs: Tensors) -> dict[Any, Any]:
         return dict(enumerate(inputs.values())) if len(inputs) == 1 else inputs
 
-    def load(self, inputs: Tensors, profile: bool = False) -> None:
+    def _set_properties(self) -> dict[str, str]:
+        """Sets those of the CPU, and returns the others, which go to `compile_model`."""
+        on_cpu = {"INFERENCE_NUM_THREADS": str(self.threads)}
+        if "EXECUTION_MODE_HINT" not in self.properties:
+            on_cpu[_PRECISION] = "f32"  # left alone, it takes bfloat16 where the CPU has it
+        self.core.set_property("CPU", on_cpu)
+        config = {_HINT: self.properties.get(_HINT, "LATENCY").upper()}
+        for key, text in self.properties.items():
+            if key == "CACHE_DIR" or (self.target != "cpu" and key in self._supported(self.target.upper())):
+                config.setdefault(key, text)
+            elif key != _HINT:
+                self._set_on_cpu(key, text)
+        return config
+
+    def _supported(self, device: str) -> list[str]:
+        return list(self.core.get_property(device, "SUPPORTED_PROPERTIES"))
+
+    def _set_on_cpu(self, key: str, text: str) -> None:
+        """It takes more properties than it lists, so each is tried."""
+        supported = self._supported("CPU")  # also loads the plugin, which would otherwise check nothing yet
+        try:
+            self.core.set_property("CPU", {key: text})
+        except RuntimeError as error:
+            if key in supported:
+                reason = str(error).strip().splitlines()[-1]
+                raise UnavailableError(f"this release refuses the property {key}: {text}. {reason}") from None
+            self.ignore(f"properties.{key}", f"{self.version.partition('-')[0]} does not know this property")
+
+    def _compile(self, reshape: Callable[[Any], dict[Any, list[int]]]) -> None:
+        """`reshape` is given the model as it was read, and returns the shapes to change."""
+        self.release()
         self.core = core = _API.Core()
-        # Left alone, it takes bfloat16 where the CPU has it.
-        core.set_property(
-            "CPU",
-            {_PRECISION: self.switches.get("precision", "f32"), "INFERENCE_NUM_THREADS": str(self.threads)},
-        )
+        config = self._set_properties()
+        for path in self.options.get("extensions", []):
+            core.add_extension(path)
         model = core.read_model(self.path, self.weights) if self.weights else core.read_model(self.path)
-        shapes = {
-            port: _API.PartialShape([-1] * array.ndim if self.varying else list(array.shape))
-            for port, array in self._by_port(inputs).items()
-            if not model.input(port).get_partial_shape().compatible(_API.PartialShape(list(array.shape)))
-            or (self.varying and self.format == "ir")
-        }
-        if shapes:
-            model.reshape(shapes)
-        config = {"PERFORMANCE_HINT": self.switches.get("performance_hint", "latency").upper()}
-        if profile:
+        self.shapes = reshape(model)
+        if self.shapes:
+            model.reshape({port: _API.PartialShape(shape) for port, shape in self.shapes.items()})
+        if self.profiling:
             config["PERF_COUNT"] = "YES"
         self.compiled = core.compile_model(model, self.target.upper(), config)
         self.request = self.compiled.create_infer_request()
+        self.stateful = bool(self.request.query_state())
+
+    def _misfits(self, model: Any, inputs: Tensors) -> dict[Any, list[int]]:
+        """The shapes of the inputs that a model, compiled or not, does not take."""
+        return {
+            port: list(array.shape)
+            for port, array in self._by_port(inputs).items()
+            if not model.input(port).get_partial_shape().compatible(_API.PartialShape(list(array.shape)))
+        }
+
+    def load(self, inputs: Tensors, profile: bool = False) -> None:
+        for name, value in inputs.items():
+            if isinstance(value, list):
+                raise TypeError(f"OpenVINO takes only tensors, and the input `{name}` is a sequence.")
+        self.profiling = profile
+        self._compile(lambda model: self._misfits(model, inputs))
+
+    def _open_dimensions(self, misfits: dict[Any, list[int]]) -> None:
+        """Compiles again with the dimensions open that turned out to vary, as one would for production."""
+        shapes = dict(self.shapes)
+        for port, shape in misfits.items():
+            compiled = self.compiled.input(port).get_partial_shape()
+            fixed = [size.get_length() if size.is_static else _OPEN for size in compiled]
+            shapes[port] = [size if fixed[axis : axis + 1] == [size] else _OPEN for axis, size in enumerate(shape)]
+        self._compile(lambda model: shapes)
 
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
-        return partial(self.request.infer, self._by_port(inputs))
+        misfits = self._misfits(self.compiled, inputs)
+        if misfits:
+            self._open_dimensions(misfits)
+        feed = {
+            port: array.astype(str) if array.dtype == object else array for port, array in self._by_port(inputs).items()
+        }
+        return lambda: self.request.infer(feed)
+
+    def reset(self) -> None:
+        for state in self.request.query_state():
+            state.reset()
 
     def name_outputs(self, result: Any) -> Tensors:
         named = {}
@@ -58,15 +136,32 @@ class Framework(Adapter):
             named[names[0] if names else f"output{index}"] = as_array(value)
         return named
 
-    def in_effect(self) -> dict[str, Any]:
-        devices = self.compiled.get_property("EXECUTION_DEVICES")
-        device = (devices if isinstance(devices, str) else devices[0]).strip("()")
+    def check_options(self) -> None:
+        asked = self.properties.get("NUM_STREAMS", "")
+        if asked.isdecimal() and self.target == "cpu":
+            streams = self.compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+            if streams < int(asked):
+                self.ignore("properties.NUM_STREAMS", f"it ran with {streams}, since each stream needs a thread")
+
+    def _device_name(self) -> str:
+        if "EXECUTION_DEVICES" in self.compiled.get_property("SUPPORTED_PROPERTIES"):
+            devices = self.compiled.get_property("EXECUTION_DEVICES")
+        else:  # the releases of 2022 don't say, so AUTO's choice is known only where it had none
+            devices = ["CPU"] if self.target == "cpu" else self.core.available_devices
+            if len(devices) != 1:
+                raise UnavailableError(f"this release does not say which of {', '.join(devices)} AUTO chose.")
+        return str(devices if isinstance(devices, str) else devices[0]).strip("()")
+
+    def device(self) -> dict[str, Any]:
+        device = self._device_name()
         if self.target == "cpu":
             precision = self.compiled.get_property(_PRECISION).get_type_name()
         else:
             precision = self.core.get_property(device, _PRECISION).get_type_name()
         if precision != self.switches.get("precision", precision):
             raise UnavailableError(f"this device ran in {precision}, not in {self.switches['precision']}.")
+        if precision != self.properties.get(_PRECISION, precision).lower():
+            self.ignore(f"properties.{_PRECISION}", f"this device ran in {precision}")
         return {"device": device, "precision": precision}
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:

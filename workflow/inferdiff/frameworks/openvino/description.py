@@ -1,6 +1,7 @@
-"""The package, formats, targets and switches."""
+"""OpenVINO's package, formats, targets, switches and options."""
 
 from inferdiff.frameworks.framework import Framework, Switch, choice
+from inferdiff.frameworks.options import Group
 
 FRAMEWORK = Framework(
     title="OpenVINO",
@@ -20,4 +21,18 @@ FRAMEWORK = Framework(
             ("memory", "time", "correctness"),
         ),
     },
+    options={
+        "properties": Group(
+            "map",
+            "{NUM_STREAMS: 2}",
+            thread_counts=("INFERENCE_NUM_THREADS",),
+            refused={"PERF_COUNT": "the `layers` probe profiles, in a process of its own"},
+        ),
+        "extensions": Group("files", "[libmine.so]"),
+    },
+    blocked_modules=("openvino_telemetry",),
+    stand_by="2024.6",
+    layer_decorations=(r"(/WithoutBiases|/fused_\w+)$",),
+    left_out=("openvino-telemetry",),
+    undeclared={"2022.2": (), "2022.1": ("setuptools<80",)},  # it imports pkg_resources
 )

@@ -1,0 +1,64 @@
+"""The `pip:` list of an environment file: its packages, the wheels that it names, and its options."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct
+
+from inferdiff.envs import addresses
+from inferdiff.errors import UserError
+
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_LONG = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
+_WHEEL = re.compile(r"(?:[\w.\[\],-]+\s*@\s+|[\w.\[\],-]+@(?=\w+://))?(.+\.whl(?:[?#]\S*)?)")
+_DEEPEST_INCLUDE = 8
+
+
+class Requirements(Struct):
+    packages: list[str] = []
+    wheels: list[str] = []  # absolute paths and URLs
+    options: list[tuple[str, str]] = []  # each by its long name, with its value
+
+    def values(self, *options: str) -> list[str]:
+        return [value for option, value in self.options if option in options]
+
+    def wheel(self, file: str) -> str | None:
+        return next((location for location in self.wheels if addresses.file_name(location) == file), None)
+
+
+def _located(location: str, folder: Path) -> str:
+    """As in conda, a relative path starts at the file that holds it. Failing that, at the working directory."""
+    if location.startswith("file:"):
+        location = unquote(urlsplit(location).path)
+    elif "://" in location:
+        return location
+    path = Path(location).expanduser()
+    return os.path.abspath(path if path.exists() and not (folder / path).exists() else folder / path)
+
+
+def _add(found: Requirements, lines: list[str], file: Path, depth: int) -> None:
+    for line in lines:
+        line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line).strip())
+        if option := _OPTION.fullmatch(line):
+            name, value = _LONG.get(option[1], option[1]), option[2].strip("\"'")
+            if name in ("--find-links", "--requirement", "--constraint"):
+                value = _located(value, file.parent)
+            if name != "--requirement" or "://" in value:
+                found.options.append((name, value))
+            elif depth < _DEEPEST_INCLUDE and Path(value).is_file():
+                included = Path(value).read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
+                _add(found, included.splitlines(), Path(value), depth + 1)
+            else:
+                raise UserError(f"{file}: `{line}` names a file that is missing, or that includes itself.")
+        elif wheel := _WHEEL.fullmatch(line):
+            found.wheels.append(_located(wheel[1], file.parent))
+        elif line:
+            found.packages.append(line)
+
+
+def parse(lines: list[str], file: Path) -> Requirements:
+    found = Requirements()
+    _add(found, lines, file, 0)
+    return found
