@@ -91,8 +91,12 @@ class Adapter(ABC):
 
     def in_effect(self) -> dict[str, Any]:
         """What really ran, to be asked after an inference."""
-        self.check_options()
-        return {**self.device(), "commit": self.commit, "ignored_options": list(self.ignored.values())}
+        try:
+            self.check_options()
+            device = self.device()
+        except (AttributeError, RuntimeError, TypeError) as error:  # a release whose calls differ from those we know
+            raise UnavailableError(f"this release does not say which device and options it ran with: {error}") from None
+        return {**device, "commit": self.commit, "ignored_options": list(self.ignored.values())}
 
 
 def as_array(value: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 import sys
+from functools import partial
 from typing import Any, Callable
 
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
@@ -152,12 +153,16 @@ class Framework(Adapter):
                 raise UnavailableError(f"this release does not say which of {', '.join(devices)} AUTO chose.")
         return str(devices if isinstance(devices, str) else devices[0]).strip("()")
 
+    def _precision(self, device: str) -> str:
+        ask = self.compiled.get_property if self.target == "cpu" else partial(self.core.get_property, device)
+        try:
+            return str(ask(_PRECISION).get_type_name())
+        except TypeError:  # 2022.1 cannot hand that property to Python
+            return "bf16" if ask("ENFORCE_BF16") == "YES" else "f32"
+
     def device(self) -> dict[str, Any]:
         device = self._device_name()
-        if self.target == "cpu":
-            precision = self.compiled.get_property(_PRECISION).get_type_name()
-        else:
-            precision = self.core.get_property(device, _PRECISION).get_type_name()
+        precision = self._precision(device)
         if precision != self.switches.get("precision", precision):
             raise UnavailableError(f"this device ran in {precision}, not in {self.switches['precision']}.")
         if precision != self.properties.get(_PRECISION, precision).lower():
