@@ -175,11 +175,6 @@ def test_a_job_that_aged_out_ends_in_a_report_where_there_is_no_accounting(progr
 
 @pytest.mark.slow
 def test_a_partition_that_does_not_exist_is_one_clear_error(cluster, work):
-    [error] = [
-        line
-        for line in configure_one_job(cluster.adopt(work), cpu_partition="mian")
-        .call(INFERDIFF, [2])
-        .stderr.splitlines()
-        if line.startswith("inferdiff: ")
-    ]
+    done = configure_one_job(cluster.adopt(work), cpu_partition="mian").call(INFERDIFF, [2])
+    [error] = [line for line in done.stderr.splitlines() if line.startswith("inferdiff: ")]
     assert "invalid partition specified: mian" in error
