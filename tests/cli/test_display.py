@@ -14,7 +14,8 @@ from support.workdir import wait_for
 
 LOG = """\
 inferdiff | preparing onnxruntime-1.19
-inferdiff + 3
+inferdiff + 2
+inferdiff + 1
 localrule outputs:
 inferdiff | outputs of a
 inferdiff | outputs of b

@@ -29,6 +29,9 @@ def test_no_interval_is_written_with_an_exponent_or_as_zero(ratio, factor):
     assert not text.startswith("0.00–")
 
 
-@pytest.mark.parametrize(("names", "text"), [("", ""), ("a", "a"), ("aba", "a and b"), ("abcde", "a, b, c and 2 more")])
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [("", ""), ("a", "a"), ("aba", "a and b"), ("abcd", "a, b, c and d"), ("abcde", "a, b, c and 2 more")],
+)
 def test_a_list_reads_as_in_a_sentence(names, text):
     assert words.listed(names, 3) == text

@@ -32,6 +32,7 @@ class Display:
         self.running: list[str] = []
         self.warned: set[str] = set()
         self.on_cluster = False
+        self.planning = False  # a stage's tasks can be announced in several parts, before the first one starts
 
     def read(self, line: str) -> None:
         """Takes one line of Snakemake's log."""
@@ -40,6 +41,7 @@ class Display:
             self._handle(event[1], event[2] or "")
         elif "has been submitted" in line:
             # A cluster job's stderr does not reach us, so Snakemake's own count of jobs has to do.
+            self._end_planning()
             self.on_cluster = True
             self._log(line.partition(" (log")[0])
         elif self.on_cluster and (steps := _STEPS.fullmatch(line)):
@@ -48,7 +50,10 @@ class Display:
 
     def _handle(self, kind: str, text: str) -> None:
         if kind == "|":
-            self.running.append(text)
+            self._end_planning()
+            # A line such as `building X: 3 of 900 files` takes the place of the one before it.
+            subject = text.partition(": ")[0] + ": "
+            self.running = [*(title for title in self.running if not title.startswith(subject)), text]
             self._log(text)
         elif kind == "-":
             if text in self.running:
@@ -57,14 +62,21 @@ class Display:
                 self.done += 1
                 self._log(f"[{self.done}/{self.total}] done: {text}")
         elif kind == "+" and text.isdecimal() and int(text):
-            self.done, self.total, self.running, self.stage_began = 0, int(text), [], self.clock()
-            self._log(f"{words.count(self.total, 'more task' if self.stages else 'task')} to run.")
-            self.stages += 1
+            if not self.planning:
+                self.done, self.total, self.running, self.stage_began = 0, 0, [], self.clock()
+                self.stages += 1
+            self.total += int(text)
+            self.planning = True
         elif kind == "!" and text not in self.warned:
             self.warned.add(text)
             self.say(f"Warning: {text}")
         elif kind == "=":
             self.say(text)
+
+    def _end_planning(self) -> None:
+        if self.planning:
+            self._log(f"{words.count(self.total, 'more task' if self.stages > 1 else 'task')} to run.")
+        self.planning = False
 
     def _log(self, line: str) -> None:
         if self.plain:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.cli import display
 from inferdiff.errors import ERROR_PREFIX, UserError
 from inferdiff.files import write_text
@@ -80,7 +80,7 @@ def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
     ):
         try:
             with display.on_stderr() as progress:
-                for line in snakemake.stdout or ():
+                for line in map(secrets.scrub, snakemake.stdout or ()):
                     log.append(line)
                     progress.read(line)
         except BaseException:  # a signal, or a terminal that is gone

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Iterable
 
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.finding import Finding
+from inferdiff.records.leak import LeakResult
 from inferdiff.records.settings import Sources
 
 ASPECTS = {
@@ -45,15 +47,21 @@ def _figure(value: float) -> str:
 def size(count: float | None) -> str:
     if count is None:
         return "–"
-    unit, scale = next((pair for pair in (("MiB", 1 << 20), ("KiB", 1 << 10)) if abs(count) >= pair[1]), ("B", 1))
+    unit, scale = next((step for step in (("MiB", 1 << 20), ("KiB", 1 << 10)) if abs(count) >= step[1]), ("B", 1))
     return f"{_figure(count / scale)} {unit}"
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "–"
-    unit, scale = next((pair for pair in (("s", 1), ("ms", 1e-3)) if abs(seconds) >= pair[1]), ("µs", 1e-6))
+    unit, scale = next((step for step in (("s", 1), ("ms", 1e-3)) if abs(seconds) >= step[1]), ("µs", 1e-6))
     return f"{_figure(seconds / scale)} {unit}"
+
+
+def change(seconds: float) -> str:
+    """Always in ms, so that a column of them can be compared at a glance."""
+    decimals = sum(abs(seconds) < limit for limit in (0.1, 0.01, 0.001, 0.00001))
+    return f"{seconds * 1e3:+.{decimals}f} ms".replace("-", "−")
 
 
 def _ratio(ratio: float) -> str:
@@ -87,15 +95,33 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 5, last: str = "and") -> str:
-    """`a, b and c`, or past `most` names, `a, b and 7 more`."""
+    """`a, b and c`, or for well over `most` names, `a, b and 7 more`."""
     parts = list(dict.fromkeys(names))
-    if len(parts) > most:
+    if len(parts) > most + 1:
         parts, last = [*parts[:most], f"{len(parts) - most} more"], "and"
     return f" {last} ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
 
 
 def version(framework: str, name: str) -> str:
     return f"{FRAMEWORKS[framework].title} {name}"
+
+
+def on_target(target: str) -> str:
+    return "" if target == "cpu" else f" ({target})"
+
+
+def pair(finding: Finding) -> str:
+    """How a finding's summary starts."""
+    versions = f"{version(finding.framework, finding.baseline)} → {finding.candidate}"
+    return f"{finding.model} on {versions}{on_target(finding.target)}"
+
+
+def leak(result: LeakResult | None) -> str:
+    """Memory that is only retained is no leak, and must not read as one."""
+    if result is None:
+        return "–"
+    kept = f"no leak; keeps {size(result.retained_bytes)}"
+    return {"leak": "leaks", "retained": kept, "none": "no leak"}.get(result.verdict, result.verdict)
 
 
 def first_line(message: str | None, most: int = 240) -> str:

@@ -7,123 +7,19 @@ from pathlib import Path
 import jinja2
 import msgspec
 from markupsafe import Markup
-from msgspec import Struct
 
-from inferdiff.files import digest
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.plan.records import Plan
-from inferdiff.records.finding import Case, Finding, Findings, SideBySide
-from inferdiff.report import causes, charts, pictures, provenance
+from inferdiff.records.finding import Finding, Findings, SideBySide, Variant
+from inferdiff.records.gate import Gate
+from inferdiff.report import answers, causes, charts, columns, pictures, provenance, remarks, sections, series
 from inferdiff.report.pictures import Picture
+from inferdiff.report.provenance import Provenance
 
 _PAGE = Path(__file__).parent / "page"
-_OPEN_UP_TO = 14  # sections; a larger report opens them on demand
-_MOST_LAYER_TABLES = 4
-MARKS = {
-    "regressed": ("▲", "regressed"),
-    "improved": ("▼", "improved"),
-    "same": ("=", "same"),
-    "inconclusive": ("?", "inconclusive"),
-    "missing": ("∅", "not measured"),
-    "broken": ("✕", "does not run"),
-    "baseline": ("●", "baseline"),
-}
-
-
-class Cell(Struct):
-    case: Case
-    state: str
-    text: str
-
-
-class Line(Struct):
-    """One model on the versions of one framework, on one target."""
-
-    cells: list[Cell]
-    pairs: dict[tuple[str, str], dict[str, Finding]]
-    aspects: list[str]
-    remarks: list[Finding]
-    layer_tables: list[tuple[Finding, list[Picture]]]
-    pictures: list[Picture]
-
-    @property
-    def first(self) -> Case:
-        return self.cells[0].case
-
-
-def anchor(case: Case | Finding, version: str | None = None) -> str:
-    return "c" + digest(case.model, case.framework, case.target, version, length=10)
-
-
-def _cell(case: Case, findings: list[Finding] | None) -> Cell:
-    """`findings` are against the baseline, which itself has None."""
-
-    def of(verdict: str) -> list[Finding]:
-        return sorted(
-            (one for one in findings or [] if one.verdict == verdict),
-            key=lambda one: list(words.ASPECTS).index(one.aspect),
-        )
-
-    if case.status == "unavailable":
-        return Cell(case, "missing", "")
-    if case.status != "ok":
-        return Cell(case, "regressed" if of("regressed") else "broken", words.STATUSES[case.status])
-    if findings is None:
-        return Cell(case, "baseline", "")
-    for verdict in ("regressed", "inconclusive", "improved"):
-        if found := of(verdict):
-            sized = verdict != "inconclusive"
-            names = [
-                words.ASPECTS[one.aspect] + (f" {words.times(one.ratio)}" if one.ratio and sized else "")
-                for one in found
-            ]
-            return Cell(case, verdict, ", ".join(names))
-    return Cell(case, "same", "")
-
-
-def _line(cases: list[tuple[Case, Evidence]], findings: list[Finding]) -> Line:
-    pairs: dict[tuple[str, str], dict[str, Finding]] = {}
-    for one in findings:
-        pairs.setdefault((one.baseline, one.candidate), {})[one.aspect] = one
-    first, last = cases[0][0].version, cases[-1][0].version
-    cells = [
-        _cell(case, None if case.version == first else list(pairs.get((first, case.version), {}).values()))
-        for case, _ in cases
-    ]
-    timed = [
-        one
-        for one in findings
-        if one.operators and (one.verdict == "regressed" or (one.baseline, one.candidate) == (first, last))
-    ]
-    timed.sort(key=lambda one: (one.baseline, one.candidate) != (first, last))
-    return Line(
-        cells,
-        pairs,
-        [aspect for aspect in words.ASPECTS if any(aspect in found for found in pairs.values())],
-        [
-            one
-            for one in findings
-            if one.verdict == "regressed" or (one.verdict != "same" and not one.interval) or one.notes
-        ],
-        [(one, pictures.of_layers(one)) for one in timed[:_MOST_LAYER_TABLES]],
-        pictures.of_line(cases, findings),
-    )
-
-
-def _lines(findings: Findings, evidence: list[Evidence]) -> list[Line]:
-    cases: dict[str, list[tuple[Case, Evidence]]] = {}
-    for pair in zip(findings.cases, evidence, strict=True):
-        cases.setdefault(anchor(pair[0]), []).append(pair)
-    own: dict[str, list[Finding]] = {}
-    for finding in findings.findings:
-        own.setdefault(anchor(finding), []).append(finding)
-    return [
-        _line(members, own.get(key, []))
-        for key, members in cases.items()
-        if any(case.requested or case.status != "unavailable" for case, _ in members)
-    ]
+_OPEN_UP_TO = 2  # sections; a larger report opens them on demand, and so stays short
 
 
 def _script(code: str) -> tuple[Markup, str]:
@@ -132,53 +28,84 @@ def _script(code: str) -> tuple[Markup, str]:
     return Markup(safe), f"'sha256-{base64.b64encode(hashlib.sha256(safe.encode()).digest()).decode()}'"
 
 
-def page(plan: Plan, findings: Findings, evidence: list[Evidence]) -> str:
-    specs, vega = charts.assets()
-    drawn: list[Picture] = []
+def _templates(drawn: list[Picture]) -> jinja2.Environment:
+    """Each chart that a template places is added to `drawn`."""
 
     def register(picture: Picture) -> int:
         drawn.append(picture)
         return len(drawn) - 1
 
-    def data() -> Markup:
-        return Markup(msgspec.json.encode({"specs": specs, "pictures": drawn}).decode().replace("<", "\\u003c"))
+    def chart_data() -> Markup:
+        return Markup(msgspec.json.encode({"specs": charts.SPECS, "pictures": drawn}).decode().replace("<", "\\u003c"))
 
-    lines = _lines(findings, evidence)
-    side_by_side: dict[tuple[str, str], list[SideBySide]] = {}
-    for row in findings.side_by_side:
-        side_by_side.setdefault((row.model, row.target), []).append(row)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
+        auto_reload=False,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "size": words.size,
-        "duration": words.duration,
-        "times": words.times,
-        "span": words.span,
-    }
+    templates.filters |= {"size": words.size, "duration": words.duration, "times": words.times, "rate": columns.rate}
     templates.globals |= {
-        "anchor": anchor,
+        "anchor": sections.anchor,
+        "state": sections.state,
+        "why_harmless": sections.why_harmless,
+        "what": remarks.what,
+        "sized_aspect": causes.sized_aspect,
+        "where_in_the_inputs": causes.where_in_the_inputs,
+        "by_change": pictures.by_change,
+        "change_s": pictures.change_s,
         "register": register,
+        "chart_data": chart_data,
         "words": words,
-        "MARKS": MARKS,
+        "MARKS": sections.MARKS,
         "FRAMEWORKS": FRAMEWORKS,
     }
-    return templates.get_template("report.html").render(
+    return templates
+
+
+def render(findings: Findings, gate: Gate, evidence: list[Evidence], origins: Provenance) -> str:
+    """`evidence` adds the charts of raw measurements, to the cases that it covers."""
+    found = causes.collect(findings, gate)
+    listed: dict[series.Key, list[Finding]] = {}
+    for cause in found:
+        listed.setdefault(series.key(cause.first), []).append(cause.first)
+    measured: dict[series.Key, dict[str, Evidence]] = {}
+    for case in evidence:
+        planned = case.planned
+        measured.setdefault((planned.model, planned.framework, planned.target), {})[planned.version] = case
+    parts = [
+        sections.section(line, gate, listed.get(series.key(line.first), []), measured.get(series.key(line.first), {}))
+        for line in series.collect(findings)
+    ]
+    side_by_side: dict[tuple[str, str], list[SideBySide]] = {}
+    for row in findings.side_by_side:
+        side_by_side.setdefault((row.model, row.target), []).append(row)
+    compared = [(rows, pictures.of_frameworks(rows)) for rows in side_by_side.values()]
+    variants: dict[tuple[str, str], list[Variant]] = {}
+    for variant in findings.variants:
+        variants.setdefault((variant.variant, variant.model), []).append(variant)
+    has_charts = any(part.pictures or part.layer_tables for part in parts) or any(own for _, own in compared)
+    scripts = [charts.script()] if has_charts else []
+    template = _templates([]).get_template("report.html")
+    return template.render(
         findings=findings,
-        answers=causes.answers(findings, plan.config.gated),
-        causes=causes.causes(findings, plan.config.gated),
-        without_causes=causes.without_causes(findings),
-        shared=causes.shared(findings),
-        gaps=causes.gaps(findings),
-        lines=lines,
-        opened=len(lines) <= _OPEN_UP_TO,
-        side_by_side=[(rows, pictures.of_frameworks(rows)) for rows in side_by_side.values()],
-        provenance=provenance.collect(plan, evidence),
-        style=Markup((_PAGE / "style.css").read_text()),
-        scripts=[_script(vega), _script((_PAGE / "page.js").read_text())],
-        data=data,
+        overview=answers.overview(findings, gate),
+        labels=series.labels(findings),
+        causes=found,
+        improvements=remarks.improvements(findings),
+        problems=remarks.problems(findings),
+        notices=remarks.notices(findings, found),
+        sections=parts,
+        opened=len(parts) <= _OPEN_UP_TO,
+        side_by_side=compared,
+        variants=variants,
+        provenance=origins,
+        style=Markup((_PAGE / "style.css").read_text(encoding="utf-8")),
+        scripts=[_script(code) for code in (*scripts, (_PAGE / "page.js").read_text(encoding="utf-8"))],
     )
+
+
+def page(plan: Plan, findings: Findings, evidence: list[Evidence]) -> str:
+    return render(findings, plan.config.gated, evidence, provenance.collect(plan, findings, evidence))

@@ -1,81 +1,136 @@
-"""The summary: Markdown that also reads well in a terminal."""
+"""The summary: Markdown that leads with the answer, and fits the screen of a terminal."""
 
+import math
 from collections.abc import Callable
 
+from msgspec import Struct
+
 from inferdiff.escaping import code, text
-from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.gate import Gate
-from inferdiff.report import causes
+from inferdiff.report import answers, causes, columns, remarks
 
-_MOST_ROWS = 60
-_MOST_ENTRIES = 30
+SCREEN_LINES, SCREEN_COLUMNS = 40, 120
+_MOST_ENTRIES = 20
+_PAGE_ONLY = ("p95", "Per second", "CPU time", "Ran on")
+
+
+def _height(lines: list[str]) -> int:
+    return sum(math.ceil(len(line) / SCREEN_COLUMNS) or 1 for line in lines)
+
+
+class _List(Struct):
+    title: str
+    entries: list[str]
+    weight: int = 1  # its claim on the screen's lines
+    rest: Callable[[int], str] | None = None  # sums up the entries from this one on
+    footer: list[str] = []
+    shown: int = _MOST_ENTRIES
+
+    def lines(self) -> list[str]:
+        if not self.entries:
+            return []
+        entries = self.entries[: self.shown]
+        if hidden := len(self.entries) - len(entries):
+            entries.append(f"… and {hidden} more{self.rest(self.shown) if self.rest else ''}, in the report.")
+        return ["", f"**{self.title}**", *(f"- {entry}" for entry in entries + self.footer)]
+
+
+def _fitted(head: list[str], lists: list[_List]) -> list[str]:
+    """Shortens the longest lists until all fits the screen. Each keeps its first entry."""
+    for part in lists:
+        part.shown = min(part.shown, len(part.entries))
+    while True:
+        lines = head + [line for part in lists for line in part.lines()]
+        longer = [part for part in lists if part.shown > 1 and (len(part.entries) > 2 or _height(part.entries[1:]) > 1)]
+        if _height(lines) <= SCREEN_LINES or not longer:
+            return lines
+        max(longer, key=lambda part: _height(part.lines()) / part.weight).shown -= 1
+
+
+def _answers(overview: answers.Overview) -> list[str]:
+    lines = [f"**{overview.question}**"]
+    for framework in overview.frameworks:
+        rows = [
+            f"{framework.title}{' from ' * bool(answer.starts)}{words.listed(answer.starts, 3, 'or')}: "
+            f"{answer.headline}. {answer.detail}".strip()
+            for answer in framework.answers
+        ]
+        if len(rows) > 4:
+            rows[2:-1] = [f"{framework.title} from other versions: see the report."]
+        if len(rows) == 1:
+            rows[0] = " ".join([rows[0], *framework.notes])
+        elif framework.notes:
+            rows.append(f"{framework.title}: {' '.join(framework.notes)}")
+        lines += [f"- {text(row)}" for row in rows]
+    return [*lines, "", overview.gate_sentence]
+
+
+def _regressions(found: list[causes.Cause]) -> _List:
+    entries = []
+    for cause in found:
+        workaround = [code(workaround.code) for workaround in cause.first.workarounds[:1]]
+        entries.append(" ".join([text(cause.sentence), *workaround, f"(finding {cause.first.id}; {text(cause.tag)})"]))
+
+    def rest(first: int) -> str:
+        return f" ({text(words.listed((cause.first.model for cause in found[first:]), 6))})"
+
+    return _List("Regressions", entries, weight=4, rest=rest)
+
+
+def _improvements(found: list[remarks.Improvement]) -> _List:
+    def rest(first: int) -> str:
+        """So that even a list that is cut short hides the size of no improvement."""
+        ratios: dict[str, list[float]] = {}
+        for finding in (finding for improvement in found[first:] for finding in improvement.findings):
+            ratios.setdefault(words.ASPECTS[finding.aspect], []).extend(filter(None, [finding.ratio]))
+        ranges = [
+            f"{aspect} {' to '.join(dict.fromkeys(words.times(end(sizes)) for end in (min, max)))}" if sizes else aspect
+            for aspect, sizes in ratios.items()
+        ]
+        models = words.listed((improvement.findings[0].model for improvement in found[first:]), 4)
+        return f" ({text(models)}: {', '.join(ranges)})"
+
+    return _List("Improvements", [text(improvement.sentence) for improvement in found], weight=2, rest=rest)
 
 
 def _table(cases: list[Case]) -> list[str]:
-    columns: dict[str, Callable[[Case], str]] = {
-        "Model": lambda case: text(case.model),
-        "Version": lambda case: text(words.version(case.framework, case.version)),
-        "Target": lambda case: case.target,
-        "Status": lambda case: case.status,
-        "Latency": lambda case: words.duration(case.latency_s),
-        "First": lambda case: words.duration(case.first_inference_s),
-        "Load": lambda case: words.duration(case.load_time_s),
-        "Peak memory": lambda case: words.size(case.peak_memory_bytes),
-        "GPU memory": lambda case: words.size(case.gpu_memory_bytes),
-        "Leak": lambda case: case.leak.verdict if case.leak else "–",
-        "Largest batch": lambda case: "–" if case.max_batch is None else str(case.max_batch),
+    names = {
+        "Model": [case.model for case in cases],
+        "Version": [words.version(case.framework, case.version) + words.on_target(case.target) for case in cases],
     }
-    filled = {title: cell for title, cell in columns.items() if any(cell(case) != "–" for case in cases)}
-    rows = [list(filled), *([cell(case) for cell in filled.values()] for case in cases)]
-    rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
+    filled = names | columns.filled(cases, without=_PAGE_ONLY)
+    rows = [[text(cell).replace("|", "\\|") for cell in row] for row in (filled, *zip(*filled.values(), strict=True))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return [f"| {' | '.join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))} |" for row in rows]
 
 
-def _list(title: str, entries: list[str]) -> list[str]:
-    more = [f"… and {len(entries) - _MOST_ENTRIES} more, in the report."] if len(entries) > _MOST_ENTRIES else []
-    return ["", f"**{title}**", "", *(f"- {entry}" for entry in entries[:_MOST_ENTRIES] + more)] if entries else []
-
-
-def _cause(cause: causes.Cause) -> str:
-    finding = cause.first
-    parts = [text(cause.sentence), *(code(one.code) for one in finding.workarounds[:1])]
-    parts += [f"Accepted: {text(finding.accepted)}"] if finding.accepted else []
-    return " ".join([*parts, f"(finding {finding.id})"])
+def verdicts(findings: Findings, gate: Gate) -> str:
+    """What stands before the search for causes begins."""
+    entries = [text(cause.first.summary) for cause in causes.collect(findings, gate)]
+    return "\n".join([*_answers(answers.overview(findings, gate)), *_List("Regressions", entries, shown=5).lines()])
 
 
 def summary(findings: Findings, gate: Gate) -> str:
-    shown = [case for case in findings.cases if case.requested or case.status != "unavailable"]
-    lines = (
-        _table(shown) if 0 < len(shown) <= _MOST_ROWS else [f"{len(shown)} cases; measurements.csv has their figures."]
+    overview, found = answers.overview(findings, gate), causes.collect(findings, gate)
+    undecided = [finding for finding in overview.outcome.undecided if finding.aspect != "status"]
+    more = [f"To sample more: {code(finding.command)}" for finding in undecided if finding.command][:1]
+    plain = {
+        "Variants": [variant.summary for variant in findings.variants],
+        **{title: [problem.sentence for problem in own] for title, own in remarks.problems(findings).items()},
+        **remarks.notices(findings, found),
+    }
+    lines = _fitted(
+        _answers(overview),
+        [
+            _regressions(found),
+            _List("Inconclusive", [text(finding.summary) for finding in undecided], footer=more),
+            _improvements(remarks.improvements(findings)),
+            *(_List(title, list(map(text, entries))) for title, entries in plain.items()),
+        ],
     )
-    ends = {(name, versions[0], versions[-1]) for name, versions in findings.versions.items()}
-    overall = [one for one in findings.findings if (one.framework, one.baseline, one.candidate) in ends]
-    doubts = [one for one in overall if one.verdict == "inconclusive" and one.aspect in gate and one.aspect != "status"]
-    more = [f"To sample more: {code(command)}" for command in [one.command for one in doubts if one.command][:1]]
-    found = causes.causes(findings, gate)
-    guesses = [
-        text(f"{model}, input {one.name}: {one.shape}, with {', '.join(one.guessed)}")
-        for model, inputs in findings.inputs.items()
-        for one in inputs
-        if one.guessed
-    ]
-    lines += _list("Guessed dimensions", guesses)
-    lines += _list("Not measured", [text(gap) for gap in causes.gaps(findings)])
-    lines += _list("Suspect figures", [text(one) for one in dict.fromkeys(w for case in shown for w in case.warnings)])
-    lines += _list("Inconclusive", [text(one.summary) for one in doubts] + more)
-    lines += _list(
-        "Improvements",
-        [text(one.summary) for one in overall if one.verdict == "improved" and one.aspect in gate],
-    )
-    lines += _list("Wrong in itself", [text(one.sentence) for one in causes.shared(findings)])
-    lines += _list("Regressions", [_cause(cause) for cause in found]) or ["", f"**{causes.without_causes(findings)}.**"]
-    answers = causes.answers(findings, gate)
-    lines += _list(
-        "Can I upgrade?",
-        [text(f"{FRAMEWORKS[one.framework].title}: {one.headline}. {one.detail}") for one in answers],
-    )
-    return "\n".join(lines) + "\n"
+    shown = [case for case in findings.cases if case.status != "unavailable"]
+    table = ["", *_table(shown)] if 0 < len(shown) < SCREEN_LINES else []
+    return "\n".join(lines + table * (_height(lines + table) <= SCREEN_LINES)) + "\n"

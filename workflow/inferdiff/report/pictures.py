@@ -1,23 +1,25 @@
-"""Chooses the pictures of one model on one framework, and their rows."""
+"""Chooses the charts of a series, and their rows. A row's `text` is its tooltip, in the words of the tables."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
 
-from inferdiff.host.machine import MIB
 from inferdiff.judge import words
-from inferdiff.judge.cases import shown_processes
 from inferdiff.judge.evidence import Evidence
-from inferdiff.records.finding import Case, Finding, SideBySide
+from inferdiff.records.finding import Case, Finding, Interval, SideBySide, Suspect
+from inferdiff.records.names import on_cuda
+from inferdiff.report.series import Series
 from inferdiff.stats import sequential
 
 T = TypeVar("T")
 Cell = str | float | None
+Bar = tuple[str, float | None, Interval | None]
+_MIB = 1 << 20
 _MOST_LINES = 5
-_MOST_BARS = 24
-_BARS = ["label", "value", "low", "high"]
-_LINES = ["label", "x", "y", "phase"]
+_MOST_LAYERS, _MOST_NOISY_LAYERS = 10, 4  # bars in each direction, and of noise
+_BARS = ["label", "value", "low", "high", "text"]
+_CURVES = ["label", "x", "y"]
 
 
 class Picture(Struct):
@@ -33,8 +35,19 @@ def _picture(
     kind: str, caption: str, columns: list[str], rows: Sequence[Sequence[Cell]], x: str, y: str = ""
 ) -> Iterator[Picture]:
     if rows:
-        short = [[float(f"{cell:.4g}") if isinstance(cell, float) else cell for cell in row] for row in rows]
+        short = [[float(f"{cell:.5g}") if isinstance(cell, float) else cell for cell in row] for row in rows]
         yield Picture(kind, caption, columns, short, x, y)
+
+
+def _bars(caption: str, bars: list[Bar], unit: str) -> Iterator[Picture]:
+    """The figures come in seconds for the unit `ms`, and in bytes for `MiB`."""
+    scale, text = (1e3, words.duration) if unit == "ms" else (1 / _MIB, words.size)
+    rows: list[tuple[Cell, ...]] = [
+        (label, value * scale, ends[0] * scale if ends else None, ends[1] * scale if ends else None, text(value))
+        for label, value, ends in bars
+        if value is not None
+    ]
+    return _picture("bars", caption, _BARS, rows, unit)
 
 
 def _thinned(items: Sequence[T], most: int) -> list[T]:
@@ -42,91 +55,132 @@ def _thinned(items: Sequence[T], most: int) -> list[T]:
     return list(items) if len(items) <= most else [items[at * (len(items) - 1) // (most - 1)] for at in range(most)]
 
 
-def _times(cases: list[tuple[Case, Evidence]], findings: list[Finding]) -> Iterator[Picture]:
-    bars: list[tuple[Cell, ...]] = [
-        (c.version, c.latency_s * 1e3, *(end * 1e3 for end in c.latency_range_s))
-        for c, _ in cases
-        if c.latency_s and c.latency_range_s
-    ]
-    yield from _picture("bars", "Latency: the median, and the range of the processes", _BARS, bars, "ms")
-    baseline = cases[0][0].version
-    ratios: list[tuple[Cell, ...]] = [
-        (one.candidate, one.ratio, *(min(max(end, one.ratio / 4), one.ratio * 4) for end in one.interval))
-        for one in findings
-        if one.aspect == "latency" and one.baseline == baseline and one.interval and one.ratio
-    ]
-    yield from _picture(
-        "ratios",
-        f"Latency against {baseline}, with its {sequential.CONFIDENCE:.1%} interval",
-        _BARS,
-        ratios,
-        "ratio",
+def _ratios(line: Series) -> Iterator[Picture]:
+    rows: list[tuple[Cell, ...]] = []
+    confidence = None
+    for finding in line.findings:
+        if finding.aspect == "latency" and finding.baseline == line.baseline and finding.ratio:
+            drawn = finding.interval if finding.interval and words.is_narrow(finding.interval) else None
+            label = finding.candidate if drawn else f"{finding.candidate} (uncertain)"
+            limit = None if finding.tolerance is None else 1 + finding.tolerance
+            rows.append(
+                (label, finding.ratio, *(drawn or (None, None)), words.estimate(finding.ratio, finding.interval), limit)
+            )
+            confidence = finding.confidence or confidence
+    interval = f", with its {confidence:.1%} interval" if confidence else ""
+    caption = f"Latency against {line.baseline}{interval}" + "; orange marks the tolerance" * any(
+        row[-1] for row in rows
     )
-    samples = []
-    for case, evidence in cases:
-        processes = shown_processes(evidence.timing, evidence.planned.label) if evidence.timing else []
-        own = sorted(sample for process in processes for sample in sequential.steady_samples(process))
-        samples += [(case.version, sample * 1e3) for sample in _thinned(own[: len(own) - len(own) // 100], 80)]
-    yield from _picture("samples", "Samples of latency, but for the slowest 1%", _BARS[:2], samples, "ms")
+    return _picture("ratios", caption, [*_BARS, "limit"], rows, "ratio")
 
 
-def _memory(cases: list[tuple[Case, Evidence]]) -> Iterator[Picture]:
-    bars: list[tuple[Cell, ...]] = [
-        (c.version, c.peak_memory_bytes / MIB, *(end / MIB for end in c.peak_memory_interval_bytes))
-        for c, _ in cases
-        if c.peak_memory_bytes and c.peak_memory_interval_bytes
-    ]
-    yield from _picture("bars", "Peak memory, with its 99% interval", _BARS, bars, "MiB")
-    on_card = [(c.version, c.gpu_memory_bytes / MIB, None, None) for c, _ in cases if c.gpu_memory_bytes is not None]
-    yield from _picture("bars", "GPU memory", _BARS, on_card, "MiB")
+def _samples(measured: list[tuple[Case, Evidence]]) -> Iterator[Picture]:
+    rows = []
+    for case, evidence in measured:
+        rounds, label = evidence.timing.rounds if evidence.timing else [], evidence.planned.label
+        samples = sorted(
+            sample for round_ in rounds if label in round_ for sample in sequential.steady_samples(round_[label])
+        )
+        rows += [(case.version, sample * 1e3) for sample in _thinned(samples, 101)]
+    return _picture("samples", "Single inferences, from the fastest to the slowest", _BARS[:2], rows, "ms")
+
+
+def _memory_curves(measured: list[tuple[Case, Evidence]]) -> Iterator[Picture]:
     timeline: list[tuple[Cell, ...]] = []
-    for case, evidence in _thinned(cases, _MOST_LINES):
+    for case, evidence in measured:
         for run in evidence.memory.runs[:1] if evidence.memory else ():
             points: list[tuple[float, int, str | None]] = [(*point, None) for point in _thinned(run.timeline, 80)]
-            points += [(one.time_s, one.resident_bytes, phase.replace("_", " ")) for phase, one in run.phases.items()]
-            timeline += [
-                (case.version, at, used / MIB, phase) for at, used, phase in sorted(points, key=lambda point: point[0])
-            ]
-    yield from _picture("timeline", "Resident memory over time", _LINES, timeline, "seconds", "MiB")
-    for unit, caption in (("inferences", "Repeated inferences"), ("loads", "Repeated loads")):
+            points += [(end.time_s, end.resident_bytes, phase.replace("_", " ")) for phase, end in run.phases.items()]
+            points.sort(key=lambda point: point[0])
+            timeline += [(case.version, seconds, used / _MIB, phase) for seconds, used, phase in points]
+    yield from _picture("timeline", "Resident memory over time", [*_CURVES, "phase"], timeline, "seconds", "MiB")
+    for unit in ("inferences", "loads"):
         curves = [
-            (
-                case.version,
-                count,
-                (one.anonymous_bytes - getattr(evidence.leak, unit)[0][1].anonymous_bytes) / 1024,
-            )
-            for case, evidence in _thinned(cases, _MOST_LINES)
-            for count, one in _thinned(getattr(evidence.leak, unit, []), 40)
+            (case.version, count, (snapshot.anonymous_bytes - snapshots[0][1].anonymous_bytes) / 1024)
+            for case, evidence in measured
+            if (snapshots := getattr(evidence.leak, unit, []))
+            for count, snapshot in _thinned(snapshots, 40)
         ]
-        yield from _picture("lines", f"{caption}: growth of memory after a trim", _LINES[:3], curves, unit, "KiB")
+        caption = f"Repeated {unit}: growth of the memory in use"
+        yield from _picture("lines", caption, _CURVES, curves, unit, "KiB")
 
 
-def of_line(cases: list[tuple[Case, Evidence]], findings: list[Finding]) -> list[Picture]:
-    running = [pair for pair in cases if pair[0].status == "ok"]
-    pictures = [*_times(running, findings), *_memory(running)] if running else []
-    sweep = [
-        (case.version, batch.size, used / MIB)
-        for case, _ in _thinned(cases, _MOST_LINES)
+def _sweep(line: Series) -> Iterator[Picture]:
+    gpu = on_cuda(line.first.target) and any(
+        batch.gpu_memory_bytes for case in line.cases.values() for batch in case.batches
+    )
+    rows = [
+        (case.version, batch.size, used / _MIB)
+        for case in _thinned(list(line.cases.values()), _MOST_LINES)
         for batch in case.batches
-        if (used := batch.gpu_memory_bytes or batch.peak_memory_bytes)
+        if (used := batch.gpu_memory_bytes if gpu else batch.peak_memory_bytes)
     ]
-    return [*pictures, *_picture("points", "Memory against batch size", _LINES[:3], sweep, "batch", "MiB")]
+    return _picture("points", f"{'GPU' if gpu else 'Peak'} memory against batch size", _CURVES, rows, "batch", "MiB")
+
+
+def of_series(line: Series, evidence: dict[str, Evidence]) -> list[Picture]:
+    """`evidence` is by version."""
+    cases = [case for case in line.cases.values() if case.status == "ok"]
+    measured = [(case, evidence[case.version]) for case in cases if case.version in evidence]
+    tail_changed = any(
+        finding.aspect == "latency_p99" and finding.verdict in ("regressed", "improved") for finding in line.findings
+    )
+    return [
+        *_bars(
+            "Latency, and the range of its processes",
+            [(case.version, case.latency_s, case.latency_range_s) for case in cases],
+            "ms",
+        ),
+        *_ratios(line),
+        *_samples(measured),
+        *_bars("p99 latency", [(case.version, case.latency_p99_s, None) for case in cases if tail_changed], "ms"),
+        *_bars(
+            "Peak memory, with its 99% interval",
+            [(case.version, case.peak_memory_bytes, case.peak_memory_interval_bytes) for case in cases],
+            "MiB",
+        ),
+        *_bars("GPU memory", [(case.version, case.gpu_memory_bytes, None) for case in cases], "MiB"),
+        *_memory_curves(_thinned(measured, _MOST_LINES)),
+        *_sweep(line),
+    ]
+
+
+def change_s(layer: Suspect) -> float:
+    return (layer.candidate_s or 0) - (layer.baseline_s or 0)
+
+
+def by_change(layers: list[Suspect]) -> list[Suspect]:
+    """The largest change in time first, and noise after all real changes."""
+    return sorted(layers, key=lambda layer: (not layer.beyond_noise, -abs(change_s(layer))))
+
+
+def _direction(layer: Suspect) -> str:
+    return "noise" if not layer.beyond_noise else "slower" if change_s(layer) > 0 else "faster"
 
 
 def of_layers(finding: Finding) -> list[Picture]:
-    changes = [
-        (one.name, ((one.candidate_s or 0) - (one.baseline_s or 0)) * 1e3) for one in finding.layers if one.share
+    """Both directions get their bars, so that a few slower layers show among many faster ones."""
+    ordered = by_change(finding.layers)
+    groups: dict[str, list[str]] = {"slower": [], "faster": [], "noise": []}
+    for layer in ordered:
+        groups[_direction(layer)].append(layer.name)
+    kept = {*groups["slower"][:_MOST_LAYERS], *groups["faster"][:_MOST_LAYERS], *groups["noise"][:_MOST_NOISY_LAYERS]}
+    rows = [
+        (
+            layer.name,
+            change_s(layer) * 1e3,
+            _direction(layer),
+            f"{layer.name}: {words.change(change_s(layer))}",
+        )
+        for layer in ordered
+        if layer.name in kept
     ]
-    changes.sort(key=lambda change: -change[1])
-    rows = changes if len(changes) <= _MOST_BARS else changes[: _MOST_BARS // 2] + changes[-_MOST_BARS // 2 :]
-    return list(_picture("layers", "The largest changes; slower is to the right", _BARS[:2], rows, "ms"))
+    return list(_picture("layers", "The largest changes in time", ["label", "value", "change", "text"], rows, "ms"))
 
 
 def of_frameworks(rows: list[SideBySide]) -> list[Picture]:
     named = [(words.version(row.framework, row.version), row) for row in rows]
-    times = [(name, row.latency_s * 1e3, None, None) for name, row in named if row.latency_s]
-    sizes = [(name, row.peak_memory_bytes / MIB, None, None) for name, row in named if row.peak_memory_bytes]
     return [
-        *_picture("bars", "Latency", _BARS, times, "ms"),
-        *_picture("bars", "Peak memory", _BARS, sizes, "MiB"),
+        *_bars("Latency", [(name, row.latency_s, None) for name, row in named], "ms"),
+        *_bars("Peak memory", [(name, row.peak_memory_bytes, None) for name, row in named], "MiB"),
     ]

@@ -1,49 +1,83 @@
 """Where the figures came from."""
 
-from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from inferdiff.config.schema import Config, ModelEntry, VersionEntry
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.files import read_record
+from inferdiff.files import read_if_whole
 from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.plan.records import Plan
+from inferdiff.records.finding import Case, Findings
 from inferdiff.records.hardware import Host
 from inferdiff.records.model import Model
-from inferdiff.records.task import Subject
+
+_SHOWN_ELSEWHERE = ("builtin", "path", "weights", "inputs")  # of a model's keys
 
 
 class EnvironmentRow(Struct):
     title: str
+    release: str  # as it was imported, with its commit
     identity: str
     changes: list[str]  # against the version before
     notes: list[str]
 
 
-class Provenance(Struct):
-    hosts: list[Host]
-    dates: tuple[str, str] | None
-    clocks_mhz: tuple[int, int] | None
-    settings: dict[str, str]
-    models: dict[str, Model]
-    environments: list[EnvironmentRow]
+class ModelRow(Struct):
+    name: str
+    source: str
+    identity: str
+    settings: list[str]  # those of its own
+
+
+class Provenance(Struct, kw_only=True):
+    hosts: list[Host] = []
+    dates: tuple[str, str] | None = None
+    clocks_mhz: tuple[int, int] | None = None
+    settings: dict[str, str] = {}
+    models: list[ModelRow] = []
+    environments: list[EnvironmentRow] = []
 
 
 def _flattened(value: object, prefix: str = "") -> dict[str, str]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
     if isinstance(value, dict):
         return {name: text for key, part in value.items() for name, text in _flattened(part, f"{prefix}{key}.").items()}
-    return (
-        {}
-        if value in (None, [])
-        else {prefix[:-1]: ", ".join(map(str, value)) if isinstance(value, list) else str(value)}
+    if value is None or value in ([], msgspec.UNSET):
+        return {}
+    return {prefix[:-1]: ", ".join(map(str, value)) if isinstance(value, list) else str(value)}
+
+
+def _assignments(values: dict[str, object]) -> list[str]:
+    return [f"{key} = {value}" for key, value in _flattened(msgspec.to_builtins(values)).items()]
+
+
+def _settings(config: Config, cluster: bool) -> dict[str, str]:
+    values = msgspec.to_builtins(config) | {"frameworks": None, "models": None, "gate": config.gated.aspects}
+    return _flattened(values | ({} if cluster else {"slurm": None}))
+
+
+def _model(name: str, model: Model, entry: ModelEntry | None) -> ModelRow:
+    source = (
+        "built in" if model.builtin else f"{entry.path} at {model.revision}" if entry and model.revision else model.path
+    )
+    plain = msgspec.structs.asdict(ModelEntry())
+    own = msgspec.structs.asdict(entry) if entry else {}
+    changed = {key: value for key, value in own.items() if value != plain[key] and key not in _SHOWN_ELSEWHERE}
+    return ModelRow(
+        name, source, f"{model.format}, {words.size(model.size_bytes)}, hash {model.hash}", _assignments(changed)
     )
 
 
-def _row(title: str, subject: Subject, receipt: InstallRecord, before: InstallRecord | None) -> EnvironmentRow:
-    request, lock = receipt.request, receipt.lock
+def _environment(
+    case: Case, entry: VersionEntry, variables: dict[str, str], installed: InstallRecord, before: InstallRecord | None
+) -> EnvironmentRow:
+    """`variables` are the subject's, in which secrets are masked."""
+    request, lock = installed.request, installed.lock
     identity = (
         f"lock {lock.hash}"
         if lock
@@ -59,45 +93,49 @@ def _row(title: str, subject: Subject, receipt: InstallRecord, before: InstallRe
             for name in sorted(old | new)
             if old.get(name) != new.get(name)
         ]
-    notes = [f"{name} = {value}" for name, value in (subject.switches | subject.variables).items()]
+    notes = _assignments({"switches": entry.switches, "options": entry.options, "env": variables})
     notes += [f"Python {lock.packages.get('python')}, NumPy {lock.packages.get('numpy')}"] if lock else []
-    notes += (
-        [f"built from {request.source.location} at {request.source.revision or (lock and lock.commits.get('opencv'))}"]
-        if request.source
-        else []
+    if request.source:
+        commits = [request.source.revision] if request.source.revision else lock.commits.values() if lock else []
+        notes.append(f"built from {request.source.location} at {' and '.join(commits)}")
+    notes += ["executable-stack flag cleared"] if installed.executable_stack_cleared else []
+    return EnvironmentRow(
+        words.version(case.framework, case.version) + " with CUDA" * request.cuda,
+        (case.imported_version or "–")
+        + (f", commit {case.commit}" if case.commit not in (None, case.imported_version) else ""),
+        identity,
+        changes,
+        notes,
     )
-    notes += ["executable-stack flag cleared"] if receipt.executable_stack_cleared else []
-    return EnvironmentRow(title, identity, changes, notes)
 
 
-def collect(plan: Plan, evidence: list[Evidence]) -> Provenance:
-    origins = [one.origin for case in evidence for one in case.measurements.values()]
+def _environments(plan: Plan, findings: Findings, evidence: list[Evidence]) -> list[EnvironmentRow]:
+    subjects = {}
+    for case, measured in sorted(zip(findings.cases, evidence, strict=True), key=lambda pair: pair[0].status == "ok"):
+        if subject := measured.planned.subject:  # a case that ran comes last, since it knows the commit
+            subjects[case.framework, case.version, subject.environment] = case, subject
+    rows = []
+    previous: dict[tuple[str, bool], InstallRecord] = {}
+    for framework, entries in plan.config.frameworks.items():
+        for entry in entries:
+            for (*name, path), (case, subject) in subjects.items():
+                if name == [framework, entry.name]:
+                    installed = read_if_whole(Path(path), InstallRecord) or plan.environments[path].record
+                    kind = (framework, installed.request.cuda)
+                    rows.append(_environment(case, entry, subject.variables, installed, previous.get(kind)))
+                    previous[kind] = installed
+    return rows
+
+
+def collect(plan: Plan, findings: Findings, evidence: list[Evidence]) -> Provenance:
+    origins = [measurement.origin for case in evidence for measurement in case.measurements.values()]
     dates = sorted(origin.date for origin in origins)
     clocks = [clock for case in evidence if case.timing for clock in case.timing.clocks_mhz]
-    receipts = {path: read_record(Path(path), InstallRecord) for path in plan.environments}
-    lines: dict[tuple[str, bool], dict[str, Subject]] = {}
-    for case in plan.cases:
-        if case.subject:
-            lines.setdefault((case.framework, receipts[case.subject.environment].request.cuda), {})[case.version] = (
-                case.subject
-            )
-    rows = []
-    for (framework, cuda), subjects in lines.items():
-        for before, name in pairwise([None, *subjects]):
-            assert name is not None
-            title = words.version(framework, name) + " with CUDA" * cuda
-            earlier = receipts[subjects[before].environment] if before is not None else None
-            rows.append(_row(title, subjects[name], receipts[subjects[name].environment], earlier))
-    settings = {
-        key: value
-        for key, value in msgspec.to_builtins(plan.config).items()
-        if key not in ("frameworks", "models", "accept")
-    }
     return Provenance(
         hosts=list({(origin.host.name, origin.host.kind): origin.host for origin in origins}.values()),
         dates=(dates[0], dates[-1]) if dates else None,
         clocks_mhz=(min(clocks), max(clocks)) if clocks else None,
-        settings=_flattened(settings | ({} if plan.cluster else {"slurm": None})),
-        models=plan.models_by_name,
-        environments=rows,
+        settings=_settings(plan.config, plan.cluster),
+        models=[_model(name, model, plan.config.models.get(name)) for name, model in plan.models_by_name.items()],
+        environments=_environments(plan, findings, evidence),
     )

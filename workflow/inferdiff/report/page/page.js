@@ -6,6 +6,7 @@ document.body.classList.add("scripted");
 let drawing = Promise.resolve();
 function draw(section) {
   for (const element of all(".chart:not([data-queued])", section)) {
+    if (element.closest("details:not([open]), [hidden]")) continue;
     element.dataset.queued = "";
     drawing = drawing.then(async () => {
       const { kind, columns, rows, x, y } = pictures[element.dataset.picture];
@@ -20,34 +21,49 @@ function draw(section) {
     }).catch(console.error);
   }
 }
-for (const section of all("details")) {
-  if (section.open) draw(section);
-  section.addEventListener("toggle", () => section.open && draw(section));
-}
+for (const section of all("details")) section.addEventListener("toggle", () => draw(section));
+addEventListener("beforeprint", () => all("details").forEach((section) => (section.open = true)));
 
 const [filter, onlyRegressed] = all(".filter input");
-function applyFilter() {
-  const lines = all("details.line");
-  for (const line of lines) {
-    const named = line.dataset.model.toLowerCase().includes(filter.value.trim().toLowerCase());
-    line.hidden = !named || (onlyRegressed.checked && !("regressed" in line.dataset));
-    document.querySelector(`[data-line=${line.id}]`).hidden = line.hidden;
+const gridRows = new Map(all("[data-line]").map((row) => [row.dataset.line, row]));
+// `kept` is the section that a link leads into, which shows whatever the filter says.
+function applyFilter(kept) {
+  const sections = all("details.line");
+  let shown = 0;
+  for (const section of sections) {
+    const named = section.dataset.model.toLowerCase().includes(filter.value.trim().toLowerCase());
+    const matches = named && (!onlyRegressed.checked || "regressed" in section.dataset);
+    gridRows.get(section.id).hidden = !matches;
+    section.hidden = !matches && section !== kept;
+    shown += matches;
   }
-  document.getElementById("shown").textContent = `${lines.filter((line) => !line.hidden).length} of ${lines.length} shown`;
+  document.getElementById("shown").textContent = `${shown} of ${sections.length} shown`;
+  document.getElementById("filtered").hidden = shown === sections.length;
+  draw(document);
 }
 document.querySelector(".filter").hidden = false;
-document.querySelector(".filter").addEventListener("input", applyFilter);
+document.querySelector(".filter").addEventListener("input", () => applyFilter());
 
-function reveal() {
-  const target = document.getElementById(location.hash.slice(1));
-  const section = target?.closest("details");
-  if (!section) return;
-  section.hidden = false;
-  section.open = true;
-  target.scrollIntoView();
+function reveal(hash, scroll) {
+  const target = document.getElementById(hash.slice(1));
+  for (let around = target?.closest("details"); around; around = around.parentElement.closest("details")) around.open = true;
+  applyFilter(target?.closest("details.line"));
+  if (scroll && target?.closest("details")) {
+    target.scrollIntoView();
+    // Charts above the target push it down as they are drawn.
+    const position = scrollY;
+    drawing.then(() => scrollY === position && location.hash === hash && target.scrollIntoView());
+  }
 }
-addEventListener("hashchange", reveal);
-reveal();
+// A click, unlike `hashchange`, is also seen when the address already names the link's target.
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (link) reveal(link.hash, false);
+});
+addEventListener("hashchange", () => reveal(location.hash, true));
+// After Back, the browser puts the filter's text back only once the page shows, and sends no input event.
+addEventListener("pageshow", () => setTimeout(() => reveal(location.hash, false)));
+reveal(location.hash, true);
 
 for (const table of all("table[data-sortable]")) {
   const heads = all("thead th", table);

@@ -1,0 +1,157 @@
+"""What the reader should know beside the regressions: improvements, problems, gaps and warnings."""
+
+from msgspec import Struct
+
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.judge import words
+from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.report import series
+from inferdiff.report.causes import Cause, sized_aspect
+
+_HARMLESS = ("retained", "shape_cache")
+_LARGE_GAIN = 0.8  # a ratio that is worth telling even where its interval still reaches 1
+
+
+class Improvement(Struct):
+    """Those of one pair of versions."""
+
+    findings: list[Finding]
+
+    @property
+    def size(self) -> float:
+        """Lower is larger. A fault that is mended has no ratio, and comes first."""
+        return min(min(ratio, 1 / ratio) if (ratio := finding.ratio) else 0 for finding in self.findings)
+
+    @property
+    def sentence(self) -> str:
+        parts = [
+            ("probably " * (finding.verdict != "improved") + sized_aspect(finding)) if finding.ratio else what(finding)
+            for finding in self.findings
+        ]
+        return f"{words.pair(self.findings[0])}: {'; '.join(part.rstrip('.') for part in parts)}."
+
+
+class Problem(Struct):
+    """An observation, and the cases that it holds for."""
+
+    cases: list[Case]
+    summary: str = ""
+    everywhere: bool = False
+    blames_inputs: bool = False  # it fails everywhere, on inputs that we made up
+
+    @property
+    def heading(self) -> str:
+        if self.blames_inputs:
+            return "Models that may need real inputs"
+        return f"Problems in {'every version' if self.everywhere else 'some versions'}"
+
+    @property
+    def sentence(self) -> str:
+        case = self.cases[-1]
+        title = FRAMEWORKS[case.framework].title
+        names = words.listed(member.version for member in self.cases)
+        versions = f"every version of {title}" if self.everywhere else f"{title} {names}"
+        return f"{case.model} on {versions}{words.on_target(case.target)}: {self.summary}"
+
+
+def what(finding: Finding) -> str:
+    """Its summary, without the model and the versions."""
+    return finding.summary.removeprefix(f"{words.pair(finding)}: ")
+
+
+def _is_gain(finding: Finding) -> bool:
+    likely = finding.verdict == "inconclusive" and finding.no_worse and (finding.ratio or 1) <= _LARGE_GAIN
+    return finding.verdict == "improved" or likely
+
+
+def improvements(findings: Findings) -> list[Improvement]:
+    """Largest first. Each is told for the whole range of versions, or else for the step that brought it."""
+    found = []
+    for line in series.collect(findings):
+        told: set[str] = set()
+        overall = (line.baseline, list(line.cases)[-1])
+        for pair in sorted(line.pairs, key=lambda pair: pair != overall):
+            gains = [
+                finding for aspect, finding in line.pairs[pair].items() if aspect not in told and _is_gain(finding)
+            ]
+            told |= {finding.aspect for finding in gains}
+            found += [Improvement(gains)] if gains else []
+    return sorted(found, key=lambda improvement: improvement.size)
+
+
+def problems(findings: Findings) -> dict[str, list[Problem]]:
+    """By heading, what is wrong with a version whatever it is compared with, unless a regression already says it."""
+    told = {
+        (*series.key(finding), finding.candidate, finding.aspect)
+        for finding in findings.findings
+        if finding.verdict == "regressed"
+    }
+    groups: dict[tuple[str, ...], Problem] = {}
+    for case in findings.cases:
+        for observation in case.observations:
+            aspect = {"fails": "status", "thread_outputs": "outputs"}.get(observation.kind, observation.kind)
+            if observation.kind not in _HARMLESS and (*series.key(case), case.version, aspect) not in told:
+                group = groups.setdefault((*series.key(case), observation.kind), Problem([]))
+                if not group.cases or group.cases[-1] is not case:
+                    group.cases.append(case)
+                    group.summary = observation.summary
+                group.everywhere = len(group.cases) == len(findings.versions[case.framework])
+    running = {case.model for case in findings.cases if case.status == "ok"}
+    found: dict[str, list[Problem]] = {}
+    for problem in sorted(groups.values(), key=lambda problem: not problem.everywhere):
+        model = problem.cases[0].model
+        made_up = any(getattr(used, "made_up", False) for used in findings.inputs.get(model, []))
+        problem.blames_inputs = made_up and model not in running
+        found.setdefault(problem.heading, []).append(problem)
+    return found
+
+
+def _gaps(findings: Findings) -> list[str]:
+    """What was not measured, once for each reason."""
+    reasons: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for case in findings.cases:
+        if case.status == "unavailable":
+            reason = (case.target, words.first_line(case.message))
+            reasons.setdefault(reason, {}).setdefault(case.framework, []).append(case.version)
+    return [
+        f"{target} on {'; '.join(words.version(name, words.listed(versions)) for name, versions in who.items())}: {why}"
+        for (target, why), who in reasons.items()
+    ]
+
+
+def _guesses(findings: Findings) -> list[str]:
+    return [
+        f"{model}, input {used.name}: {used.shape}, with {', '.join(used.guessed)}"
+        for model, inputs in findings.inputs.items()
+        for used in inputs
+        if used.guessed
+    ]
+
+
+def _warnings(findings: Findings) -> list[str]:
+    """Those about the config first. Warnings that differ only in a percentage are told once."""
+    measured: dict[str, str] = {}
+    for case in findings.cases:
+        for warning in case.warnings:
+            measured.setdefault(" ".join(word for word in warning.split() if not word.endswith("%")), warning)
+    return list(dict.fromkeys([*findings.warnings, *measured.values()]))
+
+
+def _other_bisections(findings: Findings, causes: list[Cause]) -> list[str]:
+    """Those that belong to no regression of this report."""
+    return [
+        f"{known.model} on {words.version(known.framework, known.last_good)} → {known.first_bad}"
+        f"{words.on_target(known.target)}: a regression in {words.ASPECTS[known.aspect]} begins here."
+        for known in findings.bisections
+        if all(cause.bisection is not known for cause in causes)
+    ]
+
+
+def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
+    """By heading."""
+    return {
+        "Found by bisect": _other_bisections(findings, causes),
+        "Not measured": _gaps(findings),
+        "Guessed dimensions": _guesses(findings),
+        "Warnings": _warnings(findings),
+    }

@@ -1,0 +1,138 @@
+"""What the page shows of each series: its row of the grid, and its section of evidence."""
+
+from msgspec import Struct
+
+from inferdiff.files import digest
+from inferdiff.judge import words
+from inferdiff.judge.evidence import Evidence
+from inferdiff.records.finding import Case, Finding
+from inferdiff.records.gate import Gate
+from inferdiff.report import columns, pictures, series
+from inferdiff.report.causes import sized_aspect
+from inferdiff.report.pictures import Picture
+from inferdiff.report.series import Series
+
+MARKS = {
+    "regressed": ("▲", "regressed"),
+    "accepted": ("△", "accepted"),
+    "improved": ("▼", "improved"),
+    "same": ("=", "same"),
+    "no_worse": ("≤", "no worse"),
+    "inconclusive": ("?", "inconclusive"),
+    "missing": ("∅", "not measured"),
+    "broken": ("✕", "does not run"),
+    "baseline": ("●", "baseline"),
+}
+_FIGURES = {
+    "latency": "latency_s",
+    "latency_p99": "latency_p99_s",
+    "cpu_time": "cpu_time_s",
+    "first_inference": "first_inference_s",
+    "load_time": "load_time_s",
+    "peak_memory": "peak_memory_bytes",
+    "gpu_memory": "gpu_memory_bytes",
+}
+_NEEDS_A_REASON = 0.05  # a ratio further from 1 than this looks like a change
+_MOST_LAYER_TABLES = 4
+
+
+class Cell(Struct):
+    case: Case
+    state: str
+    text: str = ""
+
+
+class Section(Struct):
+    line: Series
+    id: str
+    cells: list[Cell]
+    figures: dict[str, list[str]]
+    aspects: list[str]
+    remarks: list[Finding]  # those with more to say than a cell holds
+    commands: list[str]  # that sample more
+    layer_tables: list[tuple[Finding, list[Picture]]]
+    pictures: list[Picture]
+
+    @property
+    def regressed(self) -> bool:
+        return any(finding.verdict == "regressed" for finding in self.remarks)
+
+    @property
+    def cases(self) -> list[Case]:
+        return list(self.line.cases.values())
+
+
+def anchor(record: Case | Finding, version: str | None = None) -> str:
+    return "c" + digest(*series.key(record), version, length=10)
+
+
+def state(finding: Finding) -> str:
+    if finding.verdict == "inconclusive" and finding.no_worse:
+        return "no_worse"
+    return "accepted" if finding.accepted else finding.verdict
+
+
+def why_harmless(finding: Finding, line: Series) -> str:
+    """Explains a ratio that looks like a change beside a verdict that says it is none."""
+    harmless = finding.verdict == "same" or (state(finding) == "no_worse" and (finding.ratio or 1) > 1)
+    figure = getattr(line.cases[finding.baseline], _FIGURES.get(finding.aspect, ""), None)
+    if not (harmless and figure and finding.tolerance and abs((finding.ratio or 1) - 1) > _NEEDS_A_REASON):
+        return ""
+    amount = (words.size if "memory" in finding.aspect else words.duration)(figure * finding.tolerance)
+    return f"within the tolerance of {amount}"
+
+
+def _cell(case: Case, line: Series, gate: Gate) -> Cell:
+    against = line.pairs.get((line.baseline, case.version), {})
+    found: dict[str, list[Finding]] = {}
+    for finding in sorted(against.values(), key=lambda finding: list(words.ASPECTS).index(finding.aspect)):
+        if state(finding) != "inconclusive" or gate.doubts(finding):
+            found.setdefault(state(finding), []).append(finding)
+    if case.status == "unavailable":
+        return Cell(case, "missing")
+    if case.status != "ok":
+        worst = next((name for name in ("regressed", "accepted") if name in found), "broken")
+        return Cell(case, worst, words.STATUSES[case.status])
+    if case.version == line.baseline:
+        return Cell(case, "baseline")
+    for name in ("regressed", "inconclusive", "accepted", "improved"):
+        if name in found:
+            texts = [
+                words.ASPECTS[finding.aspect]
+                if name == "inconclusive"
+                else sized_aspect(finding) + " (not gated)" * (name == "regressed" and finding.aspect not in gate)
+                for finding in found[name]
+            ]
+            return Cell(case, name, ", ".join(texts))
+    return Cell(case, "same" if all(finding.verdict == "same" for finding in against.values()) else "no_worse")
+
+
+def _layer_findings(line: Series, causes: list[Finding]) -> list[Finding]:
+    """The pair of a listed regression comes first, then other slowdowns, then the whole range."""
+    own = [(finding.baseline, finding.candidate) for finding in causes]
+    own += [
+        (finding.baseline, finding.candidate)
+        for finding in line.findings
+        if finding.operators and finding.verdict == "regressed"
+    ]
+    pairs = dict.fromkeys([*own, (line.baseline, list(line.cases)[-1])])
+    timed = (line.pairs.get(pair, {}).get("latency") for pair in pairs)
+    return [finding for finding in timed if finding and finding.operators][:_MOST_LAYER_TABLES]
+
+
+def section(line: Series, gate: Gate, causes: list[Finding], evidence: dict[str, Evidence]) -> Section:
+    """`causes` are this series' entries in the list of regressions, and `evidence` is by version."""
+    findings = line.findings
+    remarks = [finding for finding in findings if finding.verdict == "regressed" or finding.notes]
+    undecided = [finding for finding in findings if state(finding) == "inconclusive"]
+    return Section(
+        line,
+        anchor(line.first),
+        [_cell(case, line, gate) for case in line.cases.values()],
+        columns.filled(list(line.cases.values())),
+        [aspect for aspect in words.ASPECTS if any(aspect in aspects for aspects in line.pairs.values())],
+        sorted(remarks, key=lambda finding: (finding not in causes, finding.verdict != "regressed")),
+        list(dict.fromkeys(finding.command for finding in undecided if finding.command)),
+        [(finding, pictures.of_layers(finding)) for finding in _layer_findings(line, causes)],
+        pictures.of_series(line, evidence),
+    )
