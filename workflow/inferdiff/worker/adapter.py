@@ -76,7 +76,7 @@ class Adapter(ABC):
         """Forgets the state of a stateful model."""
 
     def check_options(self) -> None:  # noqa: B027
-        """Calls `ignore` for each option that had no effect. It is apart from `load`, which is timed."""
+        """Calls `ignore` for each option that was not applied. It is apart from `load`, which is timed."""
 
     def passes(self, inputs: Tensors) -> list[str]:
         """The optimiser passes that change this model, or make its load fail. It needs no `load` before it."""
@@ -87,7 +87,7 @@ class Adapter(ABC):
         raise UnavailableError("this framework has no CUDA target.")
 
     def ignore(self, option: str, reason: str) -> None:
-        self.ignored[option] = f"The option {option} had no effect: {reason}."
+        self.ignored[option] = f"The option {option} was not applied: {reason}."
 
     def in_effect(self) -> dict[str, Any]:
         """What really ran, to be asked after an inference."""
