@@ -5,6 +5,8 @@ from msgspec import inspect
 
 from inferdiff.config import schema, text
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.hunt import Hunt
+from inferdiff.records.tolerance import OutputRule
 
 INTRODUCTION = f"""\
 # Config reference
@@ -14,10 +16,14 @@ This page is generated from the schema. `inferdiff init` writes a commented conf
 - `--configfile` names your file. Without it, `config.yaml` or `config/config.yaml` of the working directory is read.
 - Your file is laid over [the defaults](config.yaml), and `--config KEY=VALUE` over that. \
 `frameworks` and `models` are replaced whole; other maps are merged. \
-A later `targets`, `probes` or `timing` also replaces a model's own.
+A later `targets`, `probes`, `threads` or `timing` also replaces a model's own.
 - Relative paths start at the working directory.
 - Every value is read as text first, so `1.10` is never 1.1. \
 Keys and names of frameworks and targets take any letter case, and one value needs no brackets.
+- A value that is valid but rarely meant gets a warning that says how it was read. \
+Examples are `latency: 5`, which is 500%, and versions that are not listed oldest first.
+- [Models and inputs](../docs/models.md), [outputs](../docs/outputs.md), [options](../docs/options.md) and \
+[environments](../docs/environments.md) explain their keys with examples.
 - A file is UTF-8, or through `inferdiff` also UTF-16. \
 It may have {text.MAX_BYTES >> 20} MiB, {text.MAX_DEPTH} levels and {text.MAX_VALUES:,} values.
 """
@@ -25,7 +31,9 @@ SECTIONS = {
     "A version: `frameworks.NAME[]`": schema.VersionEntry,
     "A model: `models.NAME`": schema.ModelEntry,
     "An input: `models.NAME.inputs.NAME`": schema.InputEntry,
+    "An output: `tolerance.by_output.NAME`": OutputRule,
     "`accept[]`": schema.Acceptance,
+    "`hunt`": Hunt,
 }
 
 
@@ -62,7 +70,7 @@ def table(struct):
 def page():
     lines = [INTRODUCTION, "## Keys", "", *table(schema.Config)]
     for title, struct in SECTIONS.items():
-        lines += [f"## {title}", "", struct.__doc__, "", *table(struct)]
+        lines += [f"## {title}", "", " ".join(struct.__doc__.split()), "", *table(struct)]
     lines += ["## Switches", "", "| Framework | Switch | Values | In your code |", "|---|---|---|---|"]
     for framework, known in FRAMEWORKS.items():
         for name, switch in known.switches.items():

@@ -5,12 +5,16 @@ import os
 import re
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import urlsplit
 
+from inferdiff import secrets
 from inferdiff.cli import run, workflow
 from inferdiff.config.schema import Builtin
+from inferdiff.config.text import NO_RANGES
 from inferdiff.errors import UserError, suggestion
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import processes
+from inferdiff.models import formats
 from inferdiff.models.inputs import ANY_NAME
 from inferdiff.records.settings import Sources
 
@@ -23,6 +27,8 @@ def framework_name(word: str) -> str:
         (key for key, known in FRAMEWORKS.items() if name in (known.module, known.package.replace("-", ""))),
         name,
     )
+    if name.removesuffix("gpu") in FRAMEWORKS.keys() - {name}:
+        raise UserError(f"`{word}` is a package. Write `{name.removesuffix('gpu')}`, and add `--target cuda`.")
     if name not in FRAMEWORKS:
         raise UserError(f"`{word}` is no framework that inferdiff knows. {suggestion(word, FRAMEWORKS)}")
     return name
@@ -54,7 +60,20 @@ def release(framework: str, version: str) -> str:
     return releases.short(releases.find(FRAMEWORKS[framework].package, "latest", framework))
 
 
-def _frameworks(words: list[str]) -> dict[str, list[Any]]:
+def _version_entry(framework: str, word: str) -> str | dict[str, str]:
+    """A release, VERSION@URL for one from another index, or the path of a wheel or of a Python."""
+    if from_index := re.fullmatch(r"([\w.+]+)@(\w+://.+)", word):
+        version, index = from_index[1], secrets.hide_urls(from_index[2])
+        return {"name": f"{version} from {urlsplit(index).hostname or 'a folder'}", "version": version, "index": index}
+    if word.lower().endswith(".whl"):
+        return {"wheel": os.path.expanduser(word)}
+    return {"python": word} if "/" in word else release(framework, word)
+
+
+def frameworks_of(words: list[str]) -> dict[str, list[Any]]:
+    for word in words:
+        if re.match(r"[A-Za-z][\w -]*([<>]|[~!]=)", word):
+            raise UserError(f"`{word}` {NO_RANGES.partition(', as in')[0]}, as in NAME==1.16 NAME==latest.")
     parsed = [re.fullmatch(r"([A-Za-z][\w -]*)==?(.+)", word) for word in words]
     named = [framework_name(match[1]) for match in parsed if match]
     frameworks: dict[str, list[Any]] = {}
@@ -62,12 +81,26 @@ def _frameworks(words: list[str]) -> dict[str, list[Any]]:
     for word, match in zip(words, parsed, strict=True):
         if match:
             framework, word = framework_name(match[1]), match[2]
-        elif not (framework and re.fullmatch(r"latest|v?[0-9.]+", word)):  # a bare version continues the one before
+        elif not (
+            framework and re.fullmatch(r"(latest|v?[0-9.,]+)|[\w.+]+@\w+://.+|.+\.whl", word)
+        ):  # a bare version continues the one before
             word = os.path.expanduser(word)
             framework = _framework_of(word, named)
             word = word if "/" in word else f"./{word}"
-        frameworks.setdefault(framework, []).append({"python": word} if "/" in word else release(framework, word))
+        frameworks.setdefault(framework, []).append(_version_entry(framework, word))
     return frameworks
+
+
+def _by_input(values: list[str], flag: str, advice: str) -> dict[str, str]:
+    """Splits each [NAME=]VALUE."""
+    found: dict[str, str] = {}
+    for value in values:
+        name, _, rest = ("", "", value) if Path(value).exists() or "=" not in value else value.partition("=")
+        if (name or ANY_NAME) in found:
+            which = f"for `{name}`" if name else "without an input's name"
+            raise UserError(f"{flag} is given twice {which}. Give it once for each input, as NAME=VALUE. {advice}")
+        found[name or ANY_NAME] = rest
+    return found
 
 
 def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
@@ -81,26 +114,58 @@ def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None
         name, entry = Path(name).stem, {"path": name}
     if options.weights:
         entry["weights"] = options.weights
+    if options.samples:
+        entry["samples"] = options.samples
     inputs = entry.setdefault("inputs", {})
-    for value in options.shape:
-        which, _, sizes = value.rpartition("=")
-        inputs.setdefault(which or ANY_NAME, {})["shape"] = [
-            size for size in re.split(r"[,x×\s]+", sizes.strip("[]() ")) if size
-        ]
-    for value in options.input:
-        which, _, file = ("", "", value) if Path(value).exists() or "=" not in value else value.partition("=")
-        inputs.setdefault(which or ANY_NAME, {})["file"] = file
+    for which, sizes in _by_input(options.shape, "--shape", "For more shapes, give `max_shape` in a config.").items():
+        inputs.setdefault(which, {})["shape"] = [size for size in re.split(r"[,x×\s]+", sizes.strip("[]() ")) if size]
+    for which, given in _by_input(options.input, "--input", "To run several files, pass them as --samples.").items():
+        is_number = re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", given) and not Path(given).exists()
+        inputs.setdefault(which, {})["value" if is_number else "file"] = given
     return name, entry
+
+
+def flag_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """The config keys that `--probes` and `--budget` stand for."""
+    settings: dict[str, Any] = {}
+    if options.probes is not None:
+        settings["probes"] = options.probes.replace(",", " ").split()
+    if options.budget is not None:
+        settings["timing"] = {"budget_s": options.budget}
+    return settings
+
+
+def overrides(options: argparse.Namespace) -> dict[str, Any]:
+    """What `--config` gave. It may hold secrets, so it never goes into the config file that we write."""
+    return run.sources(argparse.Namespace(config=options.config, configfile=None)).overrides
+
+
+def _is_model(word: str) -> bool:
+    return Path(word).suffix.lower() in formats.SUFFIXES and "==" not in word
+
+
+def _variants(paths: list[str], parent: str) -> dict[str, dict[str, Any]]:
+    """Each is named after its file, or after its whole path where two files have one name."""
+    variants: dict[str, dict[str, Any]] = {}
+    for path in paths:
+        name = next((name for name in (Path(path).stem, path) if name != parent and name not in variants), None)
+        if name is None:
+            raise UserError(f"{path} is given twice. Remove one.")
+        variants[name] = {"path": path, "variant_of": parent}
+    return variants
 
 
 def compare(options: argparse.Namespace) -> int:
     name, entry = model_entry(options)
+    versions = [word for word in options.versions if not _is_model(word)]
+    if not versions:
+        raise UserError("No version is named. Add one or more, as in onnxruntime==1.19.")
     config = {
-        "frameworks": _frameworks(options.versions),
-        "models": {name: entry},
+        "frameworks": frameworks_of(versions),
+        "models": {name: entry} | _variants([word for word in options.versions if _is_model(word)], name),
         "targets": options.target or ["cpu"],
         "threads": options.threads or 1,
     }
-    given = Sources([str(workflow.write_config("compare", config))])
+    given = Sources([str(workflow.write_config("compare", config | flag_settings(options)))], overrides(options))
     run.call(given, [])
     return run.finish(given)

@@ -1,14 +1,18 @@
 """Converts text to the schema's types, with errors that name the key and the fix."""
 
 import math
+import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, NoReturn
 
 from msgspec import inspect
 
 from inferdiff.errors import UserError, suggestion
+from inferdiff.frameworks.registry import FRAMEWORKS
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_LARGEST_SHARE = 100  # the bound that marks a `Share`
 
 
 def _fail(where: str, problem: str) -> NoReturn:
@@ -26,6 +30,16 @@ def _word(text: str, choices: Iterable[str]) -> str | None:
     return next((choice for choice in choices if choice.translate(squeeze) == wanted), None)
 
 
+def _unknown_word(text: str, choices: list[str]) -> str:
+    """People name a framework by its package, or by its package for the GPU."""
+    name = text.strip().lower()
+    for key, known in FRAMEWORKS.items():
+        if key in choices and (name == known.module or re.match(rf"{key}[-_ ]", name)):
+            gpu = " For its GPU build, add `targets: [cuda]`." * bool(re.search("gpu|cuda", name))
+            return f"`{text}` is a package, not a framework. Write `{key}`.{gpu}"
+    return f"`{text}` is not known. {suggestion(text, choices)}"
+
+
 def _text(value: Any, where: str, expected: str) -> str:
     if isinstance(value, dict | list) or value is None:
         got = "nothing" if value is None else "a map" if isinstance(value, dict) else "a list"
@@ -35,10 +49,23 @@ def _text(value: Any, where: str, expected: str) -> str:
     return str(value)
 
 
-def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str) -> float:
+def _doubt(text: str, number: float, kind: inspect.FloatType | inspect.IntType, where: str) -> str | None:
+    """A number that is valid, but probably not what was meant."""
+    if where.endswith(".up_to") and text.endswith("%"):
+        return f"`{text}` is read as a ratio of {number:g}. To accept {text} more, write {1 + number:g}."
+    is_share = kind.le == _LARGEST_SHARE or where.endswith(".rtol")
+    if is_share and number >= 1 and not text.endswith("%"):
+        return f"`{text}` is read as {100 * number:g}%. For {text}%, write {number / 100:g} or `{text}%`."
+    return None
+
+
+def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str, warnings: list[str]) -> float:
     whole = isinstance(kind, inspect.IntType)
     expected = "a whole number" if whole else "a number"
     text = _text(value, where, expected).strip()
+    if re.fullmatch(r"[-+]?\d+,\d+ ?%?", text):
+        fix = text.replace(",", "" if whole else ".")
+        _fail(where, f"`{text}` has a comma. Decimals take a point, and thousands no separator: write {fix}.")
     try:
         number = float(text[:-1]) / 100 if text.endswith("%") and not whole else float(text)
     except ValueError:
@@ -51,17 +78,30 @@ def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str) -
         _fail(where, f"must be at least {kind.ge}, got {text}.")
     if kind.le is not None and number > kind.le:
         _fail(where, f"must be at most {kind.le}, got {text}.")
+    if doubt := _doubt(text, number, kind, where):
+        warnings.append(f"{where}: {doubt}")
     return int(number) if whole else number
 
 
-def _struct(value: Any, kind: inspect.StructType, where: str) -> dict[str, Any]:
+def _check_decimal_commas(entries: dict[str, Any], where: str) -> None:
+    """Within braces, YAML reads `latency: 0,05` as `latency: 0` and a key `05`."""
+    for (key, before), (after, item) in pairwise(entries.items()):
+        if item is None and re.fullmatch(r"[\d.]+ ?%?", after) and str(before).lstrip("-").isdecimal():
+            _fail(_child(where, key), f"`{before},{after}` has a comma. Decimals take a point: write {before}.{after}.")
+
+
+def _struct(value: Any, kind: inspect.StructType, where: str, warnings: list[str]) -> dict[str, Any]:
     fields = {field.name: field for field in kind.fields}
     if not isinstance(value, dict):
         shorthand = getattr(kind.cls, "shorthand", None)
+        flag = getattr(kind.cls, "flag", None)
+        if flag and isinstance(value, str) and _word(value, [flag]):
+            return {flag: True}
         if shorthand is None:
             _fail(where, f"expected a map with keys from: {', '.join(fields)}.")
         value = {shorthand: value}
     converted: dict[str, Any] = {}
+    _check_decimal_commas(value, where)
     for key, item in value.items():
         name = _word(key, fields)
         if name is None:
@@ -69,54 +109,54 @@ def _struct(value: Any, kind: inspect.StructType, where: str) -> dict[str, Any]:
         if name in converted:
             _fail(_child(where, key), "is given twice. Remove one.")
         if item is not None:
-            converted[name] = convert(item, fields[name].type, _child(where, name))
+            converted[name] = convert(item, fields[name].type, _child(where, name), warnings)
     for name, field in fields.items():
         if field.required and name not in converted:
             _fail(where, f"`{name}` is missing. Add it.")
     return converted
 
 
-def _map(value: Any, kind: inspect.DictType, where: str) -> dict[str, Any]:
+def _map(value: Any, kind: inspect.DictType, where: str, warnings: list[str]) -> dict[str, Any]:
     if not isinstance(value, dict):
         _fail(where, "expected a map of `name: value`.")
     converted: dict[str, Any] = {}
     for key, item in value.items():
-        name = convert(key, kind.key_type, where)
+        name = convert(key, kind.key_type, where, warnings)
         if name in converted:
             _fail(_child(where, key), "is given twice. Remove one.")
-        converted[name] = convert(item, kind.value_type, _child(where, key))
+        converted[name] = convert(item, kind.value_type, _child(where, key), warnings)
     return converted
 
 
-def convert(value: Any, kind: inspect.Type, where: str) -> Any:
+def convert(value: Any, kind: inspect.Type, where: str, warnings: list[str]) -> Any:
     """Returns plain values, and only the keys that were given, so that layers can be merged after."""
     match kind:
         case inspect.Metadata():
-            return convert(value, kind.type, where)
+            return convert(value, kind.type, where, warnings)
         case inspect.UnionType():
-            kinds = [one for one in kind.types if not isinstance(one, inspect.NoneType)]
+            kinds = [member for member in kind.types if not isinstance(member, inspect.NoneType)]
             if len(kinds) == 1:
-                return convert(value, kinds[0], where)
+                return convert(value, kinds[0], where, warnings)
             text = _text(value, where, "a switch's value").strip().lower()
             return _BOOLEANS.get(text, text)
         case inspect.AnyType():
             return value
         case inspect.StructType():
-            return _struct(value, kind, where)
+            return _struct(value, kind, where, warnings)
         case inspect.DictType():
-            return _map(value, kind, where)
+            return _map(value, kind, where, warnings)
         case inspect.ListType():
             items = value if isinstance(value, list) else [] if value is None else [value]
-            return [convert(item, kind.item_type, f"{where}[{i}]") for i, item in enumerate(items)]
+            return [convert(item, kind.item_type, f"{where}[{i}]", warnings) for i, item in enumerate(items)]
         case inspect.LiteralType():
             choices = [str(choice) for choice in kind.values]
             text = _text(value, where, f"one of {', '.join(choices)}")
-            return _word(text, choices) or _fail(where, f"`{text}` is not known. {suggestion(text, choices)}")
+            return _word(text, choices) or _fail(where, _unknown_word(text, choices))
         case inspect.BoolType():
             text = _text(value, where, "true or false").strip()
             if text.lower() not in _BOOLEANS:
                 _fail(where, f"expected true or false, got `{text}`.")
             return _BOOLEANS[text.lower()]
         case inspect.IntType() | inspect.FloatType():
-            return _number(value, kind, where)
+            return _number(value, kind, where, warnings)
     return _text(value, where, "text")

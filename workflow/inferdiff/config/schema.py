@@ -1,5 +1,6 @@
 """The one schema of the config. `config/README.md` is generated from it."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
@@ -15,9 +16,11 @@ if TYPE_CHECKING:
     FrameworkName = str
 else:
     FrameworkName = Literal[tuple(FRAMEWORKS)]
+Threads = Annotated[int, Meta(ge=1, le=1024)]
 Builtin = Literal["yolov3", "prelu", "prelu_flat", "reducemean", "classifier"]
 Dtype = Literal[
-    "float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool"
+    "float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool",
+    "str",
 ]  # fmt: skip
 
 
@@ -49,14 +52,19 @@ class InputEntry(Struct):
     shape: Annotated[list[Dimension] | None, doc("Its dimensions.")] = None
     dtype: Annotated[Dtype | None, doc("Its type, for formats that don't declare one.")] = None
     range: Annotated[list[float] | None, doc("`[low, high)` of generated values. Floats default to `[0, 1]`.")] = None
-    file: Annotated[str | None, doc("A `.npy`, an `.npz` with an array of the input's name, or an image.")] = None
+    value: Annotated[str | None, doc("One number or string that fills the input, such as a sample rate.")] = None
+    file: Annotated[
+        str | None,
+        doc("A `.npy`, an `.npz` with an array of the input's name, an image, or a `.txt` with a string on each line."),
+    ] = None
     size: Annotated[list[Count] | None, doc("Image: `[width, height]`. By default, from the shape.")] = None
     scale: Annotated[float | None, doc("Image: values are (pixel − mean) × scale. By default 1/255 for floats.")] = None
     mean: Annotated[list[float] | None, doc("Image: one number, or one for each channel.")] = None
     channels: Annotated[Literal["rgb", "bgr"], doc("Image: the channel order.")] = "rgb"
-    max_shape: Annotated[list[Dimension] | None, doc("The leak probe varies the shape between `shape` and this.")] = (
-        None
-    )
+    max_shape: Annotated[
+        list[Dimension] | None, doc("Outputs, peak memory and leaks are measured on shapes from `shape` to this.")
+    ] = None
+    step: Annotated[Count, doc("Sizes between `shape` and `max_shape` are this far apart.")] = 1
 
 
 class Timing(Struct):
@@ -76,7 +84,17 @@ class ModelEntry(Struct):
         doc("`.onnx`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, or `hf://owner/repo[@revision]/path`."),
     ] = None
     weights: Annotated[str | None, doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")] = None
-    inputs: Annotated[dict[str, InputEntry], doc("Inputs by name.")] = {}
+    inputs: Annotated[dict[str, InputEntry], doc("Inputs by name or glob. A name wins over a glob.")] = {}
+    samples: Annotated[
+        list[str], doc("Folders, globs or files of `.npz`, `.npy`, images or `.txt`. Each file is one inference.")
+    ] = []
+    carry: Annotated[
+        dict[str, str], doc("Inputs that take an output of the step before, as in `{past.*: present.*}`.")
+    ] = {}
+    steps: Annotated[Count | None, doc("Inferences for each sample, before the state is reset.")] = None
+    tolerance: Annotated[
+        Tolerance | None, doc("Any keys of `tolerance`, for this model. The others stay as the run has them.")
+    ] = None
     frameworks: Annotated[list[FrameworkName] | None, doc("By default, each one that reads the format.")] = None
     targets: Annotated[list[Target] | None, doc("Replaces `targets` for this model.")] = None
     probes: Annotated[list[Probe] | None, doc("Replaces `probes` for this model.")] = None
@@ -84,9 +102,13 @@ class ModelEntry(Struct):
         Timing | None,
         doc("Replaces `timing` for this model."),
     ] = None
+    threads: Annotated[Threads | None, doc("Replaces `threads` for this model.")] = None
     batches: Annotated[list[Count], doc("Sizes of the inputs' first dimension to sweep.")] = []
     options: Annotated[dict[FrameworkName, Options], doc("Laid over the run's `options` for this model.")] = {}
-    variant_of: Annotated[str | None, doc("The model that this is a variant of. It takes that one's inputs.")] = None
+    variant_of: Annotated[
+        str | None,
+        doc("The model that this is a variant of. It takes that one's `inputs`, `samples`, `carry` and `steps`."),
+    ] = None
 
 
 class Leak(Struct):
@@ -125,6 +147,7 @@ class Acceptance(Struct):
     ] = None
     framework: Annotated[FrameworkName | None, doc("By default, any.")] = None
     target: Annotated[Target | None, doc("By default, any.")] = None
+    version: Annotated[str | None, doc("The version that regressed, as `frameworks` names it. By default, any.")] = None
 
 
 class Config(Struct):
@@ -134,7 +157,7 @@ class Config(Struct):
     ] = {}
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a card.")] = None
-    threads: Annotated[int, Meta(ge=1, le=1024, description="Threads for each inference.")] = 1
+    threads: Annotated[Threads, doc("Threads for each inference.")] = 1
     probes: Annotated[list[Probe], doc("What to measure.")] = field(
         default_factory=lambda: ["outputs", "memory", "latency", "leak", "layers"]
     )
@@ -149,7 +172,7 @@ class Config(Struct):
     installer: Annotated[
         Literal["rattler", "conda"], doc("`conda` installs the locks with the `conda` or `mamba` on PATH.")
     ] = "rattler"
-    explain: Annotated[bool, doc("Look for the guilty node and a way out of each regression.")] = True
+    explain: Annotated[bool, doc("Look for the node behind each regression, and for a workaround.")] = True
     gate: Annotated[
         list[Aspect] | None,
         doc(
@@ -164,4 +187,15 @@ class Config(Struct):
         return Gate.of(self.gate)
 
     def tolerance_of(self, model: str) -> Tolerance:
-        return self.tolerance
+        """A model's own keys were laid over the run's tolerance when the config was loaded."""
+        entry = self.models.get(model)
+        return (entry and entry.tolerance) or self.tolerance
+
+    def is_downgrade(self, framework: str) -> bool:
+        """Whether a release is listed after a newer one."""
+        numbers = [
+            [int(part) for part in entry.version.split(".")]
+            for entry in self.frameworks[framework]
+            if entry.version and entry.version.replace(".", "").isdecimal()
+        ]
+        return any(later[: len(earlier)] < earlier[: len(later)] for earlier, later in pairwise(numbers))

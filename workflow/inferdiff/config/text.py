@@ -1,6 +1,7 @@
 """Reads YAML with every scalar kept as text, so that 1.10 is never 1.1."""
 
 import codecs
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from inferdiff.errors import UserError
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 MAX_VALUES = 100_000
+NO_RANGES = "is a range of versions. List the releases to compare, oldest first, as in [1.16, latest]."
 Tree: TypeAlias = "str | list[Tree] | dict[str, Tree] | None"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -80,6 +82,9 @@ def parse(text: str, origin: str) -> Tree:
         if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
             raise _too_deep(origin) from None
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        source = "".join(text.splitlines()[error.problem_mark.line :][:1]) if error.problem_mark else ""
+        if bound := re.search(r"[:\[,-]\s*(>=?\s*v?\d[\d.]*)|^(>=?\s*v?\d[\d.]*)", source):
+            raise UserError(f"{origin}: {line}`{bound[1] or bound[2]}` {NO_RANGES}") from None
         raise UserError(
             f"{origin}: {line}not valid YAML: {error.problem}. Indent with spaces, and put single quotes "
             "around text that has a colon, a bracket or a backslash."

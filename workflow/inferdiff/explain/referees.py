@@ -1,117 +1,175 @@
-"""Asks others what a model's outputs should be, and weighs their answers."""
+"""The follow-up on outputs that differ: is it rounding, and if not, which version is right?"""
 
-import json
-import subprocess
-import sys
+import tempfile
+from pathlib import Path
 
-import msgspec
+from msgspec import structs
 
-from inferdiff import locations
-from inferdiff.envs import install, installed, provide
-from inferdiff.envs.lock import Request, find_lock
-from inferdiff.errors import UserError
-from inferdiff.files import is_complete
-from inferdiff.host import processes
-from inferdiff.judge import words
-from inferdiff.measure import outputs
+from inferdiff.files import read_record
+from inferdiff.judge import inferences, outputs, words
+from inferdiff.judge.inferences import Behaviour, Twin
 from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.outputs import inputs_of
 from inferdiff.measure.process import ProbeError
 from inferdiff.records.explanation import Opinion
 from inferdiff.records.finding import Finding
-from inferdiff.records.outputs import OutputRun, Outputs
+from inferdiff.records.outputs import Outputs
 from inferdiff.records.referees import Refereed
-from inferdiff.records.task import Subject, Task
+from inferdiff.records.task import Task
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.stats import tensors
+from inferdiff.stats import parts, tensors
+from inferdiff.stats.rounding import Yardstick
+from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_outputs
+from inferdiff.worker.tensors import fold
 
-_REFERENCE_TIMEOUT_S = 90
-# Shipped environments, for a plan that has no other framework.
-_STAND_BY = (("onnxruntime", "1.32"), ("openvino", "2024.6"), ("opencv", "4.8"))
-
-
-def _reference(launch: Launch) -> Opinion:
-    """In a process of its own, as it can take hours and all memory."""
-    opinion = Opinion("ONNX's reference evaluator")
-    command = [sys.executable, "-P", "-m", "inferdiff.explain.reference"]
-    try:
-        done = processes.run(command, stdin=json.dumps([launch.path, launch.inputs]), timeout_s=_REFERENCE_TIMEOUT_S)
-    except subprocess.TimeoutExpired:
-        opinion.message = f"it took more than {_REFERENCE_TIMEOUT_S} s"
-        return opinion
-    if done.returncode:
-        opinion.message = processes.last_lines(done.stderr, 1)
-    else:
-        opinion.outputs = msgspec.json.decode(done.stdout.splitlines()[-1], type=OutputRun)
-    return opinion
+_NAMES = ("{baseline}", "{candidate}")
+_MOST_CORRECTED = 3  # If the candidate is right on this many of the worst samples, the others are not asked about.
+_UNRELATED = 0.25  # A variant that is typically this far from its model cannot be judged by it.
+_NO_FURTHER = {"largest": 2, "typical": 1.25}
 
 
-def _other_framework(launch: Launch, others: dict[str, Subject]) -> Opinion:
-    context, own = launch.context, launch.subject
-    opinion = Opinion("another framework", message="none is installed where this job ran")
-    for label, other in others.items():
-        try:
-            return Opinion(words.version(*label.split(" ", 1)), outputs.run(prepare(context, other))[0])
-        except ProbeError as error:
-            opinion.message = words.first_line(error.message)
-    for framework, version in (pair for pair in _STAND_BY if pair[0] != own.framework):
-        request = Request(framework, "release", f"{framework}-{version}", version)
-        lock = find_lock(request)
-        if context.cluster and not (lock and is_complete(install.prefix_of(lock, context.installer))):
-            continue
-        try:
-            record = provide.fetch(request, context.installer, str(locations.SHIPPED))
-            subject = Subject(framework, "cpu", own.model, installed.path(record), 1, {}, {})
-            return Opinion(words.version(framework, version), outputs.run(prepare(context, subject))[0])
-        except (ProbeError, UserError) as error:
-            opinion.message = words.first_line(str(error))
-    return opinion
-
-
-def run(context: JobContext, task: Task) -> Refereed:
-    baseline = prepare(context, task.subjects["baseline"])
-    others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
-    if "opinions" not in task.aspects or baseline.model.format != "onnx":
-        return Refereed()
-    return Refereed(opinions=[_reference(baseline), _other_framework(baseline, others)])
-
-
-def _side(truth: tensors.Arrays, sides: list[list[OutputRun]], allowed: tensors.Allowance) -> list[bool]:
+def _matches(truth: Arrays, twins: list[Twin], allowed: Allowance) -> list[bool]:
     """Which versions match. Shapes and types count only where values cannot tell them apart."""
+    truth = {name: fold(array) for name, array in truth.items()} if twins[0].folded else truth
     for loosely in (True, False):
         right = [
-            all(tensors.agree(tensors.compare(truth, read_outputs(run), allowed, loosely=loosely)) for run in runs)
-            for runs in sides
+            all(tensors.agree(tensors.compare(truth, twin.baseline(), allowed, loosely=loosely)) for twin in twins),
+            all(
+                not twin.failure and tensors.agree(tensors.compare(truth, twin.candidate(), allowed, loosely=loosely))
+                for twin in twins
+            ),
         ]
         if not all(right):
             break
     return right
 
 
-def weigh(
-    opinions: list[Opinion], names: tuple[str, str], sides: list[list[OutputRun]], allowed: tensors.Allowance
-) -> tuple[bool, str]:
-    """Whether the candidate is the right one: some referee must side with it, and none with the baseline."""
+def weigh(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> tuple[list[int], str]:
+    """For the baseline and the candidate, how many referees agree with it alone; and a sentence on that."""
     votes = [0, 0]
     said = []
     for opinion in opinions:
         if opinion.outputs is None:
             said.append(f"{opinion.referee} could not run it ({words.first_line(opinion.message, 120)})")
             continue
-        right = _side(read_outputs(opinion.outputs), sides, allowed)
+        right = _matches(read_outputs(opinion.outputs), twins, allowed)
         if sum(right) == 1:
             votes[right.index(True)] += 1
-        whom = names[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"
+        whom = _NAMES[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"
         said.append(f"{opinion.referee} agrees with {whom}")
-    winner = names[bool(votes[1])] if votes.count(0) == 1 else None
-    return winner == names[1], f"{f'{winner} is right' if winner else 'Which is right stays open'}: {'; '.join(said)}."
+    ruling = f"{_NAMES[bool(votes[1])]} is right" if votes.count(0) == 1 else "Which is right stays open"
+    return votes, f"{ruling}: {'; '.join(said)}."
+
+
+def _any_ran(opinions: list[Opinion]) -> bool:
+    return any(opinion.outputs for opinion in opinions)
+
+
+def _ask_about_the_worst(
+    launch: Launch, task: Task, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: Refereed
+) -> None:
+    """A shape that we chose is always asked about, since a baseline that runs it may still be wrong there."""
+    from inferdiff.explain import opinions
+
+    others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
+    corrected = 0
+    while (worst := outputs.finding_of(*sides, allowed, result.rounding, result.left_out)).verdict == "regressed":
+        sample, our_shape = worst.worst_sample or "", bool(worst.worst_sample and launch.model.other_shapes)
+        if not (our_shape or "opinions" in task.aspects):
+            return
+        twins = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, worst.step)]
+        with tempfile.TemporaryDirectory(prefix="inferdiff-") as folder:
+            inputs = inputs_of(launch, sample, worst.step, Path(folder)) if sample or worst.step else launch.inputs
+            answers = opinions.ask(structs.replace(launch, inputs=inputs), others)
+        votes, said = weigh(answers, twins, allowed)
+        if votes[1] and not votes[0]:
+            result.notes += [f"On {sample}, {said}" if sample else said] * (not corrected)
+            corrected += 1
+            result.left_out.append(sample)
+            if corrected == _MOST_CORRECTED:
+                break
+        elif our_shape and not votes[0] and (_any_ran(answers) or _any_ran(opinions.ask(launch, others))):
+            result.left_out.append(sample)
+            result.notes.append(f"The {sample} is left out, since no referee confirms the baseline there. {said}")
+        else:
+            result.notes.append(f"On {sample}: {said}" if sample else said)
+            return
+    result.corrected = corrected > 0
+
+
+def _ask_the_model(model: Behaviour, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: Refereed) -> None:
+    """A variant approximates its model, so a version that comes as close to that as the baseline did is no worse."""
+    truths = {(twin.sample, twin.step): twin for twin in inferences.twins(model, sides[0])}
+    rounded = {(entry.sample, entry.step, entry.threads, entry.output) for entry in result.rounding}
+    distances, no_further = [], True
+    for twin, differences in outputs.differences(*sides, allowed):
+        differing = {found.name for found in differences if found.differs}
+        truth = truths.get((twin.sample, twin.step))
+        if differing and (truth is None or twin.failure or truth.folded != twin.folded):
+            return
+        if not differing or truth is None:
+            continue
+        baseline, candidate = twin.baseline(), twin.candidate()
+        for name, before, expected in tensors.paired(baseline, truth.baseline(), loosely=True):
+            if name not in differing:
+                continue
+            after = candidate.get(name)
+            if expected is None or after is None or not before.shape == after.shape == expected.shape:
+                return
+            if before.dtype != after.dtype or before.dtype.kind not in "fiub":
+                return
+            was, now = parts.Drift(expected, before), parts.Drift(expected, after)
+            yardstick = Yardstick(now, *allowed.bounds(name, before))
+            yardstick.add(was)
+            is_close = was.spread < _UNRELATED and not now.changed_finiteness and yardstick.covers(**_NO_FURTHER)
+            no_further &= is_close or (twin.sample, twin.step, twin.threads, name) in rounded
+            distances.append((was.spread, now.spread))
+    if distances:
+        before_text, after_text = (f"{100 * max(side):.2g}%" for side in zip(*distances, strict=True))
+        result.no_further = no_further
+        result.notes.append(
+            f"Against the model that it is a variant of, its values are off by up to {before_text} on {_NAMES[0]} "
+            f"and {after_text} on {_NAMES[1]}, as a root mean square."
+        )
+
+
+def run(context: JobContext, task: Task) -> Refereed:
+    from inferdiff.explain import rounding
+
+    launch = prepare(context, task.subjects["baseline"])
+    measured = [read_record(Path(path), Outputs) for path in task.reads]
+    allowed = tensors.allowance(context.tolerance, *measured[:2])
+    baseline, candidate = (outputs.behaviour(side, context.tolerance) for side in measured[:2])
+    result = Refereed(rounding=rounding.measure(launch, baseline, candidate, allowed))
+    for model in measured[2:]:
+        if model.status == "ok":
+            _ask_the_model(outputs.behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
+    if launch.model.format == "onnx" and not result.no_further:
+        try:
+            _ask_about_the_worst(launch, task, (baseline, candidate), allowed, result)
+        except ProbeError as error:
+            result.notes.append(
+                f"No referee was asked, as the baseline failed again: {words.first_line(error.message)}"
+            )
+    return result
 
 
 def apply(finding: Finding, refereed: Refereed, measured: tuple[Outputs, Outputs], tolerance: Tolerance) -> None:
-    if refereed.opinions:
-        names, allowed = (finding.baseline, finding.candidate), tensors.allowance(tolerance, *measured)
-        corrected, said = weigh(refereed.opinions, names, [side.runs for side in measured], allowed)
-        finding.notes.append(said)
-        if corrected:
-            finding.verdict, finding.command = "improved", None
-            finding.summary += f" {finding.candidate} corrects a wrong result."
+    for note in refereed.notes:
+        finding.notes.append(note.replace(_NAMES[0], finding.baseline).replace(_NAMES[1], finding.candidate))
+    if refereed.corrected:
+        finding.verdict = "improved"
+        finding.summary += f" {finding.candidate} corrects a wrong result."
+    elif refereed.rounding or refereed.left_out:
+        baseline, candidate = (outputs.behaviour(side, tolerance) for side in measured)
+        allowed = tensors.allowance(tolerance, *measured)
+        judged = outputs.finding_of(baseline, candidate, allowed, refereed.rounding, refereed.left_out)
+        finding.verdict, finding.outputs = judged.verdict, judged.differences
+        finding.worst_sample, finding.step = judged.worst_sample, judged.step
+        finding.summary = f"{words.pair(finding)}: {judged.what}."
+    if refereed.no_further and finding.verdict == "regressed":
+        finding.verdict = "same"
+        finding.summary += " It is as close to its model as before."
+    if finding.verdict != "regressed":
+        finding.command = None

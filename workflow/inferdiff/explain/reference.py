@@ -2,18 +2,33 @@
 
 import json
 import sys
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from inferdiff.measure.outputs import TENSORS
 from inferdiff.worker import adapter, tensors
 
 
+class BatchNormalization(OpRun):
+    """From opset 9 to 13, the evaluator's own takes the default `momentum` to mean training."""
+
+    def _run(self, x: Any, *statistics: Any, epsilon: float = 1e-5, **_: Any) -> tuple[Any]:
+        scale, bias, mean, variance = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in statistics)
+        return ((scale * (x - mean) / np.sqrt(variance + epsilon) + bias).astype(x.dtype),)
+
+
+def evaluator_of(model: onnx.ModelProto) -> ReferenceEvaluator:
+    opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
+    return ReferenceEvaluator(model, new_ops=[BatchNormalization] if 9 <= opset <= 13 else None)
+
+
 def main() -> None:
     path, inputs = json.load(sys.stdin)
-    evaluator = ReferenceEvaluator(onnx.load(path, format="protobuf"))
+    evaluator = evaluator_of(onnx.load(path, format="protobuf"))
     values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
     named = {name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)}
     print(json.dumps(tensors.store(named, str(TENSORS)) | {"threads": 1}))

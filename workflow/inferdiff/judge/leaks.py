@@ -7,6 +7,7 @@ from inferdiff.records.names import Verdict
 from inferdiff.stats import growth
 
 _RETAINED_BYTES = 5 << 20
+_SHAPE_FLOOR_BYTES = 2 << 10
 _CHANGE = 2  # leaks grow unevenly, so two of them differ only beyond this factor
 
 
@@ -52,6 +53,9 @@ def result(leak: Leak) -> LeakResult:
         }
     found.detectable_bytes_per_inference = round(inferences.detectable_bytes) if inferences.detectable_bytes else None
     found.detectable_bytes_per_load = round(loads.detectable_bytes) if loads.detectable_bytes else None
+    per_shape = growth.per_new_shape(leak.shapes)
+    if per_shape is not None and inferences.verdict != "leak":  # a leak grows on new shapes too
+        found.new_shapes, found.bytes_per_new_shape = leak.shapes[-1][0], round(_bytes(per_shape))
     if "leak" in (inferences.verdict, loads.verdict):
         found.verdict = "leak"
     elif "inconclusive" in (inferences.verdict, loads.verdict):
@@ -88,6 +92,15 @@ def sensitivity(leak: LeakResult) -> str:
 
 
 def observations(leak: LeakResult) -> list[Observation]:
+    cache = (
+        f"It grows by {words.size(leak.bytes_per_new_shape)} for each new shape, over {leak.new_shapes} shapes, and "
+        "not when a shape comes again. That is a cache, not a leak."
+    )
+    settles = leak.bytes_per_new_shape and leak.verdict != "inconclusive"
+    return _leaked_or_retained(leak) + ([Observation("shape_cache", cache)] if settles else [])
+
+
+def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
     if leak.verdict == "leak":
         return [Observation("leak", f"It leaks {_amounts(_rates(leak))}.")]
     if leak.verdict == "retained" and (split := leak.retained):
@@ -113,6 +126,18 @@ def _beyond(first: LeakResult, second: LeakResult) -> dict[str, float]:
     }
 
 
+def _on_new_shapes(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
+    """A cache grows fastest at first, so two are compared only over a similar number of shapes."""
+    before, after = baseline.bytes_per_new_shape, candidate.bytes_per_new_shape
+    fewer, more = sorted((baseline.new_shapes, candidate.new_shapes))
+    if not (before or after) or 2 * fewer < more:
+        return "same", "", None
+    what = f"its memory for each new shape went from {words.size(before)} to {words.size(after)}"
+    if after > _CHANGE * before + _SHAPE_FLOOR_BYTES:
+        return "regressed", what, after / before if before else None
+    return "improved" if before > _CHANGE * after + _SHAPE_FLOOR_BYTES else "same", what, None
+
+
 def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
     if "inconclusive" in (baseline.verdict, candidate.verdict):
         return "inconclusive", "memory neither settled nor kept growing within the leak probe's budget", None
@@ -124,6 +149,9 @@ def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, fl
             f"it leaks {_amounts(new)}, {'far more than before' if ratio else 'which is new'}",
             ratio,
         )
+    on_shapes, cache, ratio = _on_new_shapes(baseline, candidate)
+    if on_shapes == "regressed":
+        return on_shapes, f"{cache}; shapes that come again add nothing", ratio
     if gone := _beyond(candidate, baseline):
         return "improved", f"it no longer leaks {_amounts(gone)}", None
     if before.keys() != after.keys():
@@ -132,8 +160,5 @@ def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, fl
             f"one leaks {_amounts(before | after)}, which is near the least that can be seen",
             None,
         )
-    return (
-        "same",
-        f"both leak; now {_amounts(after)}" if after else f"no leak; {sensitivity(candidate)}",
-        None,
-    )
+    what = f"both leak; now {_amounts(after)}" if after else f"no leak; {sensitivity(candidate)}"
+    return on_shapes, f"{what}; {cache}" if cache else what, None

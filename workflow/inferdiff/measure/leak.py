@@ -1,25 +1,59 @@
 """The leak probe: repeats inferences, and whole cycles of load and release, until memory is flat."""
 
+import math
 import time
+from typing import Any
 
 from inferdiff.host.machine import MIB
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.process import ProbeProcess
+from inferdiff.measure.process import ProbeError, ProbeProcess
+from inferdiff.models import shapes
 from inferdiff.records.leak import Leak, Series
+from inferdiff.records.model import Model
 from inferdiff.stats import growth
 
 _ENOUGH_GROWTH = 256 * MIB
 _ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
-_CHEAP_S = 0.7  # flat sooner than this, it goes on, to see smaller leaks
+_CHEAP_S = 0.7  # A series runs at least this long even when flat, so that smaller leaks show.
+_NEW_SHAPES = 128
+_MOST_SETTINGS = 16  # An input this small is likely a setting, such as a scale, and keeps its values.
 
 
-def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float) -> Series:
-    largest = {one.name: one.max_shape for one in probe.launch.model.inputs if one.max_shape and not rule.loads}
+def _sources(model: Model) -> dict[str, list[float] | list[str] | None]:
+    """For each input whose values may change, their range or words. None stands for the user's own floats."""
+    sources: dict[str, list[float] | list[str] | None] = {}
+    for input_ in model.inputs:
+        if input_.range and input_.range[0] < input_.range[1]:
+            sources[input_.name] = input_.range
+        elif len(input_.words) > 1:
+            sources[input_.name] = input_.words
+        elif input_.file and input_.dtype[0] == "f" and math.prod(input_.shape) > _MOST_SETTINGS:
+            sources[input_.name] = None
+    return sources
+
+
+def _first_pass(probe: ProbeProcess, result: Leak, budget_s: float) -> dict[str, Any]:
+    """Runs each sample or shape once, while it is new. Returns the cycle over those that it had time for."""
+    model = probe.launch.model
+    others = shapes.up_to_the_largest(model.inputs, _NEW_SHAPES) if model.varies and not model.samples else []
+    length = max(len(model.stored), len(others) + 1)
+    cycle = {"sources": _sources(model), "shapes": others, "length": length}
+    started, covered = time.monotonic(), 0
+    while covered < length > 1 and (covered < 2 or time.monotonic() - started < budget_s):
+        count = min(covered // 8 + 1, length - covered) * (model.steps or 1)
+        answer = probe.call("repeat", count=count, loads=False, seconds=0.5, **cycle)
+        covered = answer["begun"]
+        if model.varies:
+            result.shapes.append((answer["shapes"], probe.snapshot(trim=True)))
+    return cycle | {"length": max(covered, 1)}
+
+
+def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: Any) -> Series:
     started = time.monotonic()
     series: Series = []
     count = 0
     while True:
-        count += probe.call("repeat", count=max(count // 20, 1), loads=rule.loads, largest=largest, seconds=0.5)
+        count += probe.call("repeat", count=max(count // 20, 1), loads=rule.loads, seconds=0.5, **cycle)["done"]
         series.append((count, probe.snapshot(trim=True)))
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
@@ -46,6 +80,12 @@ def measure(launch: Launch, result: Leak, budget_s: float) -> None:
         result.trimmed = probe.snapshot(trim=True)
         # Inferences go first: a cache of the whole process that they fill would look like a leak of the loads.
         probe.call("load")
-        result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2)
+        try:
+            cycle = _first_pass(probe, result, budget_s / 8)
+        except ProbeError as error:
+            if error.status == "failed" and launch.model.varies and not launch.model.samples:
+                error.message = f"At a shape up to `max_shape`: {error.message}\n{shapes.ADVICE}"
+            raise
+        result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2, **cycle)
         probe.call("release")
         result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))

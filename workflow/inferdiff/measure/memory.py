@@ -2,7 +2,8 @@
 
 from inferdiff.host.machine import MIB
 from inferdiff.measure.launch import Launch
-from inferdiff.measure.process import ProbeProcess
+from inferdiff.measure.process import ProbeError, ProbeProcess
+from inferdiff.models import shapes
 from inferdiff.records.measurement import Memory, MemoryRun, Snapshot
 from inferdiff.records.names import Phase
 
@@ -11,7 +12,24 @@ _MOST_RUNS = 10
 _TIMELINE_POINTS = 200
 
 
-def run(launch: Launch) -> MemoryRun:
+def _run_workload(probe: ProbeProcess, warnings: list[str] | None) -> None:
+    model = probe.launch.model
+    probe.call("infer", count=5, seconds=0.4, start=1)  # some frameworks lay out their buffers only in the second
+    place = 0
+    while place < model.sequence_length > 1:
+        place += len(probe.call("infer", count=model.sequence_length - place, start=place)["samples_s"])
+    for changed in model.other_shapes if model.varies else ():
+        try:
+            for _ in range(2):
+                probe.call("run_sample", shapes=changed)
+        except ProbeError as error:
+            if error.status != "failed":
+                raise
+            if warnings is not None and not warnings:
+                warnings.append(f"The peak leaves out the {shapes.label(changed)}, at which it fails. {shapes.ADVICE}")
+
+
+def run(launch: Launch, warnings: list[str] | None = None) -> MemoryRun:
     phases: dict[Phase, Snapshot] = {}
     with ProbeProcess(launch, watch_card=True) as probe:
         probe.ready()
@@ -20,7 +38,7 @@ def run(launch: Launch) -> MemoryRun:
         phases["load"] = probe.snapshot()
         probe.first_inference()
         phases["first_inference"] = probe.snapshot()
-        probe.call("infer", count=5, seconds=0.4)  # ONNX Runtime lays out its buffers only in the second
+        _run_workload(probe, warnings)
         phases["steady"] = probe.snapshot()
         library_bytes = probe.library_bytes()
         probe.call("release")
@@ -44,6 +62,6 @@ def repeated(launch: Launch, runs: list[MemoryRun], least: int = _LEAST_RUNS) ->
 
 
 def measure(launch: Launch, result: Memory) -> None:
-    result.runs = repeated(launch, [])
+    result.runs = repeated(launch, [run(launch, result.warnings)])
     if launch.in_effect.device == "CUDA" and result.runs[0].gpu_peak_bytes is None:
         result.warnings.append("GPU memory was not measured, because NVML does not show this process's use.")

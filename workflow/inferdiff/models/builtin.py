@@ -5,10 +5,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from inferdiff import locations
-from inferdiff.files import build_once, code_digest
+from inferdiff.files import build_once
 from inferdiff.models.formats import WEIGHTS
 from inferdiff.records.model import Declared, Model
 from inferdiff.records.names import Format
+
+GENERATION = 1  # raise it when a change to a generator changes its model
 
 
 class Builtin(Struct):
@@ -33,12 +35,8 @@ MODELS = {
 }
 
 
-def code() -> str:
-    return code_digest("models/generators")
-
-
 def folder(name: str) -> Path:
-    return locations.cache() / "models" / f"{name}-{code()}"
+    return locations.cache() / "models" / f"{name}-{GENERATION}"
 
 
 def files(model: Model) -> tuple[str, str | None]:

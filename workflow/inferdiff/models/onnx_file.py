@@ -7,25 +7,27 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from inferdiff.errors import UnreadableModelError, UserError
-from inferdiff.models.formats import Contents, check_file
+from inferdiff.models.formats import ITEMS, Contents, check_file
 from inferdiff.records.model import Declared, Node
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Identity", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice")
+_VOCABULARIES = ("cats_strings", "keys_strings", "pool_strings")
+_MOST_WORDS = 200
 
 
-def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+def constants(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
     yield from graph.initializer
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("t"):
                 yield attribute.t
             if attribute.HasField("g"):
-                yield from _tensors(attribute.g)
+                yield from constants(attribute.g)
 
 
 def _external_data(model: onnx.ModelProto) -> dict[str, int]:
     ends: dict[str, int] = {}
-    for tensor in _tensors(model.graph):
+    for tensor in constants(model.graph):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             fields = {entry.key: entry.value for entry in tensor.external_data}
             name = fields.get("location", "")
@@ -65,14 +67,37 @@ def _table_rows(graph: onnx.GraphProto, name: str) -> int | None:
     return min(rows, default=None)
 
 
+def _words(graph: onnx.GraphProto, name: str) -> list[str]:
+    """The vocabulary of the first encoder that this input reaches. Other strings would all count as unknown."""
+    reached = {name}
+    for node in graph.node:
+        if reached.intersection(node.input):
+            for attribute in node.attribute:
+                if attribute.name in _VOCABULARIES and attribute.strings:
+                    return [word.decode(errors="replace") for word in attribute.strings[:_MOST_WORDS]]
+            reached.update(node.output)
+    return []
+
+
 def _declared(graph: onnx.GraphProto, value: onnx.ValueInfoProto, where: str) -> Declared:
-    tensor = value.type.tensor_type
+    kind = value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
+    sequence = kind.HasField("sequence_type")
+    tensor = (kind.sequence_type.elem_type if sequence else kind).tensor_type
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
-    if dtype is None or dtype.kind not in "fiub" or dtype.type.__module__ != "numpy":
-        raise UnreadableModelError(f"{where}: input `{value.name}` is no NumPy tensor of numbers, so it cannot be fed.")
-    shape = [one.dim_value if one.dim_value > 0 else one.dim_param for one in tensor.shape.dim]
-    rows = _table_rows(graph, value.name) if dtype.kind in "iu" else None
-    return Declared(value.name, dtype.name, list(shape) if tensor.HasField("shape") else None, rows)
+    if dtype is None or dtype.kind not in "fiubO" or dtype.type.__module__ != "numpy":
+        raise UnreadableModelError(
+            f"{where}: input `{value.name}` cannot be fed. It must be a tensor of strings or of a NumPy number type, "
+            "or a sequence of those."
+        )
+    shape: list[int | str] = [size.dim_value if size.dim_value > 0 else size.dim_param for size in tensor.shape.dim]
+    return Declared(
+        value.name,
+        "str" if dtype.kind == "O" else dtype.name,
+        [*([ITEMS] if sequence else []), *shape] if tensor.HasField("shape") else None,
+        _table_rows(graph, value.name) if dtype.kind in "iu" else None,
+        _words(graph, value.name) if dtype.kind == "O" else [],
+        sequence,
+    )
 
 
 def _load(path: str, where: str) -> onnx.ModelProto:

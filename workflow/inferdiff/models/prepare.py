@@ -1,48 +1,51 @@
 """Writes a model's input tensors once, so that every version reads the same bytes."""
 
-import math
+import json
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from inferdiff.files import replacing, write_record
-from inferdiff.models import builtin
-from inferdiff.records.model import Input, Model, Prepared, input_paths
+from inferdiff.files import replacing, write_record, write_text
+from inferdiff.models import builtin, workload
+from inferdiff.records.model import Model, Prepared, input_paths
+from inferdiff.worker import tensors
+from inferdiff.worker.workload import DESCRIPTION, SAMPLES
 
 
-def generate(one: Input, seed: int) -> NDArray[Any]:
-    assert one.range is not None
-    low, high = one.range
-    random = np.random.default_rng(seed)
-    if low == high:
-        return np.full(one.shape, low).astype(one.dtype)
-    if one.dtype[0] != "f":
-        values = random.integers(math.ceil(low), max(math.ceil(high), math.ceil(low) + 1), one.shape)
-        return np.asarray(values).astype(one.dtype)
-    floats = np.asarray(random.random(one.shape, np.float32))
-    floats *= high - low
-    floats += low
-    return floats.astype(one.dtype, copy=False)
+def _write_samples(model: Model, folder: Path) -> list[tuple[int, list[str]]]:
+    """One array after another, in one file. Returns where each sample starts, and the inputs that it holds."""
+    places = []
+    with replacing(folder / SAMPLES) as temporary, temporary.open("wb") as file:
+        for index in model.stored:
+            feed = workload.sample(model, index)
+            places.append((file.tell(), list(feed)))
+            for array in feed.values():
+                tensors.write(file, array)
+    return places
 
 
-def prepare(model: Model, receipt: str) -> None:
+def _write_workload(model: Model, folder: Path) -> None:
+    """What `worker/workload.py` reads. A model that repeats one plain inference has no such file."""
+    sequences = [input_.name for input_ in model.inputs if input_.sequence]
+    if model.samples or model.steps or sequences:
+        description = {
+            "samples": _write_samples(model, folder) if model.samples else [],
+            "steps": model.steps,
+            "carry": model.carry,
+            "decoder": model.decoder,
+            "sequences": sequences,
+        }
+        write_text(folder / DESCRIPTION, json.dumps(description))
+
+
+def prepare(model: Model, record: str) -> None:
     path, _ = builtin.files(model)
-    for seed, (one, stored) in enumerate(zip(model.inputs, input_paths(receipt, model).values(), strict=True)):
-        if one.file:
-            from inferdiff.models import input_files
-
-            array = input_files.read(one)
-        else:
-            array = generate(one, seed)
+    for seed, (input_, stored) in enumerate(zip(model.inputs, input_paths(record, model).values(), strict=True)):
+        array = workload.first_value(input_, seed)
         with replacing(Path(stored)) as temporary, temporary.open("wb") as file:
-            # Not `np.save`, whose error on a full disk has no errno.
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-            file.write(array.reshape(-1).view(np.uint8).data)
+            tensors.write(file, array)
+    _write_workload(model, Path(record).parent)
     nodes = []
     if model.format == "onnx":
         from inferdiff.models import onnx_file
 
         nodes = onnx_file.nodes(path)
-    write_record(Path(receipt), Prepared(model=model, nodes=nodes))
+    write_record(Path(record), Prepared(model=model, nodes=nodes))

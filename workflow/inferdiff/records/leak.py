@@ -15,6 +15,7 @@ class Leak(Measurement, kw_only=True):
     trimmed: Snapshot | None = None
     inferences: Series = []
     loads: Series = []
+    shapes: Series = []  # by the number of different shapes so far, while each was new
 
 
 class Retention(Struct):
@@ -33,3 +34,5 @@ class LeakResult(Struct):
     other_rates: dict[str, float] = {}  # such as `descriptors_per_load`
     detectable_bytes_per_inference: int | None = None
     detectable_bytes_per_load: int | None = None
+    new_shapes: int = 0  # how many were tried
+    bytes_per_new_shape: int = 0  # growth that does not come again with the same shape, so it is no leak

@@ -1,11 +1,14 @@
 """A model, as the rest of the workflow sees it."""
 
 from pathlib import Path
+from string import ascii_lowercase
 
 from msgspec import Struct
 
 from inferdiff.files import FORMAT
 from inferdiff.records.names import Format
+
+Shapes = dict[str, list[int]]  # by input
 
 
 class Declared(Struct):
@@ -15,37 +18,69 @@ class Declared(Struct):
     dtype: str
     shape: list[int | str] | None
     table_rows: int | None = None  # it indexes a table of this many rows
+    words: list[str] = []  # the strings that the model knows
+    sequence: bool = False  # a list of tensors; the first dimension of `shape` is its length
 
 
-class Image(Struct):
+class Image(Struct, omit_defaults=True):
     scale: float
     mean: list[float]
     bgr: bool
     channels_first: bool
+    follows_depth: bool = False  # `scale` is the default for 8 bits, and deeper images get their own
+    own_sides: tuple[bool, bool] = (False, False)  # whether each file keeps its width, and its height
 
 
 class Input(Struct, omit_defaults=True):
     name: str
     dtype: str
-    shape: list[int]
+    shape: list[int]  # in the first inference
     range: list[float] | None = None  # of generated values
     file: str | None = None
     image: Image | None = None
     max_shape: list[int] | None = None
     guessed: list[str] = []
     batched: bool = True
+    step: int = 1  # between the sizes up to `max_shape`
+    declared: list[int | str] | None = None  # the shape in the model's file
+    words: list[str] = []  # generated strings are drawn from these
+    counting: bool = False  # it holds positions: 0, 1, 2 and so on along the last axis
+    sequence: bool = False  # it is fed as a list of the items along its first axis
+    sampled: bool = False  # it comes from each sample; `file` is the first
+    made_up: bool = False  # neither the user nor the input's name says what values it takes
+    seed: int | None = None  # by default, its place among the inputs
+    array: str | None = None  # its name in an .npz, where that differs
+    to_channels_last: bool = False  # its files have the channels first, and the model has them last
+
+    @property
+    def itemsize(self) -> int:
+        """Bytes for each value. For a string it is an estimate."""
+        return {"bool": 1, "str": 64}.get(self.dtype) or int(self.dtype.lstrip(ascii_lowercase)) // 8
 
     @property
     def values(self) -> str:
+        if self.file:
+            return f"from {Path(self.file).name}"
+        if self.counting:
+            return "counting from 0"
         if self.range is None:
-            return f"from {Path(self.file or '').name}"
+            return f"drawn from {', '.join(self.words[:3])}{' and more' * (len(self.words) > 3)}"
         low, high = self.range
         return f"all {low:g}" if low == high else f"uniform in [{low:g}, {high:g})"
 
 
+class InputUsed(Struct):
+    name: str
+    dtype: str
+    shape: list[int]
+    values: str
+    guessed: list[str]
+    made_up: bool = False
+
+
 class Model(Struct, kw_only=True):
     format: Format
-    hash: str  # of its files and its input files
+    hash: str  # of its files, its input files and samples, and how they are run
     builtin: str | None = None
     path: str = ""
     weights: str | None = None
@@ -54,6 +89,47 @@ class Model(Struct, kw_only=True):
     inputs: list[Input] = []
     outputs: list[str] = []
     unreadable: str | None = None
+    samples: list[str] = []  # their files, in order
+    stored: list[int] = []  # the samples that are stored beside the record, for timing, memory and leaks
+    other_shapes: list[Shapes] = []  # generated inputs also run in these shapes
+    varies: bool = False  # `max_shape` or the samples change the shapes
+    carry: dict[str, str] = {}  # for each such input, the output that it takes
+    steps: int | None = None  # for each sample; without it, the state runs through all samples
+    decoder: dict[str, str] = {}  # a decoder's inputs, by role
+
+    @property
+    def sequence_length(self) -> int:
+        """The number of inferences that are timed before the first comes again."""
+        return max(len(self.stored), 1) * (self.steps or 1)
+
+    def inputs_used(self) -> list[InputUsed]:
+        def values(input_: Input) -> str:
+            if input_.name in self.carry:
+                return f"{input_.values} at first, then the output {self.carry[input_.name]}"
+            return f"from {len(self.samples)} samples" if input_.sampled and len(self.samples) > 1 else input_.values
+
+        return [
+            InputUsed(input_.name, input_.dtype, input_.shape, values(input_), input_.guessed, input_.made_up)
+            for input_ in self.inputs
+        ]
+
+    @property
+    def advice(self) -> str:
+        """What to check where the model fails on every version, or nothing if its inputs are not in doubt."""
+        sentences = [
+            f"The shape {input_.shape} of {input_.name} is not the {input_.declared} that the file declares."
+            for input_ in self.inputs
+            if input_.declared and not fits(input_.declared, input_.shape) and self.format == "onnx"
+        ]
+        # Whole numbers are the likeliest cause, as they are often rates, lengths or indices.
+        if made_up := sorted((input_ for input_ in self.inputs if input_.made_up), key=lambda i: i.dtype[0] == "f"):
+            listed = ", ".join(f"{input_.name} ({input_.values})" for input_ in made_up[:5])
+            name = made_up[0].name
+            sentences.append(
+                f"The model may be sound, since inferdiff made up the values of {listed}. Give real ones with "
+                f"`--input {name}=FILE`, `--input {name}=NUMBER` or `--samples`, or under `inputs` in the config."
+            )
+        return " ".join(sentences)
 
 
 class Node(Struct, array_like=True):
@@ -71,13 +147,12 @@ class Prepared(Struct, kw_only=True):
     nodes: list[Node]  # ONNX only
 
 
-def input_paths(receipt: str, model: Model) -> dict[str, str]:
-    return {one.name: str(Path(receipt).with_name(f"input{index}.npy")) for index, one in enumerate(model.inputs)}
+def fits(declared: list[int | str], shape: list[int]) -> bool:
+    return len(declared) == len(shape) and all(
+        isinstance(fixed, str) or fixed == size for fixed, size in zip(declared, shape, strict=True)
+    )
 
 
-class InputUsed(Struct):
-    name: str
-    dtype: str
-    shape: list[int]
-    values: str
-    guessed: list[str]
+def input_paths(record: str, model: Model) -> dict[str, str]:
+    """The inputs of the first inference, beside the model's record."""
+    return {input_.name: str(Path(record).with_name(f"input{index}.npy")) for index, input_ in enumerate(model.inputs)}

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from inferdiff.records.measurement import Measurement
+from inferdiff.records.names import Status
 
 
 class Tensor(Struct):
@@ -21,8 +22,36 @@ class OutputRun(Struct):
     tensors: list[Tensor]
 
 
+class Inference(Struct, omit_defaults=True):
+    """One inference of a workload. Its outputs are arrays of an .npz that it shares with its neighbours."""
+
+    sample: str  # the sample's file, or the shape
+    step: int | None = None  # counted from 1
+    file: str = ""
+    first: int = 0  # the number of its first array in that file
+    folded: bool = False  # large outputs are stored as short summaries
+    token: list[int] | None = None  # the next one that a decoder chose, for each row of the batch
+    status: Status = "ok"  # a generated shape may fail while the model's own shape runs
+    message: str | None = None
+
+
+class Pass(Struct):
+    """All samples, shapes or steps, in order, on one loaded model."""
+
+    threads: int
+    names: list[str]  # of the outputs
+    inferences: list[Inference]
+    generated: bool = False  # its shapes are our choice, so a model need not take them
+
+
 class Outputs(Measurement, kw_only=True):
-    runs: list[OutputRun] = []
+    runs: list[OutputRun] = []  # of the first inference
+    passes: list[Pass] = []  # none for a model that repeats one inference
+
+    @property
+    def files(self) -> list[str]:
+        later = [inference.file for pass_ in self.passes for inference in pass_.inferences if inference.file]
+        return list(dict.fromkeys([*(run.file for run in self.runs), *later]))
 
 
 class OutputDifference(Struct):
@@ -35,3 +64,17 @@ class OutputDifference(Struct):
     allowed_error: float | None = None
     cosine_similarity: float | None = None
     top1_agreement: float | None = None
+    part: str | None = None  # where it differs, if not all over, such as "indices 4 to 83 of axis 1"
+    sample: str | None = None
+    step: int | None = None
+    rounding: float | None = None  # how far rounding moves the baseline, where that explains the difference
+
+
+class Rounding(Struct):
+    """A difference that is no larger than what rounding does to the baseline."""
+
+    sample: str
+    step: int | None
+    threads: int
+    output: str
+    movement: float  # the largest absolute change of that output

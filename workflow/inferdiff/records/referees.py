@@ -1,7 +1,12 @@
-"""What the follow-up task on differing outputs measured."""
+"""What the follow-up task on differing outputs found."""
 
-from inferdiff.records.explanation import Explanation, Opinion
+from inferdiff.records.explanation import Explanation
+from inferdiff.records.outputs import Rounding
 
 
 class Refereed(Explanation, kw_only=True):
-    opinions: list[Opinion] = []
+    rounding: list[Rounding] = []
+    left_out: list[str] = []  # samples or shapes at which the baseline is no measure of the candidate
+    corrected: bool = False  # the referees side with the candidate
+    no_further: bool = False  # a variant is as close to its model as it was
+    notes: list[str] = []  # `{baseline}` and `{candidate}` stand for the versions' names

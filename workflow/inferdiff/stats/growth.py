@@ -19,6 +19,7 @@ _FLOORS = {
     "descriptors": 3,
 }
 _LEAST_POINTS = 10
+_LEAST_STEPS = 5
 
 
 class Rule(Struct, frozen=True):
@@ -54,7 +55,7 @@ def judge(series: Series, rule: Rule) -> Growth:
     rates = {}
     unsettled = False
     for signal, floor in _FLOORS.items():
-        points = [(count, getattr(one, signal)) for count, one in series if getattr(one, signal) is not None]
+        points = [(count, getattr(taken, signal)) for count, taken in series if getattr(taken, signal) is not None]
         late = [point for point in points if point[0] >= total / 2]
         early = [point for point in points if total / 4 <= point[0] <= total / 2]
         if len(late) < 5 or len(early) < 2:
@@ -71,3 +72,17 @@ def judge(series: Series, rule: Rule) -> Growth:
             unsettled = True
     verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
     return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2))
+
+
+def per_new_shape(series: Series) -> dict[str, float] | None:
+    """The typical growth for each new shape, or None with too few. A median passes over an arena's rare steps."""
+    steps = [(before, after) for before, after in pairwise(series) if after[0] > before[0]]
+    if len(steps) < _LEAST_STEPS:
+        return None
+    rates = {
+        signal: median(
+            (getattr(b, signal) - getattr(a, signal)) / (later - earlier) for (earlier, a), (later, b) in steps
+        )
+        for signal in BYTE_SIGNALS
+    }
+    return {signal: rate for signal, rate in rates.items() if rate * series[-1][0] >= _FLOORS[signal]}

@@ -1,5 +1,7 @@
-"""Compares outputs."""
+"""Compares the outputs of two inferences, each by its own rule."""
 
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,8 @@ from numpy.typing import NDArray
 
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.outputs import OutputDifference
-from inferdiff.records.tolerance import Tolerance
+from inferdiff.records.tolerance import OutputRule, Tolerance
+from inferdiff.stats import parts
 
 Arrays = dict[str, NDArray[Any]]
 _NOISE_MARGIN = 3  # a few runs show less than the whole of a model's variation
@@ -19,69 +22,127 @@ class Allowance(Struct):
     atol: float
     half_rtol: float  # for outputs of type float16
     noise: dict[str, float] = {}  # by output, the baseline's own variation
+    rules: dict[str, OutputRule] = {}  # by name or glob
+
+    def rule(self, name: str) -> OutputRule:
+        """A name wins over a glob, and a longer glob over a shorter one."""
+        globs = [pattern for pattern in self.rules if fnmatchcase(name, pattern)]
+        return self.rules.get(name if name in self.rules else max(globs, key=len, default=""), OutputRule())
+
+    def bounds(self, name: str, array: NDArray[Any]) -> tuple[float, float]:
+        """The rtol and atol of one output."""
+        rule = self.rule(name)
+        rtol, atol = (self.half_rtol if array.dtype == np.float16 else self.rtol), self.atol
+        if parts.must_be_equal(array):
+            rtol = atol = 0
+        atol = atol if rule.atol is None else rule.atol
+        return rtol if rule.rtol is None else rule.rtol, atol + _NOISE_MARGIN * self.noise.get(name, 0)
 
 
 def allowance(tolerance: Tolerance, *sides: Measurement) -> Allowance:
     strict, loose = tolerance.outputs, tolerance.low_precision_outputs
     rtol = max(strict.rtol, loose.rtol)
     if sides and all(side.in_effect.tf32 or side.in_effect.precision not in ("f32", None) for side in sides):
-        return Allowance(rtol, max(strict.atol, loose.atol), rtol)
-    return Allowance(strict.rtol, strict.atol, rtol)
+        return Allowance(rtol, max(strict.atol, loose.atol), rtol, rules=tolerance.by_output)
+    return Allowance(strict.rtol, strict.atol, rtol, rules=tolerance.by_output)
 
 
-def _kinds(array: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(np.isnan(array) * 3 + np.isposinf(array) * 2 + np.isneginf(array))
+def vectors(first: NDArray[Any], second: NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Some rows at a time, along the last axis that is longer than 1."""
+    length = next((size for size in reversed(first.shape) if size != 1), 1)
+    if first.size:
+        a, b, rows = first.reshape(-1, length), second.reshape(-1, length), (1 << 19) // length + 1
+        for start in range(0, len(a), rows):
+            yield a[start : start + rows], b[start : start + rows]
+
+
+def least_cosine(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """Two vectors of zeros agree."""
+    least = 1.0
+    for rows in vectors(first, second):
+        a, b = (np.nan_to_num(side.astype(np.float64), posinf=0, neginf=0) for side in rows)
+        lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
+        cosines = np.where(lengths > 0, (a * b).sum(1) / np.where(lengths > 0, lengths, 1), (a == b).all(1))
+        least = min(least, float(cosines.min()))
+    return least
+
+
+def changed_rankings(first: NDArray[Any], second: NDArray[Any], k: int, rtol: float, atol: float) -> int:
+    """The vectors whose k best differ. Values that tie within the tolerance may change places."""
+    changed = 0
+    for rows in vectors(first, second):
+        a, b = (np.nan_to_num(side.astype(np.float64), nan=-1e300, posinf=1e300, neginf=-1e300) for side in rows)
+        best = -np.sort(-a, axis=1)[:, :k]
+        chosen = np.take_along_axis(a, np.argsort(-b, axis=1, kind="stable")[:, :k], axis=1)
+        changed += int((np.abs(chosen - best) > atol + rtol * np.abs(best)).any(1).sum())
+    return changed
+
+
+def _check_rule(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], allowed: Allowance) -> None:
+    rule = allowed.rule(found.name)
+    if rule.cosine is not None and (cosine := least_cosine(first, second)) < rule.cosine - 1e-12:
+        found.differs, found.detail = "values", f"has a cosine similarity of {cosine:.6g}, below {rule.cosine:g}"
+    elif rule.top_k and (count := changed_rankings(first, second, rule.top_k, allowed.rtol, allowed.atol)):
+        rows = f" in {count} of its rows" if first.squeeze().ndim > 1 else ""
+        found.differs, found.detail = "values", f"has another top {rule.top_k}{rows}"
 
 
 def _values(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], allowed: Allowance) -> None:
     if first.dtype.kind not in "fiub":
-        found.differs = None if np.array_equal(first, second) else "values"
+        if changed := np.flatnonzero(first != second).tolist():
+            before, after = (str(side.flat[changed[0]])[:60] for side in (first, second))
+            found.differs = "values"
+            found.detail = f"differs in {len(changed)} of {first.size} strings, such as {before!r} → {after!r}"
         return
-    a, b = first.astype(np.float64), second.astype(np.float64)
-    finite = np.isfinite(a) & np.isfinite(b)
-    if changed := int((_kinds(a[~finite]) != _kinds(b[~finite])).sum()):
-        before, after = (int((~np.isfinite(side)).sum()) for side in (a, b))
-        found.differs, found.detail = (
-            "finiteness",
-            f"NaN or infinity changed in {changed} values: {before} → {after}",
-        )
-    if a.ndim and a.size and a.shape[-1] > 1:
-        found.top1_agreement = float(np.mean(a.argmax(-1) == b.argmax(-1)))
-    a, b = a[finite], b[finite]
-    scale, error = float(np.abs(a).max(initial=0)), float(np.abs(a - b).max(initial=0))
-    rtol = allowed.half_rtol if first.dtype == np.float16 else allowed.rtol
-    exact = first.dtype.kind in "iu" and first.dtype.itemsize >= 4  # index 998 is not nearly 999
-    found.allowed_error = (0 if exact else allowed.atol + rtol * scale) + _NOISE_MARGIN * allowed.noise.get(
-        found.name, 0
-    )
-    found.max_absolute_error, found.max_relative_error = error, error / scale if scale else None
-    if scale and (other_scale := np.abs(b).max()):
-        a, b = a / scale, b / other_scale
-        found.cosine_similarity = float(a @ b / np.sqrt((a @ a) * (b @ b)))
-    if found.differs is None and error > found.allowed_error:
-        found.differs = "values"
+    drift, rule = parts.Drift(first, second), allowed.rule(found.name)
+    found.max_absolute_error = drift.error
+    found.max_relative_error = drift.error / drift.scale if drift.scale else None
+    found.cosine_similarity = drift.cosine
+    if first.size and first.ndim and first.shape[-1] > 1:
+        same = sum(int((a.argmax(1) == b.argmax(1)).sum()) for a, b in vectors(first, second))
+        found.top1_agreement = same * first.shape[-1] / first.size
+    if drift.changed_finiteness:
+        found.differs, found.detail = "finiteness", f"differs by NaN or infinity in {drift.changed_finiteness} values"
+        return
+    if (rule.cosine is None and rule.top_k is None) or rule.rtol is not None or rule.atol is not None:
+        rtol, atol = allowed.bounds(found.name, first)
+        found.allowed_error = atol + rtol * drift.scale
+        if excess := parts.largest_excess(drift, rtol, atol):
+            found.differs, found.detail, found.part = "values", str(excess), excess.part
+            found.allowed_error = excess.allowed
+            return
+    _check_rule(found, first, second, allowed)
+
+
+def paired(
+    baseline: Arrays, candidate: Arrays, loosely: bool = False
+) -> Iterator[tuple[str, NDArray[Any], NDArray[Any] | None]]:
+    """By name. Where both have as many outputs, those with other names are paired in order."""
+    renamed = iter([name for name in candidate if name not in baseline] if len(baseline) == len(candidate) else [])
+    for name, first in baseline.items():
+        second = candidate.get(name if name in candidate else next(renamed, name))
+        if second is not None and loosely and first.squeeze().shape == second.squeeze().shape:
+            second = second.reshape(first.shape)
+        yield name, first, second
 
 
 def compare(
     baseline: Arrays, candidate: Arrays, allowed: Allowance, threads: int = 1, loosely: bool = False
 ) -> list[OutputDifference]:
     """`loosely` passes over types and dimensions of size 1, in which frameworks differ by habit."""
-    renamed = iter([name for name in candidate if name not in baseline] if len(baseline) == len(candidate) else [])
     differences = []
-    for name, first in baseline.items():
+    for name, first, second in paired(baseline, candidate, loosely):
+        if allowed.rule(name).ignore:
+            continue
         found = OutputDifference(name, threads)
-        second = candidate.get(name if name in candidate else next(renamed, name))
-        if second is not None and loosely and first.squeeze().shape == second.squeeze().shape:
-            second = second.reshape(first.shape)
+        kinds = {first.dtype.kind, "" if second is None else second.dtype.kind}
         if second is None:
-            found.differs, found.detail = "missing", "it is missing"
+            found.differs, found.detail = "missing", "is missing"
         elif first.shape != second.shape:
-            found.differs, found.detail = (
-                "shape",
-                f"its shape went from {list(first.shape)} to {list(second.shape)}",
-            )
-        elif first.dtype != second.dtype and not (loosely and {first.dtype.kind, second.dtype.kind} <= set("fiub")):
-            found.differs, found.detail = "dtype", f"its type went from {first.dtype} to {second.dtype}"
+            found.differs = "shape"
+            found.detail = f"has the shape {list(second.shape)} in place of {list(first.shape)}"
+        elif first.dtype != second.dtype and kinds != {"U"} and not (loosely and kinds <= set("fiub")):
+            found.differs, found.detail = "dtype", f"has the type {second.dtype} in place of {first.dtype}"
         else:
             _values(found, first, second, allowed)
         differences.append(found)
@@ -89,20 +150,17 @@ def compare(
 
 
 def agree(differences: list[OutputDifference]) -> bool:
-    return not any(one.differs for one in differences)
+    return not any(difference.differs for difference in differences)
 
 
-def badness(one: OutputDifference) -> tuple[bool, bool, float]:
+def badness(difference: OutputDifference) -> tuple[bool, bool, float]:
     return (
-        bool(one.differs),
-        one.differs not in (None, "values"),
-        one.max_relative_error or one.max_absolute_error or 0,
+        bool(difference.differs),
+        difference.differs not in (None, "values"),
+        difference.max_relative_error or difference.max_absolute_error or 0,
     )
 
 
-def describe(one: OutputDifference) -> str:
-    if one.detail or one.max_absolute_error is None:
-        return one.detail or "its values differ"
-    if one.max_relative_error is None:
-        return f"it is off by {one.max_absolute_error:.2g}, where it was all zero"
-    return f"it is off by {one.max_relative_error:.2g} of its largest value"
+def describe(difference: OutputDifference) -> str:
+    """A phrase that follows the output's name."""
+    return difference.detail or "differs"

@@ -9,20 +9,36 @@ import os
 import sys
 import time
 import traceback
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any
 
 from inferdiff.worker import memory
 
+if TYPE_CHECKING:
+    from inferdiff.worker.player import Player
+
 # An error in any other command is our fault, and must not become the model's status.
-_FRAMEWORK_COMMANDS = ("start", "read_inputs", "load", "infer", "repeat", "profile", "cpu_layers", "release")
+_FRAMEWORK_COMMANDS = (
+    *("start", "read_inputs", "feed", "load", "release"),
+    *("infer", "run_sample", "run_step", "repeat", "profile", "cpu_layers", "passes", "commit"),
+)
 
 
 class Probe:
+    """NumPy is imported only with the framework, so that its memory and time count as the import's."""
+
     def __init__(self) -> None:
-        self.inputs: dict[str, Any] = {}
-        self.run: Callable[[], Any] | None = None
-        self.result: Any = None
-        self.steps = 0
+        self._player: Player | None = None
+        self.kept: list[Any] = []
+        self.repeater: Any = None
+
+    @property
+    def player(self) -> Player:
+        assert self._player is not None, "no model is loaded"
+        return self._player
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return self.workload.as_fed(self.workload.first)
 
     def start(self, setup: dict[str, Any]) -> str:
         Probe.__init__(self)  # a process can be started again, on another model
@@ -39,55 +55,103 @@ class Probe:
         memory.scatter_heap()
 
     def read_inputs(self, batch: int | None) -> int:
+        """A batch of another size repeats the first inference alone."""
         from inferdiff.worker import tensors
+        from inferdiff.worker.workload import Workload
 
-        for name, path in self.setup["inputs"].items():
-            self.inputs[name] = tensors.read(path, batch if name in self.setup["batched"] else None)
-        return sum(array.nbytes for array in self.inputs.values())
+        paths, batched = self.setup["inputs"], self.setup["batched"]
+        first = {name: tensors.read(path, batch if name in batched else None) for name, path in paths.items()}
+        self.workload = Workload(first, os.path.dirname(next(iter(paths.values()), "")) or None)
+        if batch is not None:
+            self.workload = self.workload.only(first)
+        return sum(array.nbytes for array in first.values())
+
+    def feed(self, inputs: dict[str, str]) -> None:
+        """Replaces the workload by these files. A loaded model stays loaded."""
+        from inferdiff.worker import tensors
+        from inferdiff.worker.player import Player
+
+        self.workload = self.workload.only({name: tensors.read(path, None) for name, path in inputs.items()})
+        self._player = self._player and Player(self.adapter, self.workload)
 
     def load(self, profile: bool = False) -> float:
+        from inferdiff.worker.player import Player
+
+        inputs = self.inputs
         started = time.perf_counter()
-        self.adapter.load(self.inputs, profile)
+        self.adapter.load(inputs, profile)
         seconds = time.perf_counter() - started
-        self.run = self.adapter.bind(self.inputs)
+        self._player = Player(self.adapter, self.workload)
         return seconds
 
-    def infer(self, count: int = 1, seconds: float = 0.5, unmeasured: int = 0) -> dict[str, Any]:
-        """Up to `count` inferences; none starts after `seconds`."""
-        run, clock = self.run, time.perf_counter
-        assert run is not None
-        started = clock()
-        for _ in range(unmeasured):
-            self.result = run()
-        unmeasured_s = clock() - started
+    def infer(
+        self, count: int = 1, seconds: float = 0.5, unmeasured: int = 0, start: int = 0, pause_s: float = 0
+    ) -> dict[str, Any]:
+        """Times up to `count` inferences from the place `start` on; none begins after `seconds`.
+
+        Reading a sample, making a step's inputs and resetting the state are outside both clocks. A pause follows
+        each inference, and only `cpu_s` counts it.
+        """
+        player, clock = self.player, time.perf_counter
+        unmeasured_s = player.lead_up_to(start, unmeasured)
+        is_plain = self.workload.length == 1 and not player.has_state
         samples = []
-        cpu = time.process_time()
         deadline = clock() + seconds
+        cpu_s = -time.process_time()
         for _ in range(count):
+            if not is_plain:
+                cpu_s += time.process_time()
+                player.advance()
+                cpu_s -= time.process_time()
+            call = player.call
             started = clock()
-            self.result = run()
+            player.result = call()
             ended = clock()
             samples.append(ended - started)
-            if ended > deadline:
+            if pause_s:
+                time.sleep(pause_s)
+            if ended + pause_s > deadline:
                 break
-        cpu = time.process_time() - cpu
-        return {"cpu_s": cpu, "unmeasured_s": unmeasured_s, "samples_s": [round(sample, 9) for sample in samples]}
+        cpu_s += time.process_time()
+        return {"cpu_s": cpu_s, "unmeasured_s": unmeasured_s, "samples_s": [round(sample, 9) for sample in samples]}
 
-    def repeat(self, count: int, loads: bool, largest: dict[str, list[int]], seconds: float = 0.5) -> int:
+    def streams(self) -> bool:
+        """Whether each sample depends on those before it."""
+        return self.player.has_state and self.workload.period > self.workload.steps
+
+    def run_sample(
+        self,
+        stored: int = 0,
+        files: dict[str, str] | None = None,
+        shapes: dict[str, list[int]] | None = None,
+        fresh: bool = True,
+    ) -> None:
+        """Runs the first step of a stored sample, with some inputs read from `files` or repeated to `shapes`."""
+        from inferdiff.worker import tensors, workload
+
+        given = {name: tensors.read(path, None) for name, path in (files or {}).items()}
+        self.player.begin(workload.resized({**self.workload.stored(stored), **given}, shapes or {}), fresh)
+        self.player.run()
+
+    def run_step(self, token: list[int] | None = None) -> None:
+        self.player.step(token)
+        self.player.run()
+
+    def repeat(self, count: int, loads: bool, seconds: float = 0.5, **cycle: Any) -> dict[str, int]:
         """Inferences, or whole cycles of load, inference and release, that keep nothing of their own."""
-        from inferdiff.worker import tensors
+        from inferdiff.worker.repeater import Repeater
 
         deadline = time.perf_counter() + seconds
+        if not loads:
+            self.repeater = self.repeater or Repeater(self.player)
+            return dict(self.repeater.repeat(count, deadline, **cycle))
         done = 0
         while done < count and (not done or time.perf_counter() < deadline):
-            if loads:
-                self.load()
-            self.steps += 1
-            self.adapter.bind(tensors.reshaped(self.inputs, largest, self.steps))()
-            if loads:
-                self.release()
+            self.load()
+            self.player.run()
+            self.release()
             done += 1
-        return done
+        return {"done": done}
 
     def profile(self, least: int, most: int, seconds: float) -> Any:
         deadline = time.perf_counter() + seconds
@@ -105,13 +169,44 @@ class Probe:
     def in_effect(self) -> Any:
         return self.adapter.in_effect()
 
+    def passes(self) -> Any:
+        return self.adapter.passes(self.inputs)
+
+    def commit(self) -> Any:
+        return self.adapter.commit
+
+    def screen(self, **request: Any) -> Any:
+        return importlib.import_module("inferdiff.worker.screen").examine(self.setup, **request)
+
     def store_outputs(self, folder: str) -> dict[str, Any]:
         from inferdiff.worker import tensors
 
-        return tensors.store(self.adapter.name_outputs(self.result), folder)
+        return tensors.store(self.player.outputs(), folder)
+
+    def store_inputs(self, folder: str) -> dict[str, str]:
+        """Those of the last inference."""
+        from inferdiff.worker import tensors
+
+        return tensors.write_each(self.player.feed, folder)
+
+    def keep_outputs(self, fold: bool) -> dict[str, Any]:
+        """Holds a copy of the last outputs, so that `store_kept` writes those of many inferences to one file."""
+        from inferdiff.worker import tensors
+
+        outputs = self.player.outputs()
+        arrays = [(tensors.fold(array) if fold else array).copy() for array in outputs.values()]
+        self.kept += arrays
+        token = self.workload.next_token(outputs)
+        return {"names": list(outputs), "bytes": sum(array.nbytes for array in arrays), "token": token}
+
+    def store_kept(self, folder: str) -> str:
+        from inferdiff.worker import tensors
+
+        kept, self.kept = self.kept, []
+        return tensors.save(kept, folder)
 
     def release(self) -> None:
-        self.run = self.result = None
+        self._player = self.repeater = None
         self.adapter.release()
         gc.collect()
 

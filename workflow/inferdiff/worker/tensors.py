@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from inferdiff.worker.adapter import Tensors
+
+FOLDED = 2048
+_saved: set[str] = set()
+
+
+def write(file: BinaryIO, array: Any) -> None:
+    """As `np.save` does, whose error on a full disk has no errno."""
+    array = np.asarray(array, order="C")
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    file.write(array.reshape(-1).view(np.uint8).data)
 
 
 def read(path: str, batch: int | None) -> Any:
@@ -25,40 +35,72 @@ def read(path: str, batch: int | None) -> Any:
     return array
 
 
-def reshaped(inputs: Tensors, largest: dict[str, list[int]], step: int) -> Tensors:
-    """Dimensions that have the same range get the same size, as token ids and their mask must."""
-
-    def size(axis: int, low: int, high: int) -> int:
-        return low + hash((step * 2654435761 % 1000003, axis, low, high)) % (high - low + 1)
-
-    varied = dict(inputs)
-    for name, limit in largest.items():
-        shape = [size(axis, low, high) for axis, (low, high) in enumerate(zip(inputs[name].shape, limit))]
-        varied[name] = inputs[name].take(np.arange(np.prod(shape)) % inputs[name].size).reshape(shape)
-    return varied
+def write_each(arrays: Tensors, folder: str) -> dict[str, str]:
+    paths = {name: os.path.join(folder, f"input{index}.npy") for index, name in enumerate(arrays)}
+    for name, path in paths.items():
+        with open(path, "wb") as file:
+            write(file, arrays[name])
+    return paths
 
 
-def store(outputs: Tensors, folder: str) -> dict[str, Any]:
-    """Names the file by its content, so that equal runs are stored once and compare at no cost."""
+def describe(outputs: Tensors) -> list[dict[str, Any]]:
+    def is_finite(array: Any) -> bool:  # NaN and infinity show in the extremes, which need no copy
+        return array.dtype.kind != "f" or not array.size or bool(np.isfinite([array.min(), array.max()]).all())
+
+    return [
+        {
+            "name": name,
+            "shape": array.shape,
+            "dtype": array.dtype.name,
+            "all_zero": bool(array.dtype.kind in "fiub" and not array.any()),
+            "finite": is_finite(array),
+        }
+        for name, array in outputs.items()
+    ]
+
+
+def save(arrays: list[Any], folder: str) -> str:
+    """Names the file by its content, so that equal runs are stored once and compare at no cost.
+
+    It replaces a file of that name once in each process, which mends one that was damaged.
+    """
     import hashlib
 
     content = hashlib.sha256()
-    described = []
-    for name, array in outputs.items():
-        content.update(repr((name, array.shape, array.dtype.str)).encode() + array.tobytes())
-        numeric = array.dtype.kind in "fiub"
-        described.append(
-            {
-                "name": name,
-                "shape": array.shape,
-                "dtype": array.dtype.name,
-                "all_zero": bool(numeric and not array.any()),
-                "finite": bool(not numeric or np.isfinite(array).all()),
-            }
-        )
+    for array in arrays:
+        content.update(repr((array.shape, array.dtype.str)).encode())
+        content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     path = os.path.join(folder, content.hexdigest()[:24] + ".npz")
-    if not os.path.exists(path):
+    if path not in _saved or not os.path.exists(path):
         partial = os.path.join(folder, "." + os.urandom(6).hex() + ".npz")
-        np.savez(partial, *outputs.values())
+        np.savez(partial, *arrays)
         os.replace(partial, path)
-    return {"file": path, "tensors": described}
+        _saved.add(path)
+    return path
+
+
+def store(outputs: Tensors, folder: str) -> dict[str, Any]:
+    return {"file": save(list(outputs.values()), folder), "tensors": describe(outputs)}
+
+
+def fold(array: Any) -> Any:
+    """A summary of at most about FOLDED values, in which a change of any value shows.
+
+    Along the longest axes, neighbours are added up with fixed random signs. The short axes stay, and with them
+    the parts of different scale. Indices and strings must be equal, so a hash stands for them.
+    """
+    if array.size <= FOLDED:
+        return array
+    if array.dtype.kind not in "fiu" or (array.dtype.kind != "f" and array.dtype.itemsize >= 4):
+        import zlib
+
+        return np.array([zlib.crc32(np.ascontiguousarray(array).tobytes()), *array.shape], np.int64)
+    folded = array.astype(np.float32)
+    while folded.size > FOLDED:
+        axis = int(np.argmax(folded.shape))
+        length = folded.shape[axis]
+        group = min(-(-folded.size // FOLDED), length)
+        signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), length) / np.float32(group**0.5)
+        weighted = np.moveaxis(folded, axis, -1) * signs
+        folded = np.moveaxis(np.add.reduceat(weighted, np.arange(0, length, group), axis=-1), -1, axis)
+    return folded.astype(np.float16 if array.dtype == np.float16 else np.float32)
