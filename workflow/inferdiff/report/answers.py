@@ -41,7 +41,7 @@ class Overview(Struct):
 class _Move(Struct):
     """From one version to a later one, over all models."""
 
-    end: str
+    end: str  # the later version's label
     compared: bool
     failing: list[Finding]
     tolerated: list[Finding]  # accepted, or in an aspect that is not gated
@@ -63,14 +63,14 @@ def _is_comparison(finding: Finding) -> bool:
     return finding.aspect != "status" or finding.verdict in ("regressed", "improved")
 
 
-def _move(own: list[Series], start: str, end: str, gate: Gate, running: set[str]) -> _Move:
+def _move(own: list[Series], start: str, end: str, label: str, gate: Gate, running: set[str]) -> _Move:
     found = [finding for line in own for finding in line.between(start, end)]
     ends = [line.cases[name] for line in own for name in (start, end) if name in line.cases]
     missing = [case for case in ends if case.requested and case.status == "unavailable"]
     idle = [case.model for case in ends if case.model not in running]
     gaps = list(dict.fromkeys(f"{case.version} was not measured on {case.target}." for case in missing))
     return _Move(
-        end,
+        label,
         compared=any(map(_is_comparison, found)) or any(line.ran(start, end) for line in own),
         failing=list(filter(gate.fails, found)),
         tolerated=[finding for finding in found if finding.verdict == "regressed" and not gate.fails(finding)],
@@ -92,13 +92,13 @@ def _obstacles(moves: list[_Move]) -> list[str]:
     ]
 
 
-def _answer(start: str, moves: list[_Move], labels: dict[str, str], checked: list[str] | None) -> Answer:
+def _answer(start: str, moves: list[_Move], checked: list[str] | None) -> Answer:
     """`checked` lists the aspects that were compared, where they are fewer than a plain "Yes" stands for."""
     best = next((at for at in reversed(range(len(moves))) if moves[at].compared and not moves[at].failing), None)
     if best is None:
         if any(move.failing for move in moves):
-            return Answer([labels[start]], "no", f"Stay on {labels[start]}", " ".join(_obstacles(moves)))
-        return Answer([labels[start]], "missing", "No answer", " ".join(_obstacles(moves) + moves[-1].gaps))
+            return Answer([start], "no", f"Stay on {start}", " ".join(_obstacles(moves)))
+        return Answer([start], "missing", "No answer", " ".join(_obstacles(moves) + moves[-1].gaps))
     move, beyond = moves[best], moves[best + 1 :]
     details = _obstacles(beyond)
     if move.doubts:
@@ -111,14 +111,14 @@ def _answer(start: str, moves: list[_Move], labels: dict[str, str], checked: lis
     state: State
     unsure = move.doubts or move.gaps
     if beyond:
-        state, headline = "partly", f"{'At most' if unsure else 'Only'} up to {labels[move.end]}"
+        state, headline = "partly", f"{'At most' if unsure else 'Only'} up to {move.end}"
     elif unsure:
-        state, headline = "undecided", f"Undecided for {labels[move.end]}"
+        state, headline = "undecided", f"Undecided for {move.end}"
     elif checked is not None:
-        state, headline = "limited", f"{labels[move.end]} passes on {words.listed(checked or ['status'])} alone"
+        state, headline = "limited", f"{move.end} passes on {words.listed(checked or ['status'])} alone"
     else:
-        state, headline = "yes", f"Yes, to {labels[move.end]}"
-    return Answer([labels[start]], state, headline, " ".join(details))
+        state, headline = "yes", f"Yes, to {move.end}"
+    return Answer([start], state, headline, " ".join(details))
 
 
 def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
@@ -149,7 +149,8 @@ def _framework(own: list[Series], labels: dict[str, str], gate: Gate, running: s
     checked = [words.ASPECTS[aspect] for aspect in _IMPLIED if aspect not in never] if never else None
     answers: list[Answer] = []
     for at, start in enumerate(names[:-1]):
-        answer = _answer(start, [_move(own, start, end, gate, running) for end in names[at + 1 :]], labels, checked)
+        moves = [_move(own, start, end, labels[end], gate, running) for end in names[at + 1 :]]
+        answer = _answer(labels[start], moves, checked)
         if answers and (answers[-1].headline, answers[-1].detail) == (answer.headline, answer.detail):
             answers[-1].starts += answer.starts
         else:

@@ -54,6 +54,11 @@ class Cause(Struct):
         return f"{self.standing}: {self.reason}" if self.reason else self.standing
 
     @property
+    def bisected(self) -> str:
+        known = self.bisection
+        return f"It begins in {known.first_bad}; {known.last_good} is the last good release." if known else ""
+
+    @property
     def sentence(self) -> str:
         """Its size, release, layer and workaround."""
         finding = self.first
@@ -61,9 +66,7 @@ class Cause(Struct):
         if self.along_with:
             parts.append(f"With it rose {words.listed(map(sized_aspect, self.along_with))}.")
         if self.bisection:
-            parts.append(
-                f"It begins in {self.bisection.first_bad}; {self.bisection.last_good} is the last good release."
-            )
+            parts.append(self.bisected)
         parts += [workaround.summary for workaround in finding.workarounds[:1]]
         if self.also_on:
             parts.append(f"The same holds for {words.listed(self.also_on)}.")

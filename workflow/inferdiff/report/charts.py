@@ -1,6 +1,5 @@
 """The kinds of chart, in Vega-Lite. The page fills one with rows, and puts the axes' names in place of $x and $y."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +52,7 @@ def _specs() -> dict[str, Spec]:
     }
     curves = {
         "lines": [line],
-        "points": [line, _mark("point", place | {"color": colour | {"legend": None}}, filled=True)],
+        "points": [line, _mark("point", place | {"fill": colour | {"legend": None}}, filled=True)],
         "timeline": [
             line,
             _mark("point", place | {"shape": phase}, size=55, color=_INK, filled=True)
@@ -83,6 +82,7 @@ SPECS = _specs()
 
 def script() -> str:
     """Vega's. It takes seconds to bundle, so the cache keeps it."""
+    from importlib.metadata import version
 
     def make(folder: Path) -> None:
         import vl_convert

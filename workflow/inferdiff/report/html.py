@@ -12,7 +12,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.plan.records import Plan
-from inferdiff.records.finding import Finding, Findings, SideBySide, Variant
+from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
 from inferdiff.report import answers, causes, charts, columns, pictures, provenance, remarks, sections, series
 from inferdiff.report.pictures import Picture
@@ -68,9 +68,9 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
 def render(findings: Findings, gate: Gate, evidence: list[Evidence], origins: Provenance) -> str:
     """`evidence` adds the charts of raw measurements, to the cases that it covers."""
     found = causes.collect(findings, gate)
-    listed: dict[series.Key, list[Finding]] = {}
+    listed: dict[series.Key, list[causes.Cause]] = {}
     for cause in found:
-        listed.setdefault(series.key(cause.first), []).append(cause.first)
+        listed.setdefault(series.key(cause.first), []).append(cause)
     measured: dict[series.Key, dict[str, Evidence]] = {}
     for case in evidence:
         planned = case.planned

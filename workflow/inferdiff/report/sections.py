@@ -7,8 +7,9 @@ from inferdiff.judge import words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.gate import Gate
+from inferdiff.records.outputs import OutputDifference
 from inferdiff.report import columns, pictures, series
-from inferdiff.report.causes import sized_aspect
+from inferdiff.report.causes import Cause, sized_aspect
 from inferdiff.report.pictures import Picture
 from inferdiff.report.series import Series
 
@@ -34,6 +35,7 @@ _FIGURES = {
 }
 _NEEDS_A_REASON = 0.05  # a ratio further from 1 than this looks like a change
 _MOST_LAYER_TABLES = 4
+_MOST_OUTPUTS = 12
 
 
 class Cell(Struct):
@@ -49,6 +51,8 @@ class Section(Struct):
     figures: dict[str, list[str]]
     aspects: list[str]
     remarks: list[Finding]  # those with more to say than a cell holds
+    bisected: dict[str, str]  # by finding, what `bisect` found
+    outputs: list[tuple[Finding, OutputDifference]]
     commands: list[str]  # that sample more
     layer_tables: list[tuple[Finding, list[Picture]]]
     pictures: list[Picture]
@@ -120,9 +124,20 @@ def _layer_findings(line: Series, causes: list[Finding]) -> list[Finding]:
     return [finding for finding in timed if finding and finding.operators][:_MOST_LAYER_TABLES]
 
 
-def section(line: Series, gate: Gate, causes: list[Finding], evidence: dict[str, Evidence]) -> Section:
+def _outputs(line: Series) -> list[tuple[Finding, OutputDifference]]:
+    """Those that differ, in any pair. Where all agree, only the last version's against the baseline."""
+    overall = (line.baseline, list(line.cases)[-1])
+    return [
+        (finding, output)
+        for pair, aspects in line.pairs.items()
+        if (finding := aspects.get("outputs")) and (finding.verdict != "same" or pair == overall)
+        for output in ([output for output in finding.outputs if output.differs] or finding.outputs)[:_MOST_OUTPUTS]
+    ]
+
+
+def section(line: Series, gate: Gate, causes: list[Cause], evidence: dict[str, Evidence]) -> Section:
     """`causes` are this series' entries in the list of regressions, and `evidence` is by version."""
-    findings = line.findings
+    findings, listed = line.findings, [cause.first for cause in causes]
     remarks = [finding for finding in findings if finding.verdict == "regressed" or finding.notes]
     undecided = [finding for finding in findings if state(finding) == "inconclusive"]
     return Section(
@@ -131,8 +146,10 @@ def section(line: Series, gate: Gate, causes: list[Finding], evidence: dict[str,
         [_cell(case, line, gate) for case in line.cases.values()],
         columns.filled(list(line.cases.values())),
         [aspect for aspect in words.ASPECTS if any(aspect in aspects for aspects in line.pairs.values())],
-        sorted(remarks, key=lambda finding: (finding not in causes, finding.verdict != "regressed")),
+        sorted(remarks, key=lambda finding: (finding not in listed, finding.verdict != "regressed")),
+        {cause.first.id: cause.bisected for cause in causes if cause.bisection},
+        _outputs(line),
         list(dict.fromkeys(finding.command for finding in undecided if finding.command)),
-        [(finding, pictures.of_layers(finding)) for finding in _layer_findings(line, causes)],
+        [(finding, pictures.of_layers(finding)) for finding in _layer_findings(line, listed)],
         pictures.of_series(line, evidence),
     )

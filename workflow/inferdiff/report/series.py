@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from msgspec import Struct, structs
 
-from inferdiff.judge import gate, words
+from inferdiff.judge import gate
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.names import Aspect
 
@@ -116,4 +116,4 @@ def labels(findings: Findings) -> dict[tuple[str, str], str]:
 
 
 def title(case: Case | Finding) -> str:
-    return case.model + words.on_target(case.target)
+    return case.model if case.target == "cpu" else f"{case.model} on {case.target}"
