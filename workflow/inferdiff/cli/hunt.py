@@ -1,0 +1,29 @@
+"""`hunt`: a config for a hunt, written from the command line."""
+
+import argparse
+from typing import Any
+
+from inferdiff.cli import compare, run, workflow
+from inferdiff.hunt import operators
+from inferdiff.records.hunt import Hunt
+
+_TIMEOUT_S = 60  # generated models take milliseconds, so a hang need not be waited out for the usual ten minutes
+
+
+def hunt(options: argparse.Namespace, rest: list[str]) -> int:
+    versions = list(options.versions)
+    while rest and not rest[0].startswith("-"):  # versions on both sides of a flag
+        versions.append(rest.pop(0))
+    names = Hunt(operators=options.operators or []).names
+    settings: dict[str, Any] = {"operators": operators.resolve(names, "--operators")}
+    settings |= {
+        key: value for key, value in (("budget_s", options.budget), ("seed", options.seed)) if value is not None
+    }
+    config = {
+        "frameworks": compare.frameworks(versions),
+        "targets": options.target or ["cpu"],
+        "hunt": settings,
+        "limits": {"timeout_s": _TIMEOUT_S},
+    }
+    written = str(workflow.write_config("hunt", config))
+    return run.run(argparse.Namespace(configfile=[written], config=options.config), rest)

@@ -1,0 +1,256 @@
+"""The kinds of fault that the search looks for. Each can check whether a model shows it, which shrinking needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from inferdiff.explain.example import Example
+from inferdiff.host.machine import MIB
+from inferdiff.hunt import reference, symptoms
+from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.runner import Runner, Seen
+from inferdiff.records.hunt import Dismissal
+from inferdiff.records.names import Aspect
+from inferdiff.records.tolerance import Tolerance
+
+# Smaller changes in time are mostly noise in so short a look, or the fixed cost of a call.
+_LEAST_RATIO, _LEAST_SLOWDOWN_S = 1.25, 40e-6
+_LEAST_LEAK, _LEAST_LOAD_LEAK = 16, 1024  # bytes for each repeat
+REAL_DIFFERENCES: tuple[Dismissal, ...] = ("fixed", "wrong_before")
+
+
+class DismissedError(Exception):
+    """A difference that is no regression."""
+
+    def __init__(self, reason: Dismissal) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+@dataclass
+class Pair:
+    """Two consecutive versions."""
+
+    names: tuple[str, str]
+    baseline: Runner
+    candidate: Runner
+    tolerance: Tolerance
+    outputs: symptoms.OutputCheck
+
+    def examine(self, specimen: Specimen, fresh: bool = False, **checks: int) -> tuple[Seen, Seen]:
+        return self.baseline.examine(specimen, fresh, **checks), self.candidate.examine(specimen, fresh, **checks)
+
+
+@dataclass
+class Fault(ABC):
+    aspect: ClassVar[Aspect]
+    exact: ClassVar[bool] = False  # whether its sizes can shrink, and its operators be swapped
+    pair: Pair
+    symptom: str = ""
+    ratio: float | None = None
+
+    @abstractmethod
+    def shows(self, specimen: Specimen) -> bool: ...
+
+    def verify(self, specimen: Specimen) -> Specimen:
+        """Takes a second look, and returns the model to go on with. Raises DismissedError."""
+        if not self.shows(specimen):
+            raise DismissedError("not_repeated")
+        return specimen
+
+
+def _expected(specimen: Specimen) -> list[dict[str, np.ndarray]] | None:
+    try:
+        return reference.expected(specimen.example)
+    except reference.UndefinedError:
+        raise DismissedError("undefined") from None
+
+
+def _with_fewest_threads(fault: Fault, specimen: Specimen) -> Specimen:
+    single = replace(specimen, threads=1)
+    return single if specimen.threads > 1 and fault.shows(single) else specimen
+
+
+@dataclass
+class _Exact(Fault):
+    """A fault that one run decides, at any size."""
+
+    exact: ClassVar[bool] = True
+    refereed: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
+
+    @abstractmethod
+    def _shows(self, specimen: Specimen) -> bool:
+        """Raises DismissedError where the versions differ, and that is no regression."""
+
+    def shows(self, specimen: Specimen) -> bool:
+        try:
+            return self._shows(specimen)
+        except DismissedError:
+            return False
+
+    def verify(self, specimen: Specimen) -> Specimen:
+        if not self._shows(specimen):
+            raise DismissedError("not_repeated")
+        return _with_fewest_threads(self, specimen)
+
+
+@dataclass
+class Failure(_Exact):
+    aspect: ClassVar[Aspect] = "status"
+
+    def _shows(self, specimen: Specimen) -> bool:
+        after = self.pair.candidate.examine(specimen)
+        if after.status == "ok" or symptoms.of_failure(after, specimen.operators) != self.symptom:
+            return False
+        before = self.pair.baseline.examine(specimen)
+        if before.status != "ok":
+            return False
+        truth = _expected(specimen)
+        if truth is None:
+            return not self.refereed  # shrinking may have made the model invalid
+        if self.pair.outputs.difference(specimen, truth, before.outputs, loosely=True) == "values":
+            raise DismissedError("wrong_before")
+        self.refereed = True
+        return True
+
+
+@dataclass
+class WrongOutputs(_Exact):
+    aspect: ClassVar[Aspect] = "outputs"
+
+    def _jittered(self, specimen: Specimen) -> Specimen:
+        rng = np.random.default_rng(0)
+
+        def jitter(array: np.ndarray) -> np.ndarray:
+            if array.dtype.kind != "f":
+                return array
+            step = max(1e-6, float(np.finfo(array.dtype).eps))
+            return np.asarray(array * (1 + step * rng.uniform(-1, 1, array.shape)), array.dtype)
+
+        feeds = [{name: jitter(array) for name, array in feed.items()} for feed in specimen.example.feeds]
+        return replace(specimen, example=Example(specimen.example.model, feeds))
+
+    def _judge(self, specimen: Specimen, before: Seen, after: Seen) -> None:
+        """Raises unless the older release is right, as far as that can be told here."""
+        differ = self.pair.outputs.difference
+        truth = _expected(specimen)
+        if truth is None:
+            if self.refereed:
+                raise DismissedError("undefined")
+            again = self.pair.baseline.outputs(self._jittered(specimen))
+            finite = all(np.isfinite(array).all() for arrays in before.outputs for array in arrays.values())
+            if not finite or again is None or differ(specimen, before.outputs, again):
+                raise DismissedError("rounding")
+            return
+        # Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
+        for loosely in (True, False):
+            right = [not differ(specimen, truth, side.outputs, loosely) for side in (before, after)]
+            if not all(right):
+                break
+        if right[1]:
+            raise DismissedError("rounding" if right[0] else "fixed")
+        if not right[0]:
+            raise DismissedError("wrong_before")
+        self.refereed = True
+
+    def _shows(self, specimen: Specimen) -> bool:
+        before, after = self.pair.examine(specimen)
+        if not before.status == after.status == "ok":
+            return False
+        if self.pair.outputs.difference(specimen, before.outputs, after.outputs) != self.symptom:
+            return False
+        self._judge(specimen, before, after)
+        return True
+
+
+def slower(before_s: float, after_s: float, tolerance: Tolerance) -> bool:
+    return after_s > before_s * max(_LEAST_RATIO, 1 + tolerance.latency) and after_s - before_s > _LEAST_SLOWDOWN_S
+
+
+@dataclass
+class Slowdown(Fault):
+    aspect: ClassVar[Aspect] = "latency"
+
+    def shows(self, specimen: Specimen, fresh: bool = False) -> bool:
+        """Each of a few turns has to agree, since a busy machine can slow either side for a while."""
+        times: list[tuple[float, float]] = []
+        count = 5
+        for _ in range(3):
+            before, after = self.pair.examine(specimen, fresh, times=count)
+            if not (
+                before.status == after.status == "ok" and slower(before.latency_s, after.latency_s, self.pair.tolerance)
+            ):
+                return False
+            times.append((before.latency_s, after.latency_s))
+            count = min(max(int(0.01 / after.latency_s), 2), 30)
+        before_s, after_s = map(min, zip(*times, strict=True))
+        # A smaller model has to keep most of the slowdown, or it is a different one.
+        if not slower(before_s, after_s, self.pair.tolerance) or after_s / before_s < (self.ratio or 1) ** 0.7:
+            return False
+        self.ratio = after_s / before_s
+        return True
+
+    def verify(self, specimen: Specimen) -> Specimen:
+        if not self.shows(specimen, fresh=True):
+            raise DismissedError("not_repeated")
+        return _with_fewest_threads(self, specimen)
+
+
+def hungrier(before: Seen, after: Seen, tolerance: Tolerance, floor_mb: float) -> bool:
+    return after.peak_bytes - before.peak_bytes > max(floor_mb * MIB, 2 * tolerance.memory * before.peak_bytes)
+
+
+@dataclass
+class MoreMemory(Fault):
+    aspect: ClassVar[Aspect] = "peak_memory"
+
+    def shows(self, specimen: Specimen) -> bool:
+        before, after = self.pair.examine(specimen, fresh=True, memory=1, times=1)
+        tolerance = self.pair.tolerance
+        if not (
+            before.status == after.status == "ok" and hungrier(before, after, tolerance, tolerance.memory_floor_mb)
+        ):
+            return False
+        self.ratio = after.peak_bytes / max(before.peak_bytes, MIB)
+        return True
+
+
+def leaking(before: Seen, after: Seen) -> str | None:
+    """What the newer release leaks on, where the older one does not."""
+    if after.leak_bytes >= _LEAST_LEAK and before.leak_bytes < after.leak_bytes / 4:
+        return "inferences"
+    if after.load_leak_bytes >= _LEAST_LOAD_LEAK and before.load_leak_bytes < after.load_leak_bytes / 4:
+        return "loads"
+    return None
+
+
+@dataclass
+class Leak(Fault):
+    aspect: ClassVar[Aspect] = "leak"
+
+    def shows(self, specimen: Specimen) -> bool:
+        """A longer run only for what a short one leaves suspect, since most growth is a cache that is filling."""
+        for repeats in (40, 400) if self.symptom == "inferences" else (12, 40):
+            before, after = self.pair.examine(specimen, False, **{self.symptom: repeats})
+            if not before.status == after.status == "ok" or leaking(before, after) != self.symptom:
+                return False
+        return True
+
+
+def spot(pair: Pair, specimen: Specimen, before: Seen, after: Seen) -> Iterator[Fault]:
+    """The faults that a first look suggests, on a model that the older release ran."""
+    if after.status != "ok":
+        if after.status != "unavailable":
+            yield Failure(pair, symptoms.of_failure(after, specimen.operators))
+    elif symptom := pair.outputs.difference(specimen, before.outputs, after.outputs):
+        yield WrongOutputs(pair, symptom)  # and what it costs to compute something else is beside the point
+    else:
+        if symptom := leaking(before, after):
+            yield Leak(pair, symptom)
+        if hungrier(before, after, pair.tolerance, pair.tolerance.memory_floor_mb):
+            yield MoreMemory(pair)
+        if slower(before.latency_s, after.latency_s, pair.tolerance):
+            yield Slowdown(pair)

@@ -1,0 +1,1 @@
+"""Generates valid ONNX models, with their inputs, from a seed."""

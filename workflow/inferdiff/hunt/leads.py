@@ -1,0 +1,112 @@
+"""Turns a fault into a lead: shrinks its model, and merges it with the leads that share its cause."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from inferdiff import checksums
+from inferdiff.explain.example import Example
+from inferdiff.explain.shrink import shrink
+from inferdiff.files import digest
+from inferdiff.hunt import merge, symptoms
+from inferdiff.hunt.faults import Fault
+from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.generator.recipes import RECIPES
+from inferdiff.hunt.runner import Work
+from inferdiff.records.hunt import Lead
+
+_SHRINK_S = 1.5  # of the search's own work, for the nodes and again for the sizes
+
+
+def _lead(fault: Fault, specimen: Specimen) -> Lead:
+    return Lead(
+        baseline=fault.pair.names[0],
+        candidate=fault.pair.names[1],
+        aspect=fault.aspect,
+        symptom=fault.symptom,
+        operators=specimen.operators,
+        threads=specimen.threads,
+        nodes=sum(operator != "Constant" for operator in specimen.example.operators),
+        size_bytes=specimen.example.size_bytes,
+        ratio=fault.ratio,
+        located=symptoms.names_its_cause(fault.symptom),
+        commonness=min(RECIPES[name].weight for name in specimen.operators),
+    )
+
+
+def _swapped(specimen: Specimen, old: str, new: str) -> Specimen:
+    model = onnx.ModelProto()
+    model.CopyFrom(specimen.example.model)
+    for node in model.graph.node:
+        if node.op_type == old:
+            node.op_type = new
+    return replace(specimen, example=Example(model, specimen.example.feeds))
+
+
+class Leads:
+    def __init__(self, leads: list[Lead], folder: Path, work: Work) -> None:
+        self._leads, self._folder, self._work = leads, folder, work
+
+    def explains(self, fault: Fault, specimen: Specimen) -> bool:
+        """Whether an earlier lead accounts for this sighting, which is then counted there."""
+        sighting = _lead(fault, specimen)
+        for lead in self._leads:
+            if merge.explains(lead, sighting):
+                lead.sightings += 1
+                return True
+        return False
+
+    def _shrunk(self, fault: Fault, specimen: Specimen, sizes: bool) -> Specimen:
+        end_s = self._work.spent_s + _SHRINK_S
+
+        def shows(example: Example) -> bool:
+            return self._work.spent_s < end_s and fault.shows(replace(specimen, example=example))
+
+        def run(example: Example) -> list[dict[str, np.ndarray]] | None:
+            return fault.pair.baseline.outputs(replace(specimen, example=example))
+
+        smallest = shrink(specimen.example, shows, run=run, budget_s=20 * _SHRINK_S, sizes=sizes)
+        return replace(specimen, example=smallest)
+
+    def _same_with_another_operator(self, fault: Fault, specimen: Specimen, known: Lead, new: Lead) -> bool:
+        """Whether this very model goes wrong in the same way with the known lead's operator in place of its own."""
+        own, other = set(new.operators) - set(known.operators), set(known.operators) - set(new.operators)
+        if not (fault.exact and merge.alike(known, new) and len(own) == len(other) == 1):
+            return False
+        swapped = _swapped(specimen, own.pop(), other.pop())
+        try:
+            onnx.checker.check_model(swapped.example.model, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            return False
+        return fault.shows(swapped)
+
+    def _saved(self, lead: Lead, specimen: Specimen) -> Lead:
+        """Named by its content, so that a stopped search never leaves other files under a name that is in use."""
+        model = specimen.example.model.SerializeToString()
+        arrays = [array.tobytes() for feed in specimen.example.feeds for array in feed.values()]
+        lead.folder = str(self._folder / digest(model, arrays, specimen.threads))
+        Path(lead.samples).mkdir(parents=True, exist_ok=True)
+        Path(lead.model).write_bytes(model)
+        for number, feed in enumerate(specimen.example.feeds, 1):
+            np.savez(f"{lead.samples}/{number}.npz", allow_pickle=False, **feed)
+        checksums.seal(Path(lead.folder))
+        return lead
+
+    def add(self, fault: Fault, specimen: Specimen) -> list[str]:
+        """Returns the operators that are left after shrinking."""
+        specimen = self._shrunk(fault, specimen, sizes=False)
+        new = _lead(fault, specimen)
+        related = [
+            known
+            for known in self._leads
+            if merge.share_a_cause(known, new) or self._same_with_another_operator(fault, specimen, known, new)
+        ]
+        if all(merge.simplicity(new) < merge.simplicity(known) for known in related):
+            if fault.exact:
+                specimen = self._shrunk(fault, specimen, sizes=True)
+            new = self._saved(_lead(fault, specimen), specimen)
+        self._leads[:] = [known for known in self._leads if not any(known is other for other in related)]
+        self._leads.append(merge.combined([*related, new]))
+        return specimen.operators

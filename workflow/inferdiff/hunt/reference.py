@@ -1,0 +1,66 @@
+"""Asks ONNX's reference evaluator what a small model should give, without letting it use up the search."""
+
+import signal
+import warnings
+from typing import Any
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+
+from inferdiff.explain.example import Example
+from inferdiff.stats.tensors import Arrays
+
+_LIMIT_S = 0.3
+
+
+class UndefinedError(Exception):
+    """Somewhere in the model a value overflows or is divided by zero, so there is no one right answer."""
+
+
+class _TooSlow(BaseException):
+    """Not an Exception, since the evaluator catches those."""
+
+
+class BatchNormalization(OpRun):
+    """The evaluator's own mixes in the batch's statistics before opset 14, which ONNX does only for training."""
+
+    op_domain = ""
+
+    def _run(self, x: Any, *parameters: Any, epsilon: float = 1e-5, **_: Any) -> tuple[Any]:
+        scale, bias, mean, variance = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in parameters)
+        return (((x - mean) / np.sqrt(variance + epsilon) * scale + bias).astype(x.dtype),)
+
+
+def _interrupt(*_: object) -> None:
+    raise _TooSlow
+
+
+def _is_finite(values: Any) -> bool:
+    return not isinstance(values, np.ndarray) or values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
+def expected(example: Example) -> list[Arrays] | None:
+    """The outputs for each feed, or None if the evaluator cannot tell in time."""
+    handler = signal.signal(signal.SIGPROF, _interrupt)
+    try:
+        try:
+            signal.setitimer(signal.ITIMER_PROF, _LIMIT_S)
+            with warnings.catch_warnings(action="ignore"):
+                evaluator = ReferenceEvaluator(example.model, new_ops=[BatchNormalization])
+                traces: list[Any] = [evaluator.run(None, feed, intermediate=True) for feed in example.feeds]
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    except (Exception, _TooSlow):  # It raises errors of every type for what it does not support.
+        return None
+    finally:
+        signal.signal(signal.SIGPROF, handler)
+    for feed, trace in zip(example.feeds, traces, strict=True):
+        if all(map(_is_finite, feed.values())) and not all(map(_is_finite, trace.values())):
+            raise UndefinedError
+    return [{name: np.asarray(trace[name]) for name in example.outputs} for trace in traces]
+
+
+def load_operators() -> None:
+    """Imports the evaluator's operators, which takes longer than its time limit and must not be interrupted."""
+    import onnx.reference.ops  # noqa: F401

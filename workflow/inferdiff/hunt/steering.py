@@ -1,0 +1,109 @@
+"""Chooses what to generate next: every operator once, then more of what pays and less of what cannot be loaded."""
+
+import random
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from typing import TypeVar
+
+from inferdiff.hunt.generator.draws import Scale
+from inferdiff.hunt.generator.generate import DTYPES, OPSETS, Draft, dtypes_for, opsets_for
+from inferdiff.hunt.generator.recipes import RECIPES
+from inferdiff.records.hunt import Searched
+
+T = TypeVar("T")
+# Shares of the models. A large one costs about as much as a hundred small ones.
+_SCALES: dict[Scale, float] = {"degenerate": 0.1, "small": 0.44, "medium": 0.22, "layer": 0.237, "large": 0.003}
+TIMED: tuple[Scale, ...] = ("layer", "large")
+_MOST_LEADS = 3  # that raise a recipe's share
+
+
+def share_out(operators: list[str], index: int, count: int) -> list[str]:
+    """The recipes of one shard. Operators that are built alike often share a fault, so they stay together."""
+    wanted = [name for name in RECIPES if not operators or name in operators or not RECIPES[name].is_operator]
+    families: dict[object, list[str]] = {}
+    for name in wanted:
+        families.setdefault(RECIPES[name].build, []).append(name)
+    if operators or len(families) < 4 * count:
+        return wanted
+    shares: list[list[str]] = [[] for _ in range(count)]
+
+    def weight(names: list[str]) -> float:
+        return sum(RECIPES[name].weight for name in names)
+
+    for family in sorted(families.values(), key=weight, reverse=True):
+        min(shares, key=weight).extend(family)
+    return shares[index]
+
+
+class Steering:
+    """All that it learns is in the state, so that a search can be resumed."""
+
+    def __init__(self, recipes: list[str], followers: Iterable[str], seed: str, state: Searched) -> None:
+        self._recipes, self._seed, self._counts, self._turns = recipes, seed, state.counts, state.turns
+        self._followers = [name for name in followers if not (RECIPES[name].first_only or RECIPES[name].within)]
+        self._follower_weights = list(accumulate(min(RECIPES[name].weight, 4) for name in self._followers))
+        self._operators = [name for name in recipes if RECIPES[name].is_operator]
+
+    def _add(self, key: str, amount: float = 1) -> None:
+        self._counts[key] = self._counts.get(key, 0) + amount
+
+    def _yield(self, feature: str) -> float:
+        """The share of the models with this feature that could have shown something new."""
+        return (self._counts.get(f"useful {feature}", 0) + 1) / (self._counts.get(f"tried {feature}", 0) + 1)
+
+    def _draw(self, rng: random.Random, kind: str, shares: Mapping[T, float]) -> T:
+        return rng.choices(list(shares), [share * self._yield(f"{kind} {key}") for key, share in shares.items()])[0]
+
+    def _next_recipe(self, rng: random.Random, scale: Scale) -> str:
+        """Recipes take turns, each as often as its weight says. Unlike random draws, this leaves none out by chance."""
+        queue = scale if scale in TIMED else "untimed"
+
+        def stride(name: str) -> float:
+            # Speed is a matter of single kernels, so timed models are spread more evenly than the weights say.
+            weight = RECIPES[name].weight ** (0.5 if scale == "layer" else 1.5 if scale == "large" else 1)
+            leads = min(self._counts.get(f"leads {queue} {name}", 0), _MOST_LEADS)
+            return float(1 / (weight * (1 + leads) * self._yield(f"recipe {name}")))
+
+        if queue not in self._turns:
+            self._turns[queue] = {name: stride(name) * rng.random() for name in self._recipes}
+        turns = self._turns[queue]
+        name = min(turns, key=turns.__getitem__)
+        turns[name] += stride(name)
+        return name
+
+    def draft(self, number: int) -> Draft:
+        rng = random.Random(f"{self._seed} {number}")
+        first_round = number < len(self._operators)
+        scale: Scale = "small" if first_round else rng.choices(list(_SCALES), list(_SCALES.values()))[0]
+        name = self._operators[number] if first_round else self._next_recipe(rng, scale)
+        opset = self._draw(rng, "opset", {opset: OPSETS[opset] for opset in opsets_for(name)})
+        dtypes = {dtype: DTYPES[dtype] for dtype in dtypes_for(name, opset)}
+        dtype = max(dtypes, key=dtypes.__getitem__) if first_round else self._draw(rng, "dtype", dtypes)
+        if first_round:
+            return Draft(name, rng.getrandbits(48), scale, opset, dtype)
+        chained = rng.choice((0, 0, 0, 1, 1, 2)) if scale not in TIMED and self._followers else 0
+        drawn = rng.choices(self._followers, cum_weights=self._follower_weights, k=2 * chained) if chained else []
+        followers = tuple(name for name in drawn if rng.random() < self._yield(f"recipe {name}"))[:chained]
+        open_dimensions = scale not in TIMED and rng.random() < 0.25 * self._yield("open")
+        threads = 2 if rng.random() < (0.1 if scale in TIMED else 0.5) else 1
+        return Draft(name, rng.getrandbits(48), scale, opset, dtype, followers, open_dimensions, threads)
+
+    def record(self, draft: Draft, loaded: bool, known: bool) -> None:
+        """`known` says that the model only showed again what an earlier one had."""
+        features = {f"opset {draft.opset}": loaded, f"dtype {draft.dtype}": loaded}
+        if draft.open_dimensions:
+            features["open"] = loaded
+        if not draft.followers:
+            features[f"recipe {draft.recipe}"] = loaded and not known
+        for feature, useful in features.items():
+            self._add(f"tried {feature}")
+            self._add(f"useful {feature}", useful)
+
+    def first_time(self, *words: str) -> bool:
+        self._add(" ".join(words))
+        return self._counts[" ".join(words)] == 1
+
+    def reward(self, draft: Draft, operators: Iterable[str]) -> None:
+        """Code that changed between two releases, for better or worse, is where further differences are."""
+        for name in {draft.recipe, *operators}:
+            self._add(f"leads {draft.scale if draft.scale in TIMED else 'untimed'} {name}")

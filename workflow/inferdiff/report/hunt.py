@@ -1,0 +1,132 @@
+"""A hunt's part of the reports: its causes, worst first, and its map of operators."""
+
+import shlex
+from collections import Counter
+
+from msgspec import Struct
+
+from inferdiff.escaping import code, text
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.judge import words
+from inferdiff.records.finding import Finding, Findings
+from inferdiff.records.hunt import Cause, Cell, Dismissal, HuntSummary, OperatorMap
+
+_MOST_IN_SUMMARY = 12
+# For each cell of the map: the style of its mark, its name, and what it means.
+_CELLS: dict[Cell, tuple[str, str, str]] = {
+    "regressed": ("regressed", "regressed", "The operator is in the smallest model of a confirmed cause."),
+    "differs": ("inconclusive", "differs", "Something changed, such as a fix, but it is not listed as a cause."),
+    "no_difference": ("same", "no difference", "Models ran on this version and the one before, and nothing stood out."),
+    "runs": ("baseline", "runs", "Models ran on this version, with no earlier result to compare."),
+    "not_supported": ("broken", "not supported", "Every model that was built around this operator failed."),
+    "not_tried": ("missing", "not tried", "No model was built around this operator."),
+}
+_DISMISSALS: dict[Dismissal, str] = {
+    "fixed": "the newer version is the right one",
+    "wrong_before": "the older version is wrong too",
+    "undefined": "ONNX leaves the result undefined",
+    "rounding": "rounding decides the result",
+    "not_repeated": "a second look did not show it",
+}
+
+
+class Entry(Struct):
+    cause: Cause
+    finding: Finding
+
+    @property
+    def title(self) -> str:
+        return " + ".join(self.cause.operators) + (f", {self.cause.threads} threads" if self.cause.threads > 1 else "")
+
+    @property
+    def also(self) -> str:
+        others = [" + ".join(operators) for operators in self.cause.also]
+        return f"The search saw the same with {words.listed(others)}." if others else ""
+
+    @property
+    def reproduce(self) -> str:
+        return shlex.join(["inferdiff", "reproduce", self.finding.id])
+
+
+class MapView(Struct):
+    title: str
+    versions: list[str]
+    counts: str  # of the last version's cells
+    rows: list[tuple[str, list[Cell]]]  # what differs first, then by name
+
+
+class HuntView(Struct):
+    headline: str
+    effort: str
+    remarks: list[str]
+    entries: list[Entry]
+    maps: list[MapView]
+    cells: dict[Cell, tuple[str, str, str]]
+
+
+def _headline(hunt: HuntSummary) -> str:
+    if hunt.causes:
+        return f"The hunt found {words.count(len(hunt.causes), 'regression')}"
+    return "The hunt is incomplete, and found no regression" if hunt.gaps else "The hunt found no regression"
+
+
+def _effort(findings: Findings, hunt: HuntSummary) -> str:
+    versions = [f"{FRAMEWORKS[name].title} {' → '.join(names)}" for name, names in findings.versions.items()]
+    return (
+        f"It tried {hunt.tried:,} generated models with {words.count(hunt.operators_covered, 'operator')} on "
+        f"{words.listed(versions)}, in {words.duration(hunt.searched_s)} of search."
+    )
+
+
+def _remarks(hunt: HuntSummary) -> list[str]:
+    remarks = list(hunt.gaps)
+    if hunt.unconfirmed:
+        remarks.append(f"Fresh measurements did not confirm {words.count(hunt.unconfirmed, 'suspect')}.")
+    if hunt.left_out:
+        remarks.append(
+            f"There was no time to confirm {words.count(hunt.left_out, 'smaller change')} in time or memory. "
+            "A larger budget confirms more."
+        )
+    reasons = [
+        f"{hunt.dismissed[key]} because {reason}" for key, reason in _DISMISSALS.items() if key in hunt.dismissed
+    ]
+    return remarks + [f"Differences that the search set aside: {words.listed(reasons)}."] * bool(reasons)
+
+
+def _map(operators: OperatorMap) -> MapView:
+    counts = Counter(cells[-1] for cells in operators.cells.values())
+    rows = sorted(operators.cells.items(), key=lambda row: ("regressed" not in row[1], "differs" not in row[1], row[0]))
+    return MapView(
+        title=FRAMEWORKS[operators.framework].title + words.on_target(operators.target),
+        versions=operators.versions,
+        counts=", ".join(f"{counts[cell]} {name}" for cell, (_, name, _) in _CELLS.items() if counts[cell]),
+        rows=rows,
+    )
+
+
+def view(findings: Findings) -> HuntView | None:
+    hunt = findings.hunt
+    if hunt is None:
+        return None
+    by_id = {finding.id: finding for finding in findings.findings}
+    entries = [Entry(cause, by_id[cause.finding]) for cause in hunt.causes]
+    return HuntView(
+        _headline(hunt), _effort(findings, hunt), _remarks(hunt), entries, list(map(_map, hunt.maps)), _CELLS
+    )
+
+
+def summary_lines(findings: Findings) -> list[str]:
+    hunt = view(findings)
+    if hunt is None:
+        return []
+    lines = [f"**{hunt.headline}.** {text(hunt.effort)}", *[""] * bool(hunt.entries)]
+    for entry in hunt.entries[:_MOST_IN_SUMMARY]:
+        workaround = [code(workaround.code) for workaround in entry.finding.workarounds[:1]]
+        parts = [f"- **{text(entry.title)}**:", text(entry.finding.summary), *workaround]
+        lines.append(" ".join([*parts, f"(finding {entry.finding.id})"]))
+    if more := hunt.entries[_MOST_IN_SUMMARY:]:
+        lines.append(
+            f"- … and {len(more)} more ({text(words.listed((entry.title for entry in more), 6))}), in the report."
+        )
+    lines += ["", f"For a script and a draft of an issue: {code('inferdiff reproduce FINDING')}"] * bool(hunt.entries)
+    return lines + [line for remark in hunt.remarks for line in ("", text(remark))]
