@@ -20,7 +20,7 @@ def hunt(options: argparse.Namespace, rest: list[str]) -> int:
         key: value for key, value in (("budget_s", options.budget), ("seed", options.seed)) if value is not None
     }
     config = {
-        "frameworks": compare.frameworks(versions),
+        "frameworks": compare.frameworks_of(versions),
         "targets": options.target or ["cpu"],
         "hunt": settings,
         "limits": {"timeout_s": _TIMEOUT_S},

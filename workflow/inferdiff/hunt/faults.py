@@ -10,11 +10,13 @@ import numpy as np
 from inferdiff.explain.example import Example
 from inferdiff.host.machine import MIB
 from inferdiff.hunt import reference, symptoms
+from inferdiff.hunt.generator.draws import Array
 from inferdiff.hunt.generator.generate import Specimen
 from inferdiff.hunt.runner import Runner, Seen
 from inferdiff.records.hunt import Dismissal
 from inferdiff.records.names import Aspect
 from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats.tensors import Arrays
 
 # Smaller changes in time are mostly noise in so short a look, or the fixed cost of a call.
 _LEAST_RATIO, _LEAST_SLOWDOWN_S = 1.25, 40e-6
@@ -55,23 +57,25 @@ class Fault(ABC):
     @abstractmethod
     def shows(self, specimen: Specimen) -> bool: ...
 
-    def verify(self, specimen: Specimen) -> Specimen:
-        """Takes a second look, and returns the model to go on with. Raises DismissedError."""
+    def verify(self, specimen: Specimen) -> None:
+        """Takes a second look. Raises DismissedError."""
         if not self.shows(specimen):
             raise DismissedError("not_repeated")
-        return specimen
+
+    def with_fewest_threads(self, specimen: Specimen) -> Specimen:
+        """A fault that needs two threads is another fault than one that does not."""
+        single = replace(specimen, threads=1)
+        return single if specimen.threads > 1 and self._shows_at_a_glance(single) else specimen
+
+    def _shows_at_a_glance(self, specimen: Specimen) -> bool:
+        return self.shows(specimen)
 
 
-def _expected(specimen: Specimen) -> list[dict[str, np.ndarray]] | None:
+def _expected(specimen: Specimen) -> list[Arrays] | None:
     try:
         return reference.expected(specimen.example)
     except reference.UndefinedError:
         raise DismissedError("undefined") from None
-
-
-def _with_fewest_threads(fault: Fault, specimen: Specimen) -> Specimen:
-    single = replace(specimen, threads=1)
-    return single if specimen.threads > 1 and fault.shows(single) else specimen
 
 
 @dataclass
@@ -82,68 +86,84 @@ class _Exact(Fault):
     refereed: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
 
     @abstractmethod
-    def _shows(self, specimen: Specimen) -> bool:
-        """Raises DismissedError where the versions differ, and that is no regression."""
+    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
+        """What both versions did, if that is this fault's symptom."""
+
+    @abstractmethod
+    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+        """Raises DismissedError unless the older version is right, as far as that can be told here."""
+
+    def _shows_at_a_glance(self, specimen: Specimen) -> bool:
+        return self._observe(specimen) is not None
+
+    def verify(self, specimen: Specimen) -> None:
+        seen = self._observe(specimen)
+        if seen is None:
+            raise DismissedError("not_repeated")
+        truth = _expected(specimen)
+        if truth is None and self.refereed:  # shrinking may have made the model invalid
+            raise DismissedError("undefined")
+        self._referee(specimen, *seen, truth)
+        self.refereed = truth is not None
 
     def shows(self, specimen: Specimen) -> bool:
         try:
-            return self._shows(specimen)
+            self.verify(specimen)
         except DismissedError:
             return False
-
-    def verify(self, specimen: Specimen) -> Specimen:
-        if not self._shows(specimen):
-            raise DismissedError("not_repeated")
-        return _with_fewest_threads(self, specimen)
+        return True
 
 
 @dataclass
 class Failure(_Exact):
     aspect: ClassVar[Aspect] = "status"
 
-    def _shows(self, specimen: Specimen) -> bool:
+    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
         after = self.pair.candidate.examine(specimen)
         if after.status == "ok" or symptoms.of_failure(after, specimen.operators) != self.symptom:
-            return False
+            return None
         before = self.pair.baseline.examine(specimen)
-        if before.status != "ok":
-            return False
-        truth = _expected(specimen)
-        if truth is None:
-            return not self.refereed  # shrinking may have made the model invalid
-        if self.pair.outputs.difference(specimen, truth, before.outputs, loosely=True) == "values":
+        return (before, after) if before.status == "ok" else None
+
+    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+        """To refuse a model is better than to compute it wrongly."""
+        if truth and self.pair.outputs.difference(specimen, truth, before.outputs, loosely=True):
             raise DismissedError("wrong_before")
-        self.refereed = True
-        return True
+
+
+def _jittered(specimen: Specimen) -> Specimen:
+    """Its float inputs, each moved by about one rounding error."""
+    rng = np.random.default_rng(0)
+
+    def jitter(array: Array) -> Array:
+        if array.dtype.kind != "f":
+            return array
+        step = max(1e-6, float(np.finfo(array.dtype).eps))
+        return np.asarray(array * (1 + step * rng.uniform(-1, 1, array.shape)), array.dtype)
+
+    feeds = [{name: jitter(array) for name, array in feed.items()} for feed in specimen.example.feeds]
+    return replace(specimen, example=Example(specimen.example.model, feeds))
 
 
 @dataclass
 class WrongOutputs(_Exact):
     aspect: ClassVar[Aspect] = "outputs"
 
-    def _jittered(self, specimen: Specimen) -> Specimen:
-        rng = np.random.default_rng(0)
+    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
+        before, after = self.pair.examine(specimen)
+        ran = before.status == after.status == "ok"
+        same_symptom = ran and self.pair.outputs.difference(specimen, before.outputs, after.outputs) == self.symptom
+        return (before, after) if same_symptom else None
 
-        def jitter(array: np.ndarray) -> np.ndarray:
-            if array.dtype.kind != "f":
-                return array
-            step = max(1e-6, float(np.finfo(array.dtype).eps))
-            return np.asarray(array * (1 + step * rng.uniform(-1, 1, array.shape)), array.dtype)
-
-        feeds = [{name: jitter(array) for name, array in feed.items()} for feed in specimen.example.feeds]
-        return replace(specimen, example=Example(specimen.example.model, feeds))
-
-    def _judge(self, specimen: Specimen, before: Seen, after: Seen) -> None:
-        """Raises unless the older release is right, as far as that can be told here."""
+    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         differ = self.pair.outputs.difference
-        truth = _expected(specimen)
-        if truth is None:
-            if self.refereed:
-                raise DismissedError("undefined")
-            again = self.pair.baseline.outputs(self._jittered(specimen))
-            finite = all(np.isfinite(array).all() for arrays in before.outputs for array in arrays.values())
-            if not finite or again is None or differ(specimen, before.outputs, again):
+        if self.symptom == "values":
+            again = self.pair.baseline.outputs(_jittered(specimen))
+            if again is None or differ(specimen, before.outputs, again):
                 raise DismissedError("rounding")
+        if truth is None:
+            if not all(np.isfinite(array).all() for arrays in before.outputs for array in arrays.values()):
+                raise DismissedError("undefined")
             return
         # Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
         for loosely in (True, False):
@@ -154,16 +174,6 @@ class WrongOutputs(_Exact):
             raise DismissedError("rounding" if right[0] else "fixed")
         if not right[0]:
             raise DismissedError("wrong_before")
-        self.refereed = True
-
-    def _shows(self, specimen: Specimen) -> bool:
-        before, after = self.pair.examine(specimen)
-        if not before.status == after.status == "ok":
-            return False
-        if self.pair.outputs.difference(specimen, before.outputs, after.outputs) != self.symptom:
-            return False
-        self._judge(specimen, before, after)
-        return True
 
 
 def slower(before_s: float, after_s: float, tolerance: Tolerance) -> bool:
@@ -178,7 +188,7 @@ class Slowdown(Fault):
         """Each of a few turns has to agree, since a busy machine can slow either side for a while."""
         times: list[tuple[float, float]] = []
         count = 5
-        for _ in range(3):
+        for _ in range(2):
             before, after = self.pair.examine(specimen, fresh, times=count)
             if not (
                 before.status == after.status == "ok" and slower(before.latency_s, after.latency_s, self.pair.tolerance)
@@ -193,10 +203,9 @@ class Slowdown(Fault):
         self.ratio = after_s / before_s
         return True
 
-    def verify(self, specimen: Specimen) -> Specimen:
-        if not self.shows(specimen, fresh=True):
+    def verify(self, specimen: Specimen) -> None:
+        if not (self.shows(specimen) and self.shows(specimen, fresh=True)):
             raise DismissedError("not_repeated")
-        return _with_fewest_threads(self, specimen)
 
 
 def hungrier(before: Seen, after: Seen, tolerance: Tolerance, floor_mb: float) -> bool:

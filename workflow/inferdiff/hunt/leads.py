@@ -68,7 +68,9 @@ class Leads:
             return fault.pair.baseline.outputs(replace(specimen, example=example))
 
         smallest = shrink(specimen.example, shows, run=run, budget_s=20 * _SHRINK_S, sizes=sizes)
-        return replace(specimen, example=smallest)
+        return (
+            specimen if smallest is specimen.example else fault.with_fewest_threads(replace(specimen, example=smallest))
+        )
 
     def _same_with_another_operator(self, fault: Fault, specimen: Specimen, known: Lead, new: Lead) -> bool:
         """Whether this very model goes wrong in the same way with the known lead's operator in place of its own."""

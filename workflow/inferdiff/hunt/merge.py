@@ -23,7 +23,7 @@ def alike(first: Lead, second: Lead) -> bool:
 
 def explains(known: Lead, sighting: Lead) -> bool:
     """Whether the sighting's model holds what is known to go wrong in that way."""
-    if not alike(known, sighting) or known.threads > sighting.threads:
+    if not alike(known, sighting) or known.threads != sighting.threads:
         return False
     return any(set(operators) <= set(sighting.operators) for operators in (known.operators, *known.also))
 
@@ -31,7 +31,7 @@ def explains(known: Lead, sighting: Lead) -> bool:
 def share_a_cause(first: Lead, second: Lead) -> bool:
     """For two shrunk models: the same symptom from the same operators, or an error from the same line of source."""
     same_line = first.located and alike(first, second)
-    return same_line or (first.threads == second.threads and (explains(first, second) or explains(second, first)))
+    return same_line or explains(first, second) or explains(second, first)
 
 
 def simplicity(lead: Lead) -> tuple[int, float]:

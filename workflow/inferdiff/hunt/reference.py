@@ -5,10 +5,9 @@ import warnings
 from typing import Any
 
 import numpy as np
-from onnx.reference import ReferenceEvaluator
-from onnx.reference.op_run import OpRun
 
 from inferdiff.explain.example import Example
+from inferdiff.explain.reference import evaluator_of
 from inferdiff.stats.tensors import Arrays
 
 _LIMIT_S = 0.3
@@ -20,16 +19,6 @@ class UndefinedError(Exception):
 
 class _TooSlow(BaseException):
     """Not an Exception, since the evaluator catches those."""
-
-
-class BatchNormalization(OpRun):
-    """The evaluator's own mixes in the batch's statistics before opset 14, which ONNX does only for training."""
-
-    op_domain = ""
-
-    def _run(self, x: Any, *parameters: Any, epsilon: float = 1e-5, **_: Any) -> tuple[Any]:
-        scale, bias, mean, variance = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in parameters)
-        return (((x - mean) / np.sqrt(variance + epsilon) * scale + bias).astype(x.dtype),)
 
 
 def _interrupt(*_: object) -> None:
@@ -47,7 +36,7 @@ def expected(example: Example) -> list[Arrays] | None:
         try:
             signal.setitimer(signal.ITIMER_PROF, _LIMIT_S)
             with warnings.catch_warnings(action="ignore"):
-                evaluator = ReferenceEvaluator(example.model, new_ops=[BatchNormalization])
+                evaluator = evaluator_of(example.model)
                 traces: list[Any] = [evaluator.run(None, feed, intermediate=True) for feed in example.feeds]
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)

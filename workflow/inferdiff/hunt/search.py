@@ -74,10 +74,11 @@ class Search:
 
     def _follow(self, draft: Draft, fault: Fault, specimen: Specimen) -> bool:
         """Returns whether the fault was known."""
+        specimen = fault.with_fewest_threads(specimen)
         if self._leads.explains(fault, specimen):
             return True
         try:
-            specimen = fault.verify(specimen)
+            fault.verify(specimen)
         except DismissedError as error:
             self._state.dismissed[error.reason] = self._state.dismissed.get(error.reason, 0) + 1
             if error.reason in faults.REAL_DIFFERENCES:

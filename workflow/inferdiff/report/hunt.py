@@ -10,8 +10,9 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.judge import words
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.hunt import Cause, Cell, Dismissal, HuntSummary, OperatorMap
+from inferdiff.report import causes
 
-_MOST_IN_SUMMARY = 12
+_MOST_IN_SUMMARY = 10
 # For each cell of the map: the style of its mark, its name, and what it means.
 _CELLS: dict[Cell, tuple[str, str, str]] = {
     "regressed": ("regressed", "regressed", "The operator is in the smallest model of a confirmed cause."),
@@ -37,6 +38,11 @@ class Entry(Struct):
     @property
     def title(self) -> str:
         return " + ".join(self.cause.operators) + (f", {self.cause.threads} threads" if self.cause.threads > 1 else "")
+
+    @property
+    def summary(self) -> str:
+        """The finding's, without the long path of the model's own folder."""
+        return self.finding.summary.replace(self.cause.model.removesuffix("model.onnx"), "")
 
     @property
     def also(self) -> str:
@@ -115,6 +121,12 @@ def view(findings: Findings) -> HuntView | None:
     )
 
 
+def unlisted(findings: Findings, found: list[causes.Cause]) -> list[causes.Cause]:
+    """The regressions that the hunt's own list lacks. Without a hunt, that is all of them."""
+    listed = {cause.finding for cause in findings.hunt.causes} if findings.hunt else set()
+    return [cause for cause in found if cause.first.id not in listed]
+
+
 def summary_lines(findings: Findings) -> list[str]:
     hunt = view(findings)
     if hunt is None:
@@ -122,7 +134,7 @@ def summary_lines(findings: Findings) -> list[str]:
     lines = [f"**{hunt.headline}.** {text(hunt.effort)}", *[""] * bool(hunt.entries)]
     for entry in hunt.entries[:_MOST_IN_SUMMARY]:
         workaround = [code(workaround.code) for workaround in entry.finding.workarounds[:1]]
-        parts = [f"- **{text(entry.title)}**:", text(entry.finding.summary), *workaround]
+        parts = [f"- **{text(entry.title)}**:", text(entry.summary), *workaround]
         lines.append(" ".join([*parts, f"(finding {entry.finding.id})"]))
     if more := hunt.entries[_MOST_IN_SUMMARY:]:
         lines.append(
