@@ -1,0 +1,1 @@
+"""A toy framework: the whole of the folder that adding one takes."""
