@@ -28,12 +28,18 @@ def test_a_wheel_for_a_newer_glibc_is_solved_for_that_one(arm, here):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stem", [*SHIPPED, "onnxruntime-latest-cuda"])
+@pytest.mark.parametrize("stem", SHIPPED)
 def test_the_shipped_versions_solve_for_aarch64(arm, stem):
-    framework, version, *cuda = stem.split("-")
-    lock = solve.write_lock(Request(framework, "release", stem, version, cuda=bool(cuda)), "a test")
+    framework, version = stem.split("-")
+    lock = solve.write_lock(Request(framework, "release", stem, version), "a test")
     assert {package.subdir for package in lock.conda} == {"linux-aarch64", "noarch"}
-    assert lock.packages[FRAMEWORKS[framework].package_for(bool(cuda))].startswith(version.removesuffix("latest"))
+    assert lock.packages[FRAMEWORKS[framework].package].startswith(version)
+
+
+@pytest.mark.slow
+def test_the_cuda_wheel_of_onnx_runtime_solves_for_aarch64(arm):
+    solved = wheels.solve(requirements.Requirements(["onnxruntime-gpu==1.32.0"]), "3.11", ())
+    assert ("onnxruntime-gpu", "1.32.0") in [(wheel.name, wheel.version) for wheel in solved]
 
 
 def test_a_card_too_new_for_our_toolchain_is_refused_before_a_build_and_the_cpu_is_still_measured(here):
