@@ -52,6 +52,9 @@ def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
     ] == [("ok", 5), ("out_of_memory", None)]
     assert work.finding("latency")["layers"][0]["name"] == "cast"
     assert "profiler" in greedy["not_measured"]["layers"]
+    [timing] = work.results("latency")
+    assert set(timing["clocks_mhz"]) == {1500}  # the stand-in idles at 210 MHz, and is then not throttled
+    assert "The card was throttled by its power cap." in timing["warnings"]
 
 
 def test_a_leak_on_the_card_is_found(gpu_work):
@@ -90,6 +93,7 @@ def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
             {"name": "cpu-only", "python": python_of("onnxruntime-1.19", "onnxruntime")},
             stand_in(work, "silent", SILENT_FALLBACK="1"),
             stand_in(work, "every-layer", ON_CPU="mean cast"),
+            stand_in(work, "unannounced", CPU_UNANNOUNCED="1"),
             "1.32",
         ],
     }
@@ -101,6 +105,7 @@ def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
         "built without CUDA",
         "did not start",
         "no layer ran",
+        "ran on the CPU: it ended while the card was fully occupied",
         "driver is too old",
     ]
     for case, cause in zip(work.report["cases"], causes, strict=True):

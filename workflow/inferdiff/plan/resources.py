@@ -38,6 +38,8 @@ def of(plan: Plan, job: Job, attempt: int) -> dict[str, object]:
         return wanted | {"cpus": 1 << 16 if job.kind in TIMED and not job.on_cuda else job.threads}
     # Enough for every version to hang once, and for the work itself.
     hangs = job.processes if job.kind == "latency" else 2
+    if job.on_cuda:
+        hangs *= 2  # the proof of placement gets the time of a load and three inferences
     seconds = 600 + 3 * job.budget_s + 1.1 * hangs * config.limits.timeout_s
     wanted |= _place(plan, job.on_cuda) | {"runtime": math.ceil(seconds / 60) << (attempt - 1)}
     if job.on_cuda:

@@ -19,7 +19,6 @@ class Framework(Adapter):
 
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
-        self.options = setup["options"]
         self.card = driver.Driver()
         # What the driver sets up for a first kernel and a first allocation then counts as part of the bare context.
         self.kernel = Kernel(self.card)
@@ -55,9 +54,6 @@ class Framework(Adapter):
 
     def device(self) -> dict[str, Any]:
         return {"device": "CUDA"}
-
-    def in_effect(self) -> dict[str, Any]:
-        return self.device()
 
     def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
         """The kernel's length by the card's own events, which do not depend on the host's clock."""
