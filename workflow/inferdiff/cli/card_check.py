@@ -51,7 +51,7 @@ def _near(check: str, expected: float, found: float, unit: str) -> Row:
     return _row(check, f"{expected:.2f}{unit} ± {_TIME_MARGIN:.0%}", f"{found:.3f}{unit}", passed)
 
 
-def _launch(card: Card, **options: Any) -> Launch:
+def launch_of(card: Card, **options: Any) -> Launch:
     numpy = importlib.util.find_spec("numpy")
     if numpy is None or numpy.origin is None:
         raise UserError("this Python has no NumPy, which the probes need. Install it.")
@@ -66,14 +66,14 @@ def _launch(card: Card, **options: Any) -> Launch:
 
 
 def _kernel(card: Card) -> Iterator[Row]:
-    with ProbeProcess(_launch(card, seconds=_KERNEL_S)) as probe:
+    with ProbeProcess(launch_of(card, seconds=_KERNEL_S)) as probe:
         probe.ready()
         runs = probe.call("profile", least=5, most=5, seconds=0)
     yield _near("Kernel, by the card's events", 1000 * _KERNEL_S, 1000 * median(run[0][2] for run in runs), " ms")
 
 
 def _memory(card: Card) -> Iterator[Row]:
-    launch = _launch(card, seconds=0.1, weights_bytes=_WEIGHTS_MIB * MIB, scratch_bytes=_SCRATCH_MIB * MIB)
+    launch = launch_of(card, seconds=0.1, weights_bytes=_WEIGHTS_MIB * MIB, scratch_bytes=_SCRATCH_MIB * MIB)
     phases = memory.run(launch).phases
     for check, expected_mib, found in (
         ("Memory after loading", _WEIGHTS_MIB, phases["load"].gpu_bytes),
@@ -90,7 +90,7 @@ def _memory(card: Card) -> Iterator[Row]:
 def _placement(card: Card) -> Iterator[Row]:
     for check, on_cpu in (("Placement of a kernel", False), ("Placement of a silent fallback", True)):
         try:
-            verify_placement(_launch(card, seconds=_KERNEL_S, weights_bytes=_WEIGHTS_MIB * MIB, on_cpu=on_cpu))
+            verify_placement(launch_of(card, seconds=_KERNEL_S, weights_bytes=_WEIGHTS_MIB * MIB, on_cpu=on_cpu))
             found = "on the card"
         except ProbeError as error:
             found = "on the CPU" if "ran on the CPU" in error.message else error.message
@@ -100,7 +100,7 @@ def _placement(card: Card) -> Iterator[Row]:
 
 def _timing(card: Card) -> Iterator[Row]:
     lengths = {"baseline": _KERNEL_S, "same": _KERNEL_S, "slower": _SLOWER * _KERNEL_S}
-    launches = {label: _launch(card, seconds=seconds) for label, seconds in lengths.items()}
+    launches = {label: launch_of(card, seconds=seconds) for label, seconds in lengths.items()}
     for launch in launches.values():
         launch.in_effect.cpu_layers = []  # placement has its own rows
     timing = latency.contest(
