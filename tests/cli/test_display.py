@@ -73,6 +73,18 @@ def test_the_bar_has_what_is_running_and_the_time_left():
     assert said == []
 
 
+def test_a_budget_bounds_the_time_left():
+    now = [0]
+    log = "inferdiff + 5\ninferdiff ~ 300 timing of a\n" + "inferdiff | b\ninferdiff - b\n" * 3
+    display, _ = shown(log, clock=lambda: now[0])
+    now[0] = 21
+    assert display.time_left() == "10 s to 5 min left"
+    for line in ("inferdiff - b", "inferdiff | timing of a"):
+        display.read(line)
+    now[0] = 281
+    assert display.time_left() == "up to 45 s left"
+
+
 def start(folder, script, **options):
     code = (
         "import sys; from inferdiff.cli import workflow; "

@@ -62,6 +62,13 @@ def test_a_regression_has_its_sample_its_step_and_its_bisection():
     assert "It begins in 1.27.0; 1.26.0 is the last good release." in text
 
 
+def test_rounding_and_memory_kept_for_new_shapes_are_told_but_are_no_problems():
+    text = summary(of_every_kind())
+    assert "**Problems" not in text
+    assert "differ only by rounding" in text.split("**Worth knowing**")[1]
+    assert "It keeps memory for each new shape." in text
+
+
 def test_a_bisection_outside_the_regressions_range_is_not_put_on_it():
     report = of_every_kind()
     report.findings.bisections[0].last_good, report.findings.bisections[0].first_bad = "1.11.0", "1.12.0"
@@ -78,9 +85,8 @@ def test_one_slowdown_is_one_entry_though_its_tail_and_cpu_time_rise_too():
 def test_a_failure_that_made_up_inputs_may_explain_is_not_blamed_on_every_version():
     report = Report().add(status="failed", observations=[[Observation("fails", "It fails.")]] * 2)
     assert "**Problems in every version**" in summary(report)
-    if hasattr(report.findings.inputs["m"][0], "made_up"):
-        report.findings.inputs["m"][0].made_up = True
-        assert "**Models that may need real inputs**" in summary(report)
+    report.findings.inputs["m"][0].made_up = True
+    assert "**Models that may need real inputs**" in summary(report)
 
 
 def test_the_early_verdicts_have_the_answer_and_the_regressions_but_no_causes():

@@ -9,6 +9,7 @@ from inferdiff.records.finding import BatchResult, Case, Finding, Findings, Obse
 from inferdiff.records.gate import Gate
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.model import InputUsed
+from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.settings import Sources
 from inferdiff.report import html
 from inferdiff.report.provenance import Provenance
@@ -150,7 +151,7 @@ def of_every_kind():
     """What is hard to word: a regression between later versions, wide intervals, samples, steps and variants."""
     report = Report("1.10", "1.19", "latest")
     releases = {"imported_version": ["1.10.0", "1.19.2", "1.32.0"]}
-    kept = LeakResult("retained", retained_bytes=33 * MIB)
+    kept = LeakResult("retained", retained_bytes=33 * MIB, new_shapes=40, bytes_per_new_shape=7 << 10)
     report.add("net", latency_s=[0.0447, 0.0327, 0.0435], load_time_s=[0.0018, 0.0018, 0.0026], leak=kept, **releases)
     for pair in ({"baseline": "1.10", "candidate": "latest"}, {"baseline": "1.19", "candidate": "latest"}):
         report.change("load_time", pair, "load time is the same", verdict="same", tolerance=0.01 / 0.0018)
@@ -180,6 +181,11 @@ def of_every_kind():
     for baseline in ("1.10", "1.19"):
         pair = {"model": "decoder", "baseline": baseline, "candidate": "latest"}
         report.change("outputs", pair, "output y differs", verdict="regressed", worst_sample="long.npz", step=7)
+        report.change(
+            "outputs", pair, outputs=[OutputDifference("y", 1, "values", part="row 4", sample="long.npz", step=7)]
+        )
+    drift = OutputDifference("y", 1, max_absolute_error=0.25, allowed_error=0.001, rounding=0.27)
+    report.change("outputs", overall, "outputs differ only by rounding", outputs=[drift])
     base = report.findings.cases[0]
     for version in report.versions:
         sides = structs.replace(base, version="net"), structs.replace(base, version="net_int8", latency_s=0.02)

@@ -12,7 +12,7 @@ from inferdiff.judge import words
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_EVENT = re.compile(r"inferdiff ([|+\-!=])(?: (.*))?")  # what jobs write through `inferdiff.errors`
+_EVENT = re.compile(r"inferdiff ([|+~\-!=])(?: (.*))?")  # what jobs write through `inferdiff.errors`
 _STEPS = re.compile(r"(\d+) of (\d+) steps \(.*%\) done")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LEAST_FOR_ESTIMATE = 3  # tasks
@@ -20,6 +20,10 @@ _LEAST_FOR_ESTIMATE = 3  # tasks
 
 def _clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+def _rounded(seconds: float) -> str:
+    return f"{round(seconds / 60)} min" if seconds > 90 else f"{int(seconds // 5 + 1) * 5} s"
 
 
 class Display:
@@ -30,6 +34,8 @@ class Display:
         self.began = self.stage_began = clock()
         self.stages = self.done = self.total = 0
         self.running: list[str] = []
+        self.budgets_s: dict[str, float] = {}  # by title, of the unfinished tasks that stop when they are sure
+        self.started: dict[str, float] = {}
         self.warned: set[str] = set()
         self.on_cluster = False
         self.planning = False  # a stage's tasks can be announced in several parts, before the first one starts
@@ -54,8 +60,13 @@ class Display:
             # A line such as `building X: 3 of 900 files` takes the place of the one before it.
             subject = text.partition(": ")[0] + ": "
             self.running = [*(title for title in self.running if not title.startswith(subject)), text]
+            self.started[text] = self.clock()
             self._log(text)
+        elif kind == "~":
+            seconds, _, title = text.partition(" ")
+            self.budgets_s[title] = float(seconds)
         elif kind == "-":
+            self.budgets_s.pop(text, None)
             if text in self.running:
                 self.running.remove(text)
             if self.done < self.total and not self.on_cluster:
@@ -83,10 +94,18 @@ class Display:
             self.say(line)
 
     def time_left(self) -> str:
-        if not _LEAST_FOR_ESTIMATE <= self.done < self.total:
+        """The pace so far says little about a task with a budget, which takes anything up to all of it."""
+        now, budgets_s = self.clock(), {} if self.on_cluster else dict(self.budgets_s)
+        others = self.total - self.done - len(budgets_s)
+        if self.done >= self.total or (others > 0 and self.done < _LEAST_FOR_ESTIMATE):
             return ""
-        seconds = (self.clock() - self.stage_began) / self.done * (self.total - self.done)
-        return f"about {round(seconds / 60)} min left" if seconds > 90 else f"about {int(seconds // 5 + 1) * 5} s left"
+        least_s = max(others, 0) * (now - self.stage_began) / max(self.done, 1)
+        unspent_s = sum(
+            max(budget_s - (now - self.started.get(title, now)), 0) for title, budget_s in budgets_s.items()
+        )
+        if not budgets_s:
+            return f"about {_rounded(least_s)} left"
+        return f"{_rounded(least_s) if least_s else 'up'} to {_rounded(least_s + unspent_s)} left"
 
     def bar(self) -> "RenderableType":
         from rich.console import Group

@@ -94,14 +94,15 @@ def _memory_curves(measured: list[tuple[Case, Evidence]]) -> Iterator[Picture]:
             points.sort(key=lambda point: point[0])
             timeline += [(case.version, seconds, used / _MIB, phase) for seconds, used, phase in points]
     yield from _picture("timeline", "Resident memory over time", [*_CURVES, "phase"], timeline, "seconds", "MiB")
-    for unit in ("inferences", "loads"):
+    repeats = {"inferences": "Repeated inferences", "loads": "Repeated loads", "shapes": "New shapes"}
+    for unit, repeated in repeats.items():
         curves = [
             (case.version, count, (snapshot.anonymous_bytes - snapshots[0][1].anonymous_bytes) / 1024)
             for case, evidence in measured
             if (snapshots := getattr(evidence.leak, unit, []))
             for count, snapshot in _thinned(snapshots, 40)
         ]
-        caption = f"Repeated {unit}: growth of the memory in use"
+        caption = f"{repeated}: growth of the memory in use"
         yield from _picture("lines", caption, _CURVES, curves, unit, "KiB")
 
 

@@ -47,7 +47,7 @@ def _flattened(value: object, prefix: str = "") -> dict[str, str]:
         value = dict(enumerate(value))
     if isinstance(value, dict):
         return {name: text for key, part in value.items() for name, text in _flattened(part, f"{prefix}{key}.").items()}
-    if value is None or value in ([], msgspec.UNSET):
+    if value is None or value == []:
         return {}
     return {prefix[:-1]: ", ".join(map(str, value)) if isinstance(value, list) else str(value)}
 
@@ -61,15 +61,20 @@ def _settings(config: Config, cluster: bool) -> dict[str, str]:
     return _flattened(values | ({} if cluster else {"slurm": None}))
 
 
-def _model(name: str, model: Model, entry: ModelEntry | None) -> ModelRow:
+def _model(name: str, model: Model, config: Config) -> ModelRow:
+    entry = config.models.get(name)
     source = (
         "built in" if model.builtin else f"{entry.path} at {model.revision}" if entry and model.revision else model.path
     )
     plain = msgspec.structs.asdict(ModelEntry())
     own = msgspec.structs.asdict(entry) if entry else {}
     changed = {key: value for key, value in own.items() if value != plain[key] and key not in _SHOWN_ELSEWHERE}
+    of_run = _assignments({"tolerance": config.tolerance})
     return ModelRow(
-        name, source, f"{model.format}, {words.size(model.size_bytes)}, hash {model.hash}", _assignments(changed)
+        name,
+        source,
+        f"{model.format}, {words.size(model.size_bytes)}, hash {model.hash}",
+        [line for line in _assignments(changed) if line not in of_run],
     )
 
 
@@ -78,13 +83,10 @@ def _environment(
 ) -> EnvironmentRow:
     """`variables` are the subject's, in which secrets are masked."""
     request, lock = installed.request, installed.lock
-    identity = (
-        f"lock {lock.hash}"
-        if lock
-        else f"{request.path}, fingerprint {request.fingerprint}"
-        if request.path
-        else "none"
-    )
+    identity = [f"lock {lock.hash}"] if lock else []
+    identity += [request.path] if request.path else []
+    identity += [f"fingerprint {request.fingerprint}"] if request.fingerprint else []
+    identity += [f"from the index {request.index}"] if request.index else []
     changes = []
     if lock and before and before.lock:
         old, new = before.lock.packages, lock.packages
@@ -96,14 +98,13 @@ def _environment(
     notes = _assignments({"switches": entry.switches, "options": entry.options, "env": variables})
     notes += [f"Python {lock.packages.get('python')}, NumPy {lock.packages.get('numpy')}"] if lock else []
     if request.source:
-        commits = [request.source.revision] if request.source.revision else lock.commits.values() if lock else []
-        notes.append(f"built from {request.source.location} at {' and '.join(commits)}")
+        notes.append(f"built from {request.source.location} at {request.source.revision or (lock and lock.commit)}")
     notes += ["executable-stack flag cleared"] if installed.executable_stack_cleared else []
     return EnvironmentRow(
         words.version(case.framework, case.version) + " with CUDA" * request.cuda,
         (case.imported_version or "–")
         + (f", commit {case.commit}" if case.commit not in (None, case.imported_version) else ""),
-        identity,
+        ", ".join(identity) or "none",
         changes,
         notes,
     )
@@ -136,6 +137,6 @@ def collect(plan: Plan, findings: Findings, evidence: list[Evidence]) -> Provena
         dates=(dates[0], dates[-1]) if dates else None,
         clocks_mhz=(min(clocks), max(clocks)) if clocks else None,
         settings=_settings(plan.config, plan.cluster),
-        models=[_model(name, model, plan.config.models.get(name)) for name, model in plan.models_by_name.items()],
+        models=[_model(name, model, plan.config) for name, model in plan.models_by_name.items()],
         environments=_environments(plan, findings, evidence),
     )

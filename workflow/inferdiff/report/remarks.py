@@ -100,7 +100,7 @@ def problems(findings: Findings) -> dict[str, list[Problem]]:
     found: dict[str, list[Problem]] = {}
     for problem in sorted(groups.values(), key=lambda problem: not problem.everywhere):
         model = problem.cases[0].model
-        made_up = any(getattr(used, "made_up", False) for used in findings.inputs.get(model, []))
+        made_up = any(used.made_up for used in findings.inputs.get(model, []))
         problem.blames_inputs = made_up and model not in running
         found.setdefault(problem.heading, []).append(problem)
     return found
@@ -147,9 +147,26 @@ def _other_bisections(findings: Findings, causes: list[Cause]) -> list[str]:
     ]
 
 
+def _harmless(findings: Findings) -> list[str]:
+    """What the last version does that a reader could take for a fault, were it not explained."""
+    found = []
+    for line in series.collect(findings):
+        last = list(line.cases.values())[-1]
+        outputs = line.pairs.get((line.baseline, last.version), {}).get("outputs")
+        if outputs and outputs.verdict == "same" and any(output.rounding for output in outputs.outputs):
+            found.append(outputs.summary)
+        found += [
+            Problem([last], observation.summary).sentence
+            for observation in last.observations
+            if observation.kind == "shape_cache"
+        ]
+    return found
+
+
 def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
     """By heading."""
     return {
+        "Worth knowing": _harmless(findings),
         "Found by bisect": _other_bisections(findings, causes),
         "Not measured": _gaps(findings),
         "Guessed dimensions": _guesses(findings),
