@@ -13,12 +13,11 @@ from inferdiff.judge import words
 
 def _index() -> tuple[bool, str]:
     from inferdiff.envs import releases
+    from inferdiff.frameworks.registry import FRAMEWORKS
 
+    known = next(iter(FRAMEWORKS.values()))
     try:
-        return (
-            True,
-            f"the package index answers; the newest ONNX Runtime is {releases.names('onnxruntime')[-1]}",
-        )
+        return True, f"the package index answers; the newest {known.title} is {releases.names(known.package)[-1]}"
     except UserError as error:
         return False, str(error)
 
@@ -40,20 +39,11 @@ def _cards() -> list[tuple[bool, str]]:
     if not cards.visible():
         return [(False, f"CUDA targets: {driver.obstacle() or 'no card was found'}")]
     found = [
-        (
-            True,
-            f"CUDA up to {one.driver_cuda}: {one.name}, capability {one.capability}",
-        )
-        for one in cards.visible()
+        (True, f"CUDA up to {card.driver_cuda}: {card.name}, capability {card.capability}") for card in cards.visible()
     ]
     sampled = cards.ask("nvmlDeviceGetCount") is not None
-    return [
-        *found,
-        (
-            sampled,
-            "GPU memory: NVML answers" if sampled else "GPU memory: there is no NVML, so only time is measured",
-        ),
-    ]
+    memory = "NVML answers; `doctor --card` tests it" if sampled else "there is no NVML, so only time is measured"
+    return [*found, (sampled, f"GPU memory: {memory}")]
 
 
 def doctor(options: argparse.Namespace) -> int:
@@ -85,7 +75,7 @@ def doctor(options: argparse.Namespace) -> int:
         _index(),
         _channel(),
         *_cards(),
-        (bool(shutil.which("git")), "git, for building a ref of OpenCV"),
+        (bool(shutil.which("git")), "git, for building a version from a `source` and a `ref`"),
         (bool(shutil.which("sbatch")), "sbatch, for `--profile profiles/slurm`"),
         (bool(shutil.which("conda") or shutil.which("mamba")), "conda or mamba, only for `installer: conda`"),
     ]
