@@ -9,7 +9,7 @@ from inferdiff.records.explanation import UNCHANGED, Trial, Trials, Workaround
 from inferdiff.records.finding import Finding
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import sequential, tensors
-from inferdiff.stats.sequential import Estimate
+from inferdiff.stats.intervals import Estimate
 from inferdiff.store.tensors import read_outputs
 
 _LEAST_RECOVERED = 0.3
@@ -23,7 +23,7 @@ def _estimates(trial: Trial, tried: Trials, candidate: Evidence) -> dict[str, Es
         aspect: memory.estimate(memory.peaks(own, gpu), memory.peaks(trial.memory, gpu))
         for aspect, gpu in (("peak_memory", False), ("gpu_memory", True))
     }
-    for aspect in sequential.TIME_ASPECTS if tried.timing else ():
+    for aspect in ("latency", *sequential.STARTUP) if tried.timing else ():
         assert tried.timing
         found[aspect] = sequential.estimate(tried.timing.rounds, UNCHANGED, trial.label, aspect, _RISK)
     return {aspect: estimate for aspect, estimate in found.items() if estimate}

@@ -1,10 +1,10 @@
 """Sums up one version's measurements."""
 
-from statistics import median, quantiles
+from statistics import median
 
 from msgspec import Struct
 
-from inferdiff.judge import layers, leaks, memory, outputs, words
+from inferdiff.judge import layers, leaks, memory, outputs, times, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.records.finding import BatchResult, Case, Observation
 from inferdiff.records.measurement import Batch
@@ -12,12 +12,10 @@ from inferdiff.records.model import Model
 from inferdiff.records.names import Status
 from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.stats import sequential
 
 # `unavailable` comes first: a probe that could not prove its target puts the others' figures in doubt.
 _WORST_FIRST: tuple[Status, ...] = ("unavailable", "crashed", "out_of_memory", "timeout", "failed", "ok")
 _DECIDING = ("outputs", "memory", "latency")
-_SAMPLES_IN_TAIL = 5
 _MUCH_EXTRA = (2, 64 << 20)  # times the input, and bytes
 
 
@@ -34,23 +32,6 @@ def shown_processes(timing: Timing, label: str) -> list[Process]:
     """From the rounds that all versions took part in, so that their figures can stand side by side."""
     alive = [name for name, version in timing.versions.items() if version.status == "ok"]
     return [one[label] for one in timing.rounds if all(name in one and one[name].turns_s for name in alive)]
-
-
-def _add_timing(case: Case, timing: Timing, label: str, batch: int) -> None:
-    case.warnings += timing.warnings
-    if not (processes := shown_processes(timing, label)):
-        return
-    medians = [sequential.seconds(process, "latency") for process in processes]
-    samples = [sample for process in processes for sample in sequential.steady_samples(process)]
-    case.latency_s, case.latency_range_s = median(medians), (min(medians), max(medians))
-    if len(samples) >= 20 * _SAMPLES_IN_TAIL:
-        cuts = quantiles(samples, n=100)
-        case.latency_p95_s = cuts[94]
-        case.latency_p99_s = cuts[98] if len(samples) >= 100 * _SAMPLES_IN_TAIL else None
-    case.throughput_per_s = batch / case.latency_s
-    case.cpu_time_s = median(one.cpu_s / sum(map(len, one.turns_s)) for one in processes)
-    case.first_inference_s = median(process.first_inference_s for process in processes)
-    case.load_time_s = median(process.load_s for process in processes)
 
 
 def batch_result(batch: Batch) -> BatchResult:
@@ -138,7 +119,7 @@ def sum_up(evidence: Evidence, tolerance: Tolerance, graph: layers.Graph, model:
         case.phases = memory.phases(evidence.memory.runs)
     if evidence.timing:
         batch = next((one.shape[0] for one in model.inputs if one.batched), 1) if model else 1
-        _add_timing(case, evidence.timing, planned.label, batch)
+        times.add(case, evidence.timing, planned.label, batch)
     if evidence.leak and evidence.leak.status == "ok":
         case.leak = leaks.result(evidence.leak)
         case.observations += leaks.observations(case.leak)

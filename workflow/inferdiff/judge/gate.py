@@ -39,6 +39,16 @@ def _matches(rule: Acceptance, finding: Finding) -> bool:
     )
 
 
+def _follows_latency(finding: Finding, findings: list[Finding]) -> str | None:
+    """A slower inference also takes more CPU time and has a slower tail. Accepting the one accepts the others."""
+    pair = (finding.model, finding.framework, finding.target, finding.baseline, finding.candidate)
+    for latency in findings:
+        same_pair = (latency.model, latency.framework, latency.target, latency.baseline, latency.candidate) == pair
+        if same_pair and latency.aspect == "latency" and latency.ratio and finding.ratio:
+            return latency.accepted if finding.ratio <= latency.ratio * (1 + (finding.tolerance or 0)) else None
+    return None
+
+
 def _within(rule: Acceptance, finding: Finding) -> bool:
     if rule.up_to is None or finding.ratio is None:
         return rule.up_to is None
@@ -70,6 +80,9 @@ def accept(findings: Findings, config: Config) -> list[str]:
                 finding.accepted = finding.accepted or rule.reason or "accepted"
         if warning := _warning(rule, matching):
             warnings.append(f"accept[{index}] ({rule.model}, {rule.aspect}) {warning}")
+    for finding in regressed:
+        if finding.aspect in ("latency_p99", "cpu_time"):
+            finding.accepted = finding.accepted or _follows_latency(finding, regressed)
     return warnings
 
 

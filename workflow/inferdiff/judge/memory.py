@@ -7,7 +7,7 @@ from statistics import fmean, median, variance
 from inferdiff.records.finding import Interval, PhaseMemory
 from inferdiff.records.measurement import MemoryRun
 from inferdiff.records.names import Phase
-from inferdiff.stats.sequential import Estimate, t_quantile
+from inferdiff.stats.intervals import Estimate, t_quantile
 
 CONFIDENCE = 0.99
 _GRAIN_BYTES = 128 * 1024  # runs that agree to the page still don't know the peak better than this

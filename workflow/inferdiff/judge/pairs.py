@@ -6,13 +6,14 @@ from typing import Any
 
 from inferdiff.files import digest
 from inferdiff.host.machine import MIB
-from inferdiff.judge import layers, leaks, memory, outputs, words
+from inferdiff.judge import layers, leaks, memory, outputs, times, words
 from inferdiff.judge.cases import Summed
 from inferdiff.plan.records import Plan
 from inferdiff.records.finding import Finding, Suspect
 from inferdiff.records.names import Aspect, Status, Verdict, on_cuda
-from inferdiff.stats import sequential, tensors
-from inferdiff.stats.sequential import Estimate
+from inferdiff.records.timing import Timing
+from inferdiff.stats import intervals, sequential, tensors
+from inferdiff.stats.intervals import Estimate
 
 _MORE = 4  # times the budget, in the command that samples more
 _MOST_LAYERS = 200
@@ -25,16 +26,10 @@ _PROBES: dict[Aspect, str] = {
 }
 
 
-def _change(found: Estimate, verdict: Verdict, before: str, after: str) -> str:
-    bounds = f" [{words.span(found.interval)}]" if found.interval else ""
-    figure = f"{before} → {after}, {words.times(found.ratio)}{bounds}"
-    verbs = {
-        "regressed": "rose",
-        "improved": "fell",
-        "same": "is the same",
-        "inconclusive": "is inconclusive",
-    }
-    return f"{verbs[verdict]}: {figure}"
+def _change(found: Estimate, verdict: Verdict, no_worse: bool, before: str, after: str) -> str:
+    undecided = "is no worse" if no_worse else "is inconclusive"
+    verb = {"regressed": "rose", "improved": "fell", "same": "is the same"}.get(verdict, undecided)
+    return f"{verb}: {before} → {after}, {words.estimate(found.ratio, found.interval)}"
 
 
 def _late_failure(sound: Summed, other: Summed) -> str | None:
@@ -121,28 +116,45 @@ class Pair:
         elif reason := self.b.not_measured.get("layers") or self.a.not_measured.get("layers"):
             finding.notes.append(f"Layers were not timed: {words.first_line(reason)}")
 
+    def _time(self, timing: Timing, aspect: sequential.TimeAspect) -> Finding | None:
+        labels = [side.evidence.planned.label for side in self.sides]
+        judged = sequential.judge(timing.rounds, labels[0], labels[1], aspect, self.tolerance, self.plan.risk)
+        if judged is None:
+            what = f"p99 latency is inconclusive: fewer than {sequential.TAIL_BLOCK} inferences of each were timed"
+            return self._finding(aspect, "inconclusive", what) if aspect == "latency_p99" else None
+        found = judged.estimate
+        before, after = (words.duration(getattr(case, times.FIELDS[aspect])) for case in (self.a, self.b))
+        change = _change(found, judged.verdict, judged.no_worse, before, after)
+        if judged.verdict == "same" and abs(found.ratio - 1) > (limits := sequential.limits(aspect, self.tolerance))[0]:
+            change += f"; a change under {words.duration(limits[1])} is no finding"
+        return self._finding(
+            aspect,
+            judged.verdict,
+            f"{words.ASPECTS[aspect]} {change}",
+            no_worse=judged.no_worse,
+            ratio=found.ratio,
+            interval=found.interval,
+            confidence=1 - self.plan.risk,
+            tolerance=judged.allowed[1] - 1,
+        )
+
+    def _sample_more(self, timing: Timing, aspect: Aspect) -> str:
+        """Only a gated aspect is sampled until it is decided."""
+        more: dict[str, object] = {"timing": {"budget_s": math.ceil(_MORE * timing.budget_s)}}
+        if timing.pause_s:
+            more["timing"] = {"budget_s": math.ceil(_MORE * timing.budget_s), "pause_s": timing.pause_s}
+        gate = self.plan.config.gated
+        if aspect not in (*gate.required, "latency"):
+            more["gate"] = [*gate.required, aspect]
+        return words.run_command(self.plan.sources, **more)
+
     def _times(self) -> Iterator[Finding]:
         timing = self.sides[1].evidence.timing
-        labels = [side.evidence.planned.label for side in self.sides]
         for aspect in sequential.TIME_ASPECTS:
-            if not timing or not (found := sequential.estimate(timing.rounds, labels[0], labels[1], aspect)):
+            if not (timing and self.sides[0].evidence.timing and (finding := self._time(timing, aspect))):
                 continue
-            verdict = sequential.time_verdict(found, aspect, self.tolerance)
-            change = _change(
-                found, verdict, words.duration(found.baseline), words.duration(found.baseline * found.ratio)
-            )
-            finding = self._finding(
-                aspect,
-                verdict,
-                f"{words.ASPECTS[aspect]} {change}",
-                ratio=found.ratio,
-                interval=found.interval,
-                confidence=sequential.CONFIDENCE,
-            )
-            if verdict == "inconclusive":
-                finding.command = words.run_command(
-                    self.plan.sources, timing={"budget_s": math.ceil(_MORE * timing.budget_s)}
-                )
+            if finding.verdict == "inconclusive" and not finding.no_worse:
+                finding.command = self._sample_more(timing, aspect)
             if self.a.precision != self.b.precision:
                 finding.notes.append(f"The precision differs: {self.a.precision} against {self.b.precision}.")
             if self.a.device != self.b.device:
@@ -166,9 +178,11 @@ class Pair:
             change_bytes = found.baseline * (found.ratio - 1)
             libraries = 0 if gpu else memory.libraries_part(first.runs, second.runs, change_bytes)
             floor = max(self.tolerance.memory * found.baseline, self.tolerance.memory_floor_mb * MIB) + libraries
-            verdict = sequential.verdict(found, self.tolerance.memory, floor)
+            verdict = intervals.verdict(found, self.tolerance.memory, floor)
             phase = memory.growing_phase(self.a.phases, self.b.phases, gpu) if verdict == "regressed" else None
-            change = _change(found, verdict, words.size(found.baseline), words.size(found.baseline * found.ratio))
+            no_worse = intervals.is_no_worse(found, self.tolerance.memory, floor)
+            before, after = (words.size(getattr(case, f"{aspect}_bytes")) for case in (self.a, self.b))
+            change = _change(found, verdict, no_worse, before, after)
             if verdict == "same" and abs(found.ratio - 1) > self.tolerance.memory:
                 change += f"; under {words.size(floor)} is no finding"
                 change += f", as {words.size(libraries)} of the change is libraries" if libraries > MIB else ""
@@ -180,6 +194,8 @@ class Pair:
                 interval=found.interval,
                 confidence=memory.CONFIDENCE,
                 phase=phase,
+                no_worse=no_worse,
+                tolerance=intervals.allowed(found, self.tolerance.memory, floor)[1] - 1,
             )
 
     def _leak(self) -> Iterator[Finding]:
@@ -188,7 +204,8 @@ class Pair:
             more = words.run_command(
                 self.plan.sources, leak={"budget_s": math.ceil(_MORE * self.plan.config.leak.budget_s)}
             )
-            yield self._finding("leak", verdict, what, ratio=ratio, command=more if verdict == "inconclusive" else None)
+            command = more if verdict == "inconclusive" else None
+            yield self._finding("leak", verdict, what, ratio=ratio, command=command)
         elif first := self.sides[0].evidence.leak:
             second = self.sides[1].evidence.leak
             if first.status == "ok" and second and second.status == "out_of_memory":

@@ -7,6 +7,7 @@ from msgspec import Struct
 from inferdiff.config.schema import Config
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Request
+from inferdiff.records.comparison import RISK
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
 from inferdiff.records.settings import Sources
@@ -49,6 +50,7 @@ class Plan(Struct):
     cases: list[PlannedCase] = []
     tasks: dict[str, PlannedTask] = {}  # by result
     warnings: list[str] = []
+    risk: float = RISK  # less where many models were tried to find these
 
     @property
     def models_by_name(self) -> dict[str, Model]:

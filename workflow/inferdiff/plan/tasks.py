@@ -100,6 +100,7 @@ class _Planner:
             memory_mb=sum(_memory_mb(self.plan.models[subject.model], target) for subject in subjects.values()),
             seconds=timing.budget_s,
             budget_s=timing.budget_s,
+            risk=self.plan.risk,
             comparisons=self._comparisons(cases),
         )
         self._add(planned, cases)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from inferdiff.records.names import Aspect
 
 T = TypeVar("T")
+RISK = 0.001  # that the interval of a timed comparison ever misses
 
 
 class Comparison(Struct):

@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from inferdiff.records.comparison import Comparison
+from inferdiff.records.comparison import RISK, Comparison
 from inferdiff.records.model import Model
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Task
@@ -26,6 +26,7 @@ class PlannedTask(Struct, kw_only=True):
     seconds: float
     budget_s: float = 0
     comparisons: list[Comparison] = []
+    risk: float = RISK
 
 
 class Job(Struct, kw_only=True):

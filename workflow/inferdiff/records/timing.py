@@ -9,7 +9,7 @@ from inferdiff.records.measurement import Measurement
 
 
 class Process(Struct):
-    """One fresh process of one round."""
+    """One process of one round."""
 
     load_s: float
     first_inference_s: float
@@ -18,6 +18,8 @@ class Process(Struct):
     steady_from: int = 0  # the first turn after warm-up
     cpu_s: float = 0  # during the turns
     major_faults: int = 0
+    fresh: bool = True  # a fork's load and first inference are not those of a new program
+    mixed: bool = False  # its inferences have different inputs; those of one cycle have the same in each version
 
 
 Round = dict[str, Process]  # by label
@@ -32,4 +34,7 @@ class Timing(Struct, kw_only=True):
     wall_s: float
     warnings: list[str]
     pause_s: float = 0
+    sampling_s: float = 0  # the part of `wall_s` that went into turns
+    round_s: float = 0  # what the last round took for each version in it
+    finished_for: str | None = None  # the hash of the budget, tolerance and comparisons that it last stopped at
     clocks_mhz: list[int] = []  # the card's, after each round

@@ -1,71 +1,43 @@
-"""The statistics of timing: one ratio for each round, and intervals that hold wherever sampling stops."""
+"""Turns the rounds of a timing into estimates. Samples of one process are not independent, so a round counts once."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
-from itertools import product
-from statistics import fmean, median
-from typing import Literal, TypeVar
+from collections.abc import Iterator, Sequence
+from statistics import fmean, median, variance
+from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from inferdiff.records.comparison import RISK
 from inferdiff.records.names import Verdict
 from inferdiff.records.timing import Process, Round
 from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import intervals
+from inferdiff.stats.intervals import Estimate, Interval
 
-TimeAspect = Literal["latency", "first_inference", "load_time"]
-TIME_ASPECTS: tuple[TimeAspect, ...] = ("latency", "first_inference", "load_time")
-T = TypeVar("T")
+TimeAspect = Literal["latency", "latency_p99", "cpu_time", "first_inference", "load_time"]
+TIME_ASPECTS: tuple[TimeAspect, ...] = ("latency", "latency_p99", "cpu_time", "first_inference", "load_time")
+STARTUP: tuple[TimeAspect, ...] = ("first_inference", "load_time")
+CONFIDENCE = 1 - RISK
+SLOW_S = 0.1  # above this latency rounds are few, and the cost of refilling the CPU caches is negligible
+TAIL_BLOCK = 100  # the inferences that give one p99
+LEAST_ROUNDS = 7  # a model with two speeds agrees with itself in fewer rounds too often by luck
 
-CONFIDENCE = 0.999
-_FIRST_LOOK = 3
-_LEAST_ROUNDS = 5
-_FEW_ROUNDS = 5
-_LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
-
-
-class Estimate(Struct):
-    ratio: float
-    interval: tuple[float, float] | None
-    baseline: float
-    count: int
-
-
-@cache
-def t_quantile(freedom: float, risk: float) -> float:
-    from scipy.special import stdtrit  # scipy.stats takes a second to import
-
-    return float(stdtrit(freedom, 1 - risk / 2))
+_Pair = tuple[Process, Process]
+_BETWEEN_PROCESSES = 0.015  # what the layout of a process adds to a slow model's ratio
+_MOST_PRIOR_FREEDOM = 16
+_LAYOUT_AT_MOST = 1.5
+_FLOORS_S = {"latency_p99": 0.001}  # a shorter delay is what any interrupt causes
 
 
-def _risk(look: int) -> float:
-    """The shares of all looks sum to one, so the chance that any interval ever misses is 1 − CONFIDENCE."""
-    share = 0.1 if look == _FIRST_LOOK else 0.9 * _FIRST_LOOK / (look * (look - 1))
-    return share * (1 - CONFIDENCE)
+class Judgement(Struct):
+    estimate: Estimate
+    verdict: Verdict
+    no_worse: bool
+    allowed: Interval
 
-
-def interval(logs: Sequence[float], risk: float | None = None) -> tuple[float, float] | None:
-    """Of a ratio, from one logarithm for each round. A `risk` is for a number of rounds that was fixed ahead."""
-    count = len(logs)
-    if count < _FIRST_LOOK:
-        return None
-    mean = fmean(logs)
-    spread = max(math.sqrt(sum((one - mean) ** 2 for one in logs) / (count - 1)), _LEAST_SPREAD)
-    half = min(t_quantile(count - 1, risk or _risk(count)) * spread / math.sqrt(count), 20)
-    return math.exp(mean - half), math.exp(mean + half)
-
-
-def verdict(estimate: Estimate, tolerance: float, floor: float = 0) -> Verdict:
-    if estimate.interval is None:
-        return "inconclusive"
-    low, high = estimate.interval
-    slack = floor / estimate.baseline if estimate.baseline else math.inf
-    upper, lower = 1 + max(tolerance, slack), min(1 / (1 + tolerance), 1 - slack)
-    if low > 1 and estimate.ratio > upper:
-        return "regressed"
-    if high < 1 and estimate.ratio < lower:
-        return "improved"
-    return "same" if lower <= low and high <= upper else "inconclusive"
+    @property
+    def decided(self) -> bool:
+        return self.no_worse or self.verdict == "regressed"
 
 
 def warm_up(process: Process) -> tuple[int, int]:
@@ -84,72 +56,126 @@ def steady_samples(process: Process) -> list[float]:
     return [sample for turn in process.turns_s[process.steady_from :] for sample in turn]
 
 
+def p99(samples: Sequence[float]) -> float:
+    return sorted(samples)[len(samples) - 1 - len(samples) // TAIL_BLOCK]
+
+
 def seconds(process: Process, aspect: TimeAspect) -> float:
-    if aspect == "latency":
-        return median(steady_samples(process))
-    return process.load_s if aspect == "load_time" else process.first_inference_s
+    if aspect in STARTUP:
+        return process.load_s if aspect == "load_time" else process.first_inference_s
+    if aspect == "cpu_time":
+        return max(process.cpu_s / sum(map(len, process.turns_s)), 1e-9)
+    return (median if aspect == "latency" else p99)(steady_samples(process))
 
 
-def _log_ratio(baseline: Process, candidate: Process, aspect: TimeAspect) -> float:
+def takes_part(process: Process, aspect: TimeAspect) -> bool:
+    return process.fresh if aspect in STARTUP else bool(process.turns_s)
+
+
+def shared(rounds: list[Round], baseline: str, candidate: str, aspect: TimeAspect) -> list[_Pair]:
+    both = ((round_[baseline], round_[candidate]) for round_ in rounds if baseline in round_ and candidate in round_)
+    return [(a, b) for a, b in both if takes_part(a, aspect) and takes_part(b, aspect)]
+
+
+def _cycles(a: Process, b: Process) -> list[tuple[float, float]]:
     """Turns of one cycle ran moments apart, so their ratio cancels what the machine did meanwhile."""
-    if aspect != "latency" or len(baseline.turns_s) != len(candidate.turns_s):
-        return math.log(seconds(candidate, aspect) / seconds(baseline, aspect))
-    first = max(baseline.steady_from, candidate.steady_from)
-    cycles = zip(baseline.turns_s[first:], candidate.turns_s[first:], strict=True)
-    logs = sorted(math.log(median(b) / median(a)) for a, b in cycles)
-    outer = (len(logs) + 1) // 4
-    return fmean(logs[outer : len(logs) - outer])
+    if len(a.turns_s) != len(b.turns_s):  # the processes alternated
+        typical = fmean if a.mixed else median
+        return [(typical(steady_samples(a)), typical(steady_samples(b)))]
+    first = max(a.steady_from, b.steady_from)
+    turns = zip(a.turns_s[first:], b.turns_s[first:], strict=True)
+    if a.mixed:
+        return [pair for own, other in turns for pair in zip(own, other, strict=False)]
+    return [(median(own), median(other)) for own, other in turns]
+
+
+def _latency_log(a: Process, b: Process) -> float:
+    """The interquartile mean. Over a mix of inputs less is trimmed, and each input counts by its time."""
+    cycles = sorted(_cycles(a, b), key=lambda cycle: cycle[1] / cycle[0])
+    outer = len(cycles) // 10 if a.mixed else (len(cycles) + 1) // 4
+    inner = cycles[outer : len(cycles) - outer]
+    if a.mixed:
+        return math.log(sum(after for _, after in inner) / sum(before for before, _ in inner))
+    return fmean(math.log(after / before) for before, after in inner)
+
+
+def tail_blocks(processes: list[_Pair]) -> Iterator[tuple[float, float]]:
+    """Both sides' p99, for each run of rounds that has enough inferences for one."""
+    own: list[float] = []
+    other: list[float] = []
+    for a, b in processes:
+        own += steady_samples(a)
+        other += steady_samples(b)
+        if min(len(own), len(other)) >= TAIL_BLOCK:
+            yield p99(own), p99(other)
+            own, other = [], []
+
+
+def _from_turns(processes: list[_Pair], logs: list[float], risk: float) -> Interval | None:
+    """A slow model has too few rounds to show their spread, so its turns stand in for them."""
+    rounds = [[math.log(after / before) for before, after in _cycles(a, b)] for a, b in processes]
+    freedom = sum(len(cycles) - 1 for cycles in rounds)
+    if freedom < 3:
+        return None
+    within = sum((len(cycles) - 1) * variance(cycles) for cycles in rounds if len(cycles) > 1) / freedom
+    of_turns = max(within * fmean(1 / len(cycles) for cycles in rounds), 1e-9)
+    total = of_turns + _BETWEEN_PROCESSES**2
+    prior_freedom = min(freedom * (total / of_turns) ** 2, _MOST_PRIOR_FREEDOM)  # Satterthwaite's
+    return intervals.with_prior(logs, total, prior_freedom, risk)
 
 
 def estimate(
-    rounds: list[Round], baseline: str, candidate: str, aspect: TimeAspect, risk: float | None = None
-) -> Estimate | None:
-    shared = [(one[baseline], one[candidate]) for one in rounds if baseline in one and candidate in one]
-    shared = [(a, b) for a, b in shared if aspect != "latency" or (a.turns_s and b.turns_s)]
-    if not shared:
-        return None
-    logs = [_log_ratio(a, b, aspect) for a, b in shared]
-    return Estimate(
-        math.exp(fmean(logs)), interval(logs, risk), median(seconds(a, aspect) for a, _ in shared), len(logs)
-    )
-
-
-def time_verdict(found: Estimate, aspect: TimeAspect, tolerance: Tolerance) -> Verdict:
-    if aspect == "latency":
-        return verdict(found, tolerance.latency)
-    return verdict(found, tolerance.startup, tolerance.startup_floor_s)
-
-
-def _looks_slower(found: Estimate, aspect: TimeAspect, tolerance: Tolerance) -> bool:
-    """It would be a regression, were the estimate certain."""
-    certain = structs.replace(found, interval=(found.ratio, found.ratio))
-    return time_verdict(certain, aspect, tolerance) == "regressed"
-
-
-def next_round(
     rounds: list[Round],
-    alive: list[str],
-    compared: list[tuple[str, str]],
-    tolerance: Tolerance,
-    rounds_left: float = math.inf,
-) -> dict[str, bool]:
-    """The stopping rule: the versions that still need a round, and whether that includes steady latency.
+    baseline: str,
+    candidate: str,
+    aspect: TimeAspect,
+    fixed_risk: float | None = None,
+    risk: float = RISK,
+) -> Estimate | None:
+    """`fixed_risk` is for a number of rounds that was fixed ahead."""
+    processes = shared(rounds, baseline, candidate, aspect)
+    figures = (
+        list(tail_blocks(processes))
+        if aspect == "latency_p99"
+        else [(seconds(a, aspect), seconds(b, aspect)) for a, b in processes]
+    )
+    if not figures:
+        return None
+    logs = [_latency_log(*pair) for pair in processes] if aspect == "latency" else [math.log(b / a) for a, b in figures]
+    typical = median(before for before, _ in figures)
+    if aspect == "latency" and max(typical, typical * math.exp(fmean(logs))) > SLOW_S:
+        interval = _from_turns(processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
+    elif fixed_risk:
+        interval = intervals.fixed(logs, fixed_risk)
+    else:
+        interval = intervals.sequence(logs, risk)
+    return Estimate(math.exp(fmean(logs)), interval, typical, len(logs))
 
-    The last few rounds of a budget can't decide everything, so they go first to what looks like a regression.
-    """
-    compared = [pair for pair in compared if set(pair) <= set(alive)]
-    if len(rounds) < _FIRST_LOOK:
-        return dict.fromkeys(alive, True)
-    undecided, suspects = [], []
-    for pair, aspect in product(compared, TIME_ASPECTS):
-        found = estimate(rounds, *pair, aspect)
-        if found is None or time_verdict(found, aspect, tolerance) == "inconclusive":
-            undecided.append((pair, aspect))
-            if rounds_left < _FEW_ROUNDS and found and _looks_slower(found, aspect, tolerance):
-                suspects.append((pair, aspect))
-    if compared and not suspects and len(rounds) < _LEAST_ROUNDS:
-        return dict.fromkeys(alive, True)
-    wanted: dict[str, bool] = {}
-    for pair, aspect in suspects or undecided:
-        wanted |= {label: wanted.get(label, False) or aspect == "latency" for label in pair}
-    return wanted
+
+def limits(aspect: TimeAspect, tolerance: Tolerance) -> tuple[float, float]:
+    """The tolerance and the floor. What the user allows in latency also shows in the tail and in CPU time."""
+    if aspect in STARTUP:
+        return tolerance.startup, tolerance.startup_floor_s
+    return max(getattr(tolerance, aspect), tolerance.latency), _FLOORS_S.get(aspect, 0)
+
+
+def judge(
+    rounds: list[Round], baseline: str, candidate: str, aspect: TimeAspect, tolerance: Tolerance, risk: float = RISK
+) -> Judgement | None:
+    found = estimate(rounds, baseline, candidate, aspect, risk=risk)
+    if found is None:
+        return None
+    share, floor = limits(aspect, tolerance)
+    verdict, no_worse = intervals.verdict(found, share, floor), intervals.is_no_worse(found, share, floor)
+    slow = found.baseline * max(found.ratio, 1) > SLOW_S
+    if (
+        aspect in STARTUP
+        and max(seconds(p, aspect) for pair in shared(rounds, baseline, candidate, aspect) for p in pair) < floor
+    ):
+        verdict, no_worse = "same", True  # no change between such times can reach the floor
+    elif aspect in ("latency", "cpu_time") and found.count < (3 if slow else LEAST_ROUNDS):
+        # So few processes can differ by their layout alone, unless they differ by more than a layout can.
+        beyond_layout = found.interval is not None and found.interval[0] > _LAYOUT_AT_MOST
+        if not beyond_layout and (verdict == "regressed" or not slow):
+            verdict, no_worse = "inconclusive", False
+    return Judgement(found, verdict, no_worse, intervals.allowed(found, share, floor))

@@ -1,8 +1,120 @@
-"""When a timing has sampled enough."""
+"""The stopping rule: which versions a timing still needs, and for what."""
 
+import math
+from itertools import product
+from statistics import median
+
+from msgspec import Struct
+
+from inferdiff.files import digest
+from inferdiff.records.comparison import Comparison
 from inferdiff.records.job import PlannedTask
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Round, Timing
+from inferdiff.stats import sequential
+from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
+
+_ROUNDS_WITHOUT_COMPARISON = 3
+_PLENTY_OF_ROUNDS = 20  # with fewer left in the budget, the gated comparisons get all of them
+_UNGATED_STARTUP_SHARE = 1 / 3  # of the budget
+_UNGATED_STARTUP_ROUNDS = 12
+
+
+class Request(Struct):
+    """The next round."""
+
+    steady: dict[str, bool]  # who takes part, and whether past the first inference
+    fresh: bool = False  # in fresh processes, for load time and first inference
+    long: bool = False  # with enough inferences in each process to show its tail
+
+
+def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: float, floor_s: float) -> bool:
+    """Whether over 1% of the candidate's inferences are slower than nearly all of the baseline's, and not the reverse."""
+    processes = sequential.shared(rounds, comparison.baseline, comparison.candidate, "latency_p99")
+    own, other = ([sample for pair in processes for sample in sequential.steady_samples(pair[at])] for at in (0, 1))
+    if min(len(own), len(other)) < 20:
+        return False
+    usual = sorted(own)[len(own) * 95 // 100 - 1]
+    threshold = max(usual * (1 + share), usual + floor_s)
+    if median(other) > threshold:  # all of it is slower, which `latency` says
+        return False
+    before, after = (sum(sample > threshold for sample in samples) for samples in (own, other))
+    stands_out = after >= 2 * before + 2 or (after > before and max(other) > 3 * max(own))
+    return stands_out and after - before > len(other) / 100
+
+
+def _can_be_decided(found: Judgement | None, rounds_left: float) -> bool:
+    """Whether the interval, which narrows with the root of the rounds, can get clear of a limit in time."""
+    if found is None or found.estimate.interval is None or found.estimate.count < 2 * sequential.LEAST_ROUNDS:
+        return True
+    ratio, count = found.estimate.ratio, found.estimate.count
+    half = math.log(found.estimate.interval[1] / ratio)
+    needed = max(abs(math.log(ratio)), math.log(found.allowed[1]))
+    return half * math.sqrt(count / (count + rounds_left)) < 1.5 * needed
+
+
+class _Needs:
+    def __init__(self, timing: Timing, planned: PlannedTask) -> None:
+        self.timing, self.planned = timing, planned
+        self.rounds_left = (planned.budget_s - timing.wall_s) / max(2 * timing.round_s, 1e-3)
+
+    def _is_wanted(self, comparison: Comparison, aspect: TimeAspect, found: Judgement | None) -> bool:
+        """For a comparison that the gate can do without."""
+        looks_worse = found is not None and found.estimate.ratio > found.allowed[1]
+        if aspect == "latency" or (aspect == "cpu_time" and self.timing.pause_s):
+            return _can_be_decided(found, self.rounds_left)
+        if aspect == "latency_p99":
+            limits = sequential.limits(aspect, self.planned.tolerance)
+            is_fast = not self.timing.pause_s and self._latency_s(comparison) * 700 < self.planned.budget_s
+            return is_fast and _has_suspicious_tail(self.timing.rounds, comparison, *limits)
+        if aspect == "cpu_time":
+            return looks_worse and _can_be_decided(found, self.rounds_left)
+        affordable = self.timing.wall_s < _UNGATED_STARTUP_SHARE * self.planned.budget_s
+        return looks_worse and affordable and found is not None and found.estimate.count < _UNGATED_STARTUP_ROUNDS
+
+    def _latency_s(self, comparison: Comparison) -> float:
+        processes = sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency")
+        return sum(sequential.seconds(process, "latency") for process in processes[0]) if processes else math.inf
+
+    def rank(self, comparison: Comparison, aspect: TimeAspect) -> int | None:
+        """0 where the exit code waits for it, 1 where it would be good to know, None where it needs no more."""
+        pair = (comparison.baseline, comparison.candidate)
+        found = sequential.judge(self.timing.rounds, *pair, aspect, self.planned.tolerance, self.planned.risk)
+        if found and found.decided:
+            # A gain is worth naming, and is cheap to confirm once a loss is ruled out.
+            looks_better = found.verdict == "inconclusive" and found.estimate.ratio < found.allowed[0] ** 2
+            return 1 if aspect == "latency" and looks_better and self.rounds_left > _PLENTY_OF_ROUNDS else None
+        if aspect in comparison.required:
+            return 0
+        if not self._is_wanted(comparison, aspect, found):
+            return None
+        return int(aspect not in comparison.gated)
+
+
+def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
+    alive = [label for label, version in timing.versions.items() if version.status == "ok"]
+    if not timing.rounds or not alive:
+        return Request(dict.fromkeys(alive, True), fresh=True) if alive else None
+    needs = _Needs(timing, planned)
+    compared = [one for one in planned.comparisons if {one.baseline, one.candidate} <= set(alive)]
+    ranked = [(needs.rank(one, aspect), one, aspect) for one, aspect in product(compared, TIME_ASPECTS)]
+    open_ones = [entry for entry in ranked if entry[0] is not None]
+    if needs.rounds_left < _PLENTY_OF_ROUNDS:
+        open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
+    request = Request({})
+    for _, comparison, aspect in open_ones:
+        for label in (comparison.baseline, comparison.candidate):
+            request.steady[label] = request.steady.get(label, False) or aspect not in STARTUP
+        request.fresh |= aspect in STARTUP
+        request.long |= aspect == "latency_p99"
+    if len(timing.rounds) < _ROUNDS_WITHOUT_COMPARISON and (not compared or needs.rounds_left > _PLENTY_OF_ROUNDS):
+        request.steady |= dict.fromkeys(alive, True)
+    fits = timing.wall_s + timing.round_s * len(request.steady) / 2 < planned.budget_s
+    return request if request.steady and fits else None
+
+
+def effort(planned: PlannedTask) -> str:
+    return digest(planned.budget_s, planned.tolerance, planned.comparisons, planned.risk)
 
 
 def is_finished(timing: Timing, planned: PlannedTask) -> bool:
-    return timing.budget_s >= planned.budget_s
+    return timing.finished_for == effort(planned) or next_round(timing, planned) is None

@@ -51,8 +51,16 @@ class Probe:
         gc.freeze()  # later collections then skip all that the imports made
         return str(self.adapter.version)
 
-    def scatter_heap(self) -> None:
-        memory.scatter_heap()
+    def scatter(self) -> None:
+        from inferdiff.worker import layout
+
+        layout.scatter(self.setup["threads"])
+        self.inputs = {name: layout.moved(array) for name, array in self.inputs.items()}
+
+    def stir(self) -> None:
+        from inferdiff.worker import layout
+
+        layout.stir()
 
     def read_inputs(self, batch: int | None) -> int:
         """A batch of another size repeats the first inference alone."""

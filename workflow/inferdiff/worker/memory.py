@@ -36,17 +36,6 @@ def _numbers(path: str) -> dict[str, int]:
     return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
 
 
-def scatter_heap() -> None:
-    """Leaves blocks of random sizes in the heap, so that later buffers land elsewhere in each process.
-
-    The kernel moves the heap only by whole pages. Within a page, alignment alone can change a layer's speed by 40%.
-    """
-    import random  # only timed processes hold it
-
-    for _ in range(100):
-        _LIBC.malloc(int(2 ** random.uniform(4, 16)))
-
-
 def snapshot(trim: bool = False) -> dict[str, int]:
     """The peak is the kernel's high-water mark since the last snapshot."""
     if trim:

@@ -11,7 +11,7 @@ import signal
 import socket
 import sys
 
-from inferdiff.worker import main
+from inferdiff.worker import layout, main
 
 _PR_SET_PDEATHSIG = 1
 _PIPES = 3  # commands, answers, and the file for what the framework prints
@@ -23,7 +23,7 @@ def _become_probe(commands: int, answers: int, output: int) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-    main.serve(commands, answers)
+    layout.on_shifted_stack(lambda: main.serve(commands, answers))
 
 
 def warm(control_fd: int, framework: str) -> None:
