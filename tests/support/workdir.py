@@ -23,6 +23,16 @@ def planted(name, fault=None):
     return {"name": name, "version": "1.19", "env": variables}
 
 
+def slowed(name, module="onnxruntime", version="1.19", share=0, every=0):
+    """A real release with the delays of support/planted_delays."""
+    variables = {"SLOW_MODULE": module, "SLOW_SHARE": share, "SLOW_EVERY": every}
+    return {
+        "name": name,
+        "version": version,
+        "env": {"PYTHONPATH": str(ROOT / "tests/support/planted_delays")} | variables,
+    }
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -38,7 +38,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def _lines(prefix: str, message: str) -> str:
-    return "".join(f"{prefix}{line}\n" for line in secrets.scrub(message).splitlines())
+    return "".join(f"{prefix}{line}\n" for line in message.splitlines())
 
 
 def tell(prefix: str, message: str) -> None:
@@ -71,7 +71,7 @@ def exit_on_error(copy_to: Iterable[Path] = ()) -> Iterator[None]:
         yield
     except (UserError, secrets.MissingSecretError, OSError) as error:
         message = _explain(error) if isinstance(error, OSError) else str(error)
-        lines = _lines(ERROR_PREFIX, message)
+        lines = _lines(ERROR_PREFIX, secrets.scrub(message))
         sys.stderr.write(lines)  # in one write, so that two failing jobs don't mix
         for path in copy_to:  # a cluster job's stderr is far from the user's eyes
             with suppress(OSError), path.open("a") as copy:

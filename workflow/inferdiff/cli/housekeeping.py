@@ -21,7 +21,7 @@ _CACHE_PARTS = {
     "envs": "environments",
     "downloads": "downloaded packages",
     "models": "models",
-    "sources": "OpenCV's sources",
+    "sources": "source trees",
     "builds": "objects of source builds",
     "charts": "the report's script",
 }

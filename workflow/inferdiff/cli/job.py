@@ -7,9 +7,10 @@ only what it needs.
 import os
 import shutil
 import sys
+import traceback
 from pathlib import Path
 
-from inferdiff import checksums
+from inferdiff import checksums, secrets
 from inferdiff.errors import FINISHED_PREFIX, exit_on_error, progress, tell
 from inferdiff.files import read_record, write_text
 from inferdiff.host import machine, processes
@@ -73,6 +74,7 @@ _STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _
 def main() -> None:
     processes.die_with_parent()
     processes.collect_rarely()
+    sys.excepthook = lambda *error: sys.stderr.write(secrets.scrub("".join(traceback.format_exception(*error))))
     run_folder, step, output, log = sys.argv[1:]
     folder = RunFolder(Path(run_folder))
     Path(log).touch()

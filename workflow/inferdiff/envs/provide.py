@@ -5,7 +5,7 @@ from pathlib import Path
 from inferdiff import locations, secrets
 from inferdiff.envs import install, installed, source
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.envs.lock import Request, lock_path
+from inferdiff.envs.lock import Lock, Request, lock_path
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import is_complete, locked, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -28,10 +28,14 @@ def lock(request: Request, installer: str, where: str) -> InstallRecord:
         return installed.planned(request, installer)
 
 
+def _install(record: InstallRecord, lock: Lock) -> Path:
+    return install.install(lock, record.installer, FRAMEWORKS[record.request.framework].module, record.request)
+
+
 def install_record(record: InstallRecord) -> InstallRecord:
     """Installs the lock in the cache, and writes the record."""
     if record.lock:
-        prefix = install.install(record.lock, record.installer, FRAMEWORKS[record.request.framework].module)
+        prefix = _install(record, record.lock)
         record.executable_stack_cleared = install.cleared_libraries(prefix)
         if record.request.kind == "source":
             source.fetch(record.request, record.lock)
@@ -64,7 +68,7 @@ def compile_source(record: InstallRecord, jobs: int, on_node: bool) -> None:
         prefix = install.prefix_of(record.lock, record.installer)
         if on_node and not is_complete(prefix):
             raise _not_visible(prefix)
-        install.install(record.lock, record.installer, "cv2")
+        _install(record, record.lock)
         source.build(record.request, record.lock, prefix, jobs)
 
 
@@ -80,7 +84,7 @@ def python(record: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[s
     for folder in (prefix, built):
         if on_node and folder and not is_complete(folder):
             raise _not_visible(folder)
-    install.install(lock, record.installer, FRAMEWORKS[request.framework].module)
+    _install(record, lock)
     paths = {"LD_LIBRARY_PATH": [f"{prefix}/lib"]}
     if built:
         source.build(request, lock, prefix, jobs)

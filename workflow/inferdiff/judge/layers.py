@@ -6,15 +6,12 @@ from statistics import median
 
 from msgspec import Struct
 
+from inferdiff.frameworks.registry import LAYER_DECORATIONS
 from inferdiff.records.finding import Suspect
 from inferdiff.records.measurement import Layer
 from inferdiff.records.model import Node
 
-# What OpenCV, ONNX Runtime and OpenVINO add to the name of a node or of its output.
-_DECORATION = re.compile(
-    r"^(onnx_node(_output_\d+)?!|fused |fused_)|"
-    r"(_nchwc|_bn|_mul|_token_\d+|/WithoutBiases|/?[A-Z]\w*Fusion\w*/?|/fused_\w+)$"
-)
+_DECORATION = re.compile(LAYER_DECORATIONS)
 _LAYOUT = re.compile(r"Reorder|Memcpy|Convert|Identity|Input|Output|Result|Parameter")
 _LEAST_CHANGE = 0.1
 

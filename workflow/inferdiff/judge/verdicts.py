@@ -22,7 +22,7 @@ def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: Instal
     """Only where published releases lie between the two."""
     if not (baseline.lock and candidate.lock and baseline.request.kind == candidate.request.kind == "release"):
         return None
-    package = FRAMEWORKS[finding.framework].package + ("-gpu" if candidate.request.cuda else "")
+    package = FRAMEWORKS[finding.framework].package_for(candidate.request.cuda)
     good, bad = (".".join(lock.packages.get(package, "").split(".")[:3]) for lock in (baseline.lock, candidate.lock))
     if good in (bad, candidate.lock.previous_release) or bad == baseline.lock.previous_release:
         return None

@@ -14,7 +14,7 @@ from inferdiff.envs import provide
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
 from inferdiff.files import read_record
-from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.frameworks.registry import FRAMEWORKS, TELEMETRY_OFF
 from inferdiff.host import cards, machine
 from inferdiff.host.variables import probe_variables
 from inferdiff.models import builtin
@@ -101,8 +101,8 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     if card:
         settings["CUDA_VISIBLE_DEVICES"] = card.uuid
         launch.unavailable = _card_obstacle(record, card)
-    launch.variables = probe_variables(settings | subject.variables, paths)
+    launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
     if record.lock and record.request.kind == "release":
-        package = FRAMEWORKS[subject.framework].package
-        launch.expected_version = record.lock.packages.get(package) or record.lock.packages.get(f"{package}-gpu")
+        package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)
+        launch.expected_version = record.lock.packages.get(package)
     return launch

@@ -69,7 +69,7 @@ class Session:
         self.watch = gpu.Watch(first.context.card)
         self.sequence_length = getattr(first.model, "sequence_length", 1)
         self.schedule: Literal["inferences", "processes"] = "inferences"
-        self.threads = max(launch.subject.threads for launch in launches.values())
+        self.threads = max(launch.subject.cores for launch in launches.values())
         self.warm_up = dict.fromkeys(launches, 1)
         self.latency_s: dict[str, float] = {}
         self.growth_bytes = {label: 9 * launch.model.size_bytes for label, launch in launches.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inferdiff import locations, secrets
 from inferdiff.config.config import DEFAULTS, Loaded
 from inferdiff.config.schema import ModelEntry, VersionEntry
-from inferdiff.envs import installed
+from inferdiff.envs import fingerprint, installed
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -65,9 +65,13 @@ class Builder:
             raise found
         environment, variables, known = found
         options = _overlaid(self.config.options.get(framework, {}), options, entry.options)
-        return Subject(
-            framework, target, model, environment, self.config.threads, entry.switches, variables, known, options
-        )
+        if files := FRAMEWORKS[framework].option_files(options):
+            known = digest(known, fingerprint.of_paths(files), length=16)
+        threads = self.config.threads
+        subject = Subject(framework, target, model, environment, threads, entry.switches, variables, known, options)
+        if (cores := FRAMEWORKS[framework].busy_threads(threads, options)) > threads:
+            subject.option_threads = cores
+        return subject
 
     def _cases(self, name: str, entry: ModelEntry, model: Model) -> Iterator[tuple[PlannedCase, VersionEntry]]:
         asked = entry.targets or self.config.targets

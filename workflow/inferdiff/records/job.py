@@ -51,7 +51,7 @@ class Job(Struct, kw_only=True):
 
     @property
     def threads(self) -> int:
-        return self.tasks[0].task.subject.threads
+        return max(subject.cores for planned in self.tasks for subject in planned.task.subjects.values())
 
     @property
     def memory_mb(self) -> int:

@@ -36,6 +36,12 @@ class Subject(Struct):
     variables: dict[str, str]  # with a placeholder for each secret
     fingerprint: str | None = None  # of the files that `variables` and `options` name
     options: Options = {}
+    option_threads: int = 0  # how many the options ask for, where that is more than `threads`
+
+    @property
+    def cores(self) -> int:
+        """How many one inference can keep busy."""
+        return max(self.threads, self.option_threads)
 
 
 class HostKind(Struct):

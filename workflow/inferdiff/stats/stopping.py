@@ -28,7 +28,7 @@ class Request(Struct):
 
 
 def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: float, floor_s: float) -> bool:
-    """Whether over 1% of the candidate's inferences are slower than nearly all of the baseline's, and not the reverse."""
+    """Whether over 1% of the candidate's inferences are slower than nearly all of the baseline's."""
     processes = sequential.shared(rounds, comparison.baseline, comparison.candidate, "latency_p99")
     own, other = ([sample for pair in processes for sample in sequential.steady_samples(pair[at])] for at in (0, 1))
     if min(len(own), len(other)) < 20:
