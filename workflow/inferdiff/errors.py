@@ -14,6 +14,7 @@ from inferdiff import secrets
 ERROR_PREFIX = "inferdiff: "
 PROGRESS_PREFIX = "inferdiff | "  # a task starts
 PLANNED_PREFIX = "inferdiff + "  # so many more tasks are planned
+BUDGET_PREFIX = "inferdiff ~ "  # the seconds that a planned task may take, and its title
 FINISHED_PREFIX = "inferdiff - "  # a task has ended
 WARNING_PREFIX = "inferdiff ! "
 VERDICT_PREFIX = "inferdiff = "

@@ -8,8 +8,8 @@ from inferdiff import locations
 from inferdiff.errors import UserError, exit_on_error
 
 _MODULES = (
-    "altair filelock huggingface_hub jinja2 msgspec numpy onnx packaging pandas PIL psutil pynvml pypi_simple "
-    "rattler scipy uv vl_convert yaml"
+    "filelock huggingface_hub jinja2 msgspec numpy onnx packaging PIL psutil pynvml pypi_simple "
+    "rattler rich scipy tflite uv vl_convert yaml"
 )
 
 

@@ -29,7 +29,7 @@ def judge(folder: RunFolder, output: Path) -> None:
         planner.add_causes()
         write_record(folder.judged, findings, compact=True)
         if not all(results.is_current(planned, plan.config.limits) for planned in planner.tasks.values()):
-            tell(VERDICT_PREFIX, markdown.summary(findings, plan.config.gated))
+            tell(VERDICT_PREFIX, markdown.verdicts(findings, plan.config.gated))
     for path in (folder.follow_ups, output):
         write_record(path, FollowUps(planner.tasks, final), compact=True)
     if final:

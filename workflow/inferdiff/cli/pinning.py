@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from inferdiff.config.config import Loaded
 from inferdiff.envs import installed
 from inferdiff.errors import progress
-from inferdiff.models.describe import describe
+from inferdiff.models.describe import describe_all
 from inferdiff.plan import build
 from inferdiff.plan.records import Environment, Plan
 from inferdiff.records.settings import Sources
@@ -20,9 +20,7 @@ def _lock(environment: Environment) -> None:
 
 def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool) -> Plan:
     """A dry run downloads nothing, and plans with the locks that there are."""
-    models = {
-        name: describe(entry, loaded.where("models", name), dry_run) for name, entry in loaded.config.models.items()
-    }
+    models = describe_all(loaded, dry_run)
     draft = build.build(loaded, sources, models, cluster)
     unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
     if dry_run or not unsolved:

@@ -8,7 +8,7 @@ import msgspec
 from inferdiff import checksums
 from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.errors import PLANNED_PREFIX, tell
+from inferdiff.errors import BUDGET_PREFIX, PLANNED_PREFIX, tell
 from inferdiff.files import hold, is_complete, read_if_whole, write_record, write_text
 from inferdiff.models import builtin
 from inferdiff.plan import jobs
@@ -93,6 +93,9 @@ class Schedule:
                 or not results.is_current(planned, job.limits)
             ]
             count += len(pending)
+            for planned in pending:
+                if planned.budget_s and not self.looking:
+                    tell(BUDGET_PREFIX, f"{planned.budget_s:g} {' '.join(planned.title.split())}")
             self._declare(output, job, (planned.result for planned in job.tasks), bool(pending))
         self.jobs |= grouped
         self._announce(count)

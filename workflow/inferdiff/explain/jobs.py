@@ -54,9 +54,7 @@ class Planner:
     def _add(self, task: Task, case: PlannedCase, findings: list[Finding], budget_s: float = 0) -> None:
         tolerance = self.plan.config.tolerance_of(case.model)
         if {"status", "outputs", "rounding"} & set(task.aspects):
-            task.tolerance = digest(
-                tolerance.outputs, tolerance.low_precision_outputs, getattr(tolerance, "by_output", None)
-            )
+            task.tolerance = digest(tolerance.outputs, tolerance.low_precision_outputs, tolerance.by_output)
         path = results.path(task, case.model, f"{case.framework}-{case.version}")
         self.tasks[path] = PlannedTask(
             task=task,
@@ -114,6 +112,8 @@ class Planner:
         by_candidate: dict[_Key, list[Finding]] = {}
         for finding, baseline, candidate in self._regressions() if self.plan.config.explain else ():
             assert candidate.subject is not None
+            if measured[_sides(finding)[1]].imported_version is None and finding.aspect == "status":
+                continue  # it died in the import, before any model or switch
             if not _in_import(finding, *(measured[key] for key in _sides(finding))):
                 by_candidate.setdefault(_sides(finding)[1], []).append(finding)
             if finding.aspect in ("status", "outputs") and self.plan.models[candidate.subject.model].format == "onnx":

@@ -35,7 +35,7 @@ def _matches(rule: Acceptance, finding: Finding) -> bool:
         (rule.model, rule.aspect) == (finding.model, finding.aspect)
         and rule.framework in (None, finding.framework)
         and rule.target in (None, finding.target)
-        and (getattr(rule, "version", None) is None or _names(getattr(rule, "version"), finding.candidate))  # noqa: B009
+        and (rule.version is None or _names(rule.version, finding.candidate))
     )
 
 

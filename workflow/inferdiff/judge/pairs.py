@@ -52,13 +52,23 @@ def _late_failure(sound: Summed, other: Summed) -> str | None:
 
 
 class Pair:
+    """Two cases that differ in their version or in its options."""
+
     def __init__(self, plan: Plan, baseline: Summed, candidate: Summed) -> None:
         self.plan, self.tolerance = plan, plan.config.tolerance_of(candidate.case.model)
         self.sides = (baseline, candidate)
         self.a, self.b = baseline.case, candidate.case
 
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.a.version, self.b.version
+
+    @property
+    def title(self) -> str:
+        return f"{self.b.model} on {words.version(self.b.framework, self.a.version)} → {self.b.version}"
+
     def _finding(self, aspect: Aspect, verdict: Verdict, what: str, **more: Any) -> Finding:
-        a, b = self.a, self.b
+        b = self.b
         if probe := _PROBES.get(aspect, "outputs" if aspect == "status" and verdict != "same" else None):
             found = [side.evidence.measurements for side in self.sides]
             kinds = [(one.get(probe) or next(iter(one.values()))).origin.host.kind for one in found if one]
@@ -70,15 +80,15 @@ class Pair:
                 )
         target = "" if b.target == "cpu" else f" ({b.target})"
         return Finding(
-            id=digest(b.model, b.framework, b.target, aspect, a.version, b.version, length=8),
+            id=digest(b.model, b.framework, b.target, aspect, *self.names, length=8),
             model=b.model,
             framework=b.framework,
             target=b.target,
             aspect=aspect,
-            baseline=a.version,
-            candidate=b.version,
+            baseline=self.names[0],
+            candidate=self.names[1],
             verdict=verdict,
-            summary=f"{b.model} on {words.version(b.framework, a.version)} → {b.version}{target}: {what.rstrip('.')}.",
+            summary=f"{self.title}{target}: {what.rstrip('.')}.",
             **more,
         )
 
@@ -95,15 +105,19 @@ class Pair:
         if (a.status == "ok") == (b.status == "ok"):
             return self._finding("status", "same", "both run" if a.status == "ok" else "neither runs")
         if b.status == "ok":
-            return self._finding("status", "improved", f"it now runs, where {a.version} {words.STATUSES[a.status]}")
+            return self._finding("status", "improved", f"it now runs, where {self.names[0]} {words.STATUSES[a.status]}")
         return self._finding("status", "regressed", f"it now {words.STATUSES[b.status]}: {words.first_line(b.message)}")
+
+    def compare_outputs(self, a: outputs.Behaviour, b: outputs.Behaviour, allowed: tensors.Allowance) -> outputs.Judged:
+        return outputs.finding_of(a, b, allowed)
 
     def _outputs(self) -> Iterator[Finding]:
         first, second = self.sides
         if first.behaviour and second.behaviour and first.evidence.outputs and second.evidence.outputs:
             allowed = tensors.allowance(self.tolerance, first.evidence.outputs, second.evidence.outputs)
-            verdict, what, differences = outputs.judge(first.behaviour, second.behaviour, allowed)
-            yield self._finding("outputs", verdict, what, outputs=differences)
+            judged = self.compare_outputs(first.behaviour, second.behaviour, allowed)
+            place = {"worst_sample": judged.worst_sample, "step": judged.step}
+            yield self._finding("outputs", judged.verdict, judged.what, outputs=judged.differences, **place)
 
     def _add_layers(self, finding: Finding) -> None:
         if fallen := [name for name in self.b.cpu_layers or [] if name not in (self.a.cpu_layers or [])]:

@@ -27,12 +27,13 @@ def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
 
 def _figure(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
     """Versions leave the timing at different moments, and the machine's speed drifts meanwhile."""
-    subject = timing.versions[label].origin.settings
     alive = {name: version.origin.settings for name, version in timing.versions.items() if version.status == "ok"}
-    first = next(
-        name for name, other in alive.items() if (other.framework, other.model) == (subject.framework, subject.model)
+    subject = timing.versions[label].origin.settings
+    same_framework = [name for name, other in alive.items() if other.framework == subject.framework]
+    same_line = [name for name in same_framework if alive[name].model == subject.model]
+    anchor = next(
+        (names[0] for names in (same_line, same_framework, list(alive)) if names and names[0] != label), label
     )
-    anchor = next(iter(alive)) if first == label else first
     if anchor != label and (found := sequential.estimate(timing.rounds, anchor, label, aspect)):
         anchored = _figure(timing, anchor, aspect)
         return anchored and anchored * found.ratio

@@ -8,14 +8,14 @@ from inferdiff import __version__, locations
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.files import read_if_whole, read_record
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.judge import cases, layers, side_by_side, words
+from inferdiff.judge import cases, layers, side_by_side, variants, words
 from inferdiff.judge.evidence import Evidence
 from inferdiff.judge.pairs import Pair
 from inferdiff.plan.records import Plan
 from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
-from inferdiff.records.model import InputUsed, Prepared
+from inferdiff.records.model import Prepared
 
 
 def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: InstallRecord) -> str | None:
@@ -43,6 +43,17 @@ def _comparisons(line: list[cases.Summed]) -> list[tuple[cases.Summed, cases.Sum
     return [(missing, line[-1]) for missing in line[:first]] + pairs(line[first:])
 
 
+def _advise(plan: Plan, summed: list[cases.Summed]) -> None:
+    """Where a model fails on every version of a framework, the inputs that we made up may be to blame."""
+    runs = {(one.case.model, one.case.framework) for one in summed if one.case.status == "ok"}
+    models = plan.models_by_name
+    for case in (one.case for one in summed):
+        if case.status == "failed" and case.model in models and (case.model, case.framework) not in runs:
+            for observation in case.observations:
+                if observation.kind == "fails" and (advice := models[case.model].advice):
+                    observation.summary = f"{observation.summary.rstrip('.')}. {advice}"
+
+
 def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
     @cache
     def graph(record: str) -> layers.Graph:
@@ -56,6 +67,7 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         nodes = graph(subject.model) if subject and measured.layers else layers.Graph([])
         summed.append(cases.sum_up(measured, plan.config.tolerance_of(planned.model), nodes, model))
         lines.setdefault((planned.model, planned.framework, planned.target), []).append(summed[-1])
+    _advise(plan, summed)
     findings = []
     for line in lines.values():
         for baseline, candidate in _comparisons(line):
@@ -71,13 +83,11 @@ def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
         command=words.run_command(plan.sources),
         config=plan.sources,
         versions={name: [entry.name for entry in entries] for name, entries in plan.config.frameworks.items()},
-        inputs={
-            name: [InputUsed(one.name, one.dtype, one.shape, one.values, one.guessed) for one in model.inputs]
-            for name, model in plan.models_by_name.items()
-        },
+        inputs={name: model.inputs_used() for name, model in plan.models_by_name.items()},
         cases=[one.case for one in summed],
         findings=findings,
         side_by_side=side_by_side.side_by_side(summed, plan.config),
+        variants=variants.compare(plan, summed),
         bisections=_bisections(plan),
         tolerances={name: plan.config.tolerance_of(name) for name in regressed},
     )

@@ -185,13 +185,6 @@ class ProbeProcess:
             for thread in self.watched.threads():
                 os.sched_setaffinity(thread.id, cores)
 
-    def idle(self, seconds: float) -> float:
-        """Leaves the process running, and returns the CPU time that its threads burn meanwhile."""
-        clock = ~self.process.pid << 3 | 2  # as clock_getcpuclockid computes it
-        before = time.clock_gettime(clock)
-        time.sleep(seconds)
-        return time.clock_gettime(clock) - before
-
     def pause(self) -> None:
         """Idle thread pools spin, on the cores that the next version needs."""
         self.process.send_signal(signal.SIGSTOP)

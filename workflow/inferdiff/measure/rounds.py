@@ -67,7 +67,7 @@ class Session:
         first = next(iter(launches.values()))
         self.on_card = any(on_cuda(launch.subject.target) for launch in launches.values())
         self.watch = gpu.Watch(first.context.card)
-        self.sequence_length = getattr(first.model, "sequence_length", 1)
+        self.sequence_length = first.model.sequence_length
         self.schedule: Literal["inferences", "processes"] = "inferences"
         self.threads = max(launch.subject.cores for launch in launches.values())
         self.warm_up = dict.fromkeys(launches, 1)
@@ -181,26 +181,30 @@ class Session:
         turn_s = (_TURN_WITH_THREADS_S if self.threads > 1 else _TURN_S) * random.uniform(0.5, 1.5)
         return 1 if self.pause_s else min(math.ceil(turn_s / max(latency_s, 1e-7)), _MOST_IN_TURN - random.randrange(4))
 
-    def _turn(self, label: str, count: int) -> None:
+    def _turn(self, label: str, count: int, refill: int) -> None:
         probe, process = self.live[label], self.round[label]
-        cheap_s = SLOW_S if self.threads > 1 or self.on_card else _CHEAP_REFILL_S
-        refill = int(min(self.latency_s[one] for one in self.live) < cheap_s and not self.pause_s)
-        place = {"start": self.place} if process.mixed else {}
         probe.resume()
         probe.call("stir")
-        answer = probe.call("infer", count=count, seconds=0.5, unmeasured=refill, **place)
-        process.cpu_s += answer["cpu_s"] + (probe.idle(self.pause_s) if self.pause_s else 0)
+        seconds = 0.5 + self.pause_s
+        answer = probe.call(
+            "infer", count=count, seconds=seconds, unmeasured=refill, start=self.place, pause_s=self.pause_s
+        )
         probe.pause()
+        process.cpu_s += answer["cpu_s"]
         process.turns_s.append(answer["samples_s"])
         self.latency_s[label] = median(answer["samples_s"])
 
     def _cycle(self) -> None:
+        """A turn's first inference refills the CPU caches and wakes the threads. Where that shows, it is not timed."""
         counts = {label: self._count(self.latency_s[label]) for label in self.live}
         if self.sequence_length > 1:  # every version gets the same inputs
             counts = dict.fromkeys(counts, min(counts.values()))
+        cheap_s = SLOW_S if self.threads > 1 or self.on_card else _CHEAP_REFILL_S
+        refill = int(min(self.latency_s[label] for label in self.live) < cheap_s and not self.pause_s)
+        self.place = (self.place + refill) % self.sequence_length
         for label in random.sample(list(self.live), len(self.live)):
             with self.guarded(label):
-                self._turn(label, counts[label])
+                self._turn(label, counts[label], refill)
         self.place = (self.place + min(counts.values())) % self.sequence_length
 
     def _is_enough(self, cycles: int, elapsed_s: float, request: Request, is_first: bool, left_s: float) -> bool:

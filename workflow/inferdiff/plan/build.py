@@ -52,7 +52,9 @@ class Builder:
         self.plan.environments[installed.path(record)] = Environment(record, where)
         return installed.path(record), *environments.variables(entry)
 
-    def subject(self, framework: str, entry: VersionEntry, target: str, model: str, options: Options) -> Subject:
+    def subject(
+        self, framework: str, entry: VersionEntry, target: str, model: str, options: Options, threads: int | None = None
+    ) -> Subject:
         """Also adds its environment to the plan. Raises UnavailableError where it can have none."""
         key = (framework, entry.name, on_cuda(target))
         if key not in self.resolved:
@@ -67,7 +69,7 @@ class Builder:
         options = _overlaid(self.config.options.get(framework, {}), options, entry.options)
         if files := FRAMEWORKS[framework].option_files(options):
             known = digest(known, fingerprint.of_paths(files), length=16)
-        threads = self.config.threads
+        threads = threads or self.config.threads
         subject = Subject(framework, target, model, environment, threads, entry.switches, variables, known, options)
         if (cores := FRAMEWORKS[framework].busy_threads(threads, options)) > threads:
             subject.option_threads = cores
@@ -99,7 +101,7 @@ class Builder:
                 continue
             try:
                 options = entry.options.get(case.framework, {})
-                case.subject = self.subject(case.framework, version, case.target, record, options)
+                case.subject = self.subject(case.framework, version, case.target, record, options, entry.threads)
                 self.plan.models[record] = model
             except UnavailableError as error:
                 case.skipped = ("unavailable", str(error))
@@ -107,7 +109,7 @@ class Builder:
 
 def build(loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: bool) -> Plan:
     recorded = Sources(sources.files, secrets.hide(sources.overrides))
-    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), warnings=getattr(loaded, "warnings", []))
+    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), warnings=loaded.warnings)
     builder = Builder(loaded, plan)
     for name, model in models.items():
         if model.unreadable and len(models) == 1:

@@ -55,7 +55,7 @@ class Probe:
         from inferdiff.worker import layout
 
         layout.scatter(self.setup["threads"])
-        self.inputs = {name: layout.moved(array) for name, array in self.inputs.items()}
+        self.workload.first = {name: layout.moved(array) for name, array in self.workload.first.items()}
 
     def stir(self) -> None:
         from inferdiff.worker import layout
