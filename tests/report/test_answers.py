@@ -48,6 +48,11 @@ def test_what_was_not_checked_is_said_and_is_no_plain_yes():
     assert (framework.answers[0].state, framework.notes) == ("yes", ["Not checked: leak of b."])
 
 
+def test_a_model_that_never_ran_is_named_beside_the_answer():
+    [framework] = answers.overview(Report().add("a").add("b", status="failed").findings, GATE).frameworks
+    assert framework.notes == ["Not checked: b, which did not run on two versions."]
+
+
 def test_latest_is_given_its_release():
     report = Report("1.19", "latest").add(imported_version=["1.19.2", "1.32.0"])
     assert said(report) == {"1.19": "Yes, to latest (1.32.0)"}

@@ -4,13 +4,15 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from support.reports import Report, many_regressions, of_every_kind, on_a_card
+from support.reports import Report, many_regressions, of_a_hunt, of_every_kind, on_a_card
 
 PHONE = {"viewport": {"width": 390, "height": 800}}
 REPORTS = {
     "kinds": of_every_kind,
     "card": on_a_card,
     "many": many_regressions,
+    "hunt": of_a_hunt,
+    "empty_hunt": lambda: of_a_hunt(found=False),
     "outputs": lambda: Report().add(usual={}),
     "undecided": lambda: Report().add().change("latency", verdict="inconclusive"),
 }
@@ -147,6 +149,16 @@ def test_a_phone_has_no_sideways_scroll_no_dead_link_and_nothing_serious_for_axe
     violations = Axe().run(page).response["violations"]
     serious = [found for found in violations if found["impact"] in ("serious", "critical")]
     assert [(found["id"], found["nodes"][0]["html"]) for found in serious] == []
+
+
+def test_a_hunt_leads_with_its_causes_and_needs_no_cases(visit):
+    page = visit("hunt")
+    expect(page.locator("ol.causes li")).to_have_count(1)
+    page.locator("ol.causes a").click()
+    expect(page.locator(".finding:target")).to_be_in_viewport()
+    page = visit("empty_hunt")
+    expect(page.locator("h1")).to_have_text("The hunt found no regression")
+    expect(page.locator("#gate")).to_have_text("The gate passes (exit code 0).")
 
 
 def test_a_report_with_no_chart_carries_no_chart_library(folder):

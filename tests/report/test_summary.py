@@ -1,13 +1,14 @@
 """summary.md, the early verdicts, and junit.xml."""
 
+import csv
 import math
 from xml.etree import ElementTree
 
 import pytest
 
-from inferdiff.judge import gate
+from inferdiff.judge import gate, words
 from inferdiff.records.finding import Observation
-from inferdiff.report import junit, markdown
+from inferdiff.report import junit, markdown, spreadsheet
 from support.reports import GATE, Report, many_regressions, of_every_kind, on_a_card
 
 
@@ -28,6 +29,21 @@ def test_a_list_that_is_cut_short_says_how_much_is_left_and_how_large_the_improv
     assert regressions.index("model_59") < regressions.index("model_58")
     assert "model_00 on ONNX Runtime 1.19 → 1.32: load time 0.20×" in improvements
     assert "× to 0.49×" in improvements
+
+
+def test_its_table_has_the_figures_of_the_csv():
+    report = on_a_card()
+    head, _, *table = [
+        [cell.strip() for cell in line.split("|")] for line in summary(report).splitlines() if "|" in line
+    ]
+    rows = [row for row in csv.DictReader(spreadsheet.csv(report.findings).splitlines()) if row["status"] == "ok"]
+    for cells, row in zip(table, rows, strict=True):
+        shown = dict(zip(head, cells, strict=True))
+        assert shown["Latency"] == words.duration(float(row["latency_s"]))
+        for title, field in (("Peak memory", "peak_memory_bytes"), ("GPU memory", "gpu_memory_bytes")):
+            assert shown[title] == words.size(int(row[field]) if row[field] else None)
+        assert shown["Largest batch"] == (row["max_batch"] or "–")
+    assert len(rows) == 5
 
 
 def test_no_large_improvement_is_left_out():

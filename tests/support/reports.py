@@ -7,6 +7,7 @@ from inferdiff.judge import words
 from inferdiff.records.explanation import Bisection, Workaround
 from inferdiff.records.finding import BatchResult, Case, Finding, Findings, Observation, Suspect, Variant
 from inferdiff.records.gate import Gate
+from inferdiff.records.hunt import Cause, HuntSummary, OperatorMap
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.model import InputUsed
 from inferdiff.records.outputs import OutputDifference
@@ -193,4 +194,17 @@ def of_every_kind():
         summary = f"net_int8 against net on {version}: latency 0.45×."
         report.findings.variants.append(Variant(**names, size_ratio=0.26, findings=compared(*sides), summary=summary))
     report.findings.warnings.append("accept[0] (net, leak) matches no regression.")
+    return report
+
+
+def of_a_hunt(found=True):
+    report, causes = Report(), []
+    if found:
+        report.add("pad", usual={}).change("outputs", what="output y differs", verdict="regressed")
+        names = {"framework": "onnxruntime", "baseline": "1.19", "candidate": "1.32", "aspect": "outputs"}
+        finding = report.finding("outputs").id
+        causes.append(Cause(**names, operators=["Pad", "AveragePool"], model="hunt/pad/model.onnx", finding=finding))
+    cells = {"Abs": ["runs", "no_difference"], "Pad": ["runs", "regressed" if found else "no_difference"]}
+    operators = OperatorMap(framework="onnxruntime", target="cpu", versions=report.versions, cells=cells)
+    report.findings.hunt = HuntSummary(tried=4000, operators_covered=2, causes=causes, searched_s=120, maps=[operators])
     return report

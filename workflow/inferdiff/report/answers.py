@@ -123,7 +123,7 @@ def _answer(start: str, moves: list[_Move], checked: list[str] | None) -> Answer
 
 def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
     """The aspects that no model was compared on, and a sentence on all that was left out."""
-    compared = [line for line in own if any(line.ran(*pair) for pair in line.pairs)]
+    compared = [line for line in own if line.was_compared]
     lacking: dict[Aspect, list[str]] = {}
     for line in compared:
         for aspect in _IMPLIED:
@@ -135,6 +135,8 @@ def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
         groups.setdefault(models, []).append(words.ASPECTS[aspect])
     never = [aspect for aspect, models in lacking.items() if len(models) == len(compared)]
     parts = [words.listed(aspects) + models for models, aspects in groups.items()]
+    if compared and (idle := [series.title(line.first) for line in own if not line.was_compared]):
+        parts.append(f"{words.listed(idle, 2)}, which did not run on two versions")
     return never, [f"Not checked: {'; '.join(parts)}."] if parts else []
 
 
@@ -176,8 +178,10 @@ def _gate_sentence(findings: Findings, result: Outcome) -> str:
     code = f"(exit code {result.exit_code})"
     if result.regressions:
         sentence = f"The gate fails {code} on {words.count(len(result.regressions), 'regression')}."
-    elif not any(map(_is_comparison, findings.findings)) and not any(
-        line.ran(*pair) for line in series.collect(findings) for pair in line.pairs
+    elif (
+        not findings.hunt
+        and not any(map(_is_comparison, findings.findings))
+        and not any(line.was_compared for line in series.collect(findings))
     ):
         return f"Nothing was compared, as no model ran on two versions {code}."
     elif result.doubts:

@@ -14,7 +14,7 @@ from inferdiff.judge.evidence import Evidence
 from inferdiff.plan.records import Plan
 from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
-from inferdiff.report import answers, causes, charts, columns, pictures, provenance, remarks, sections, series
+from inferdiff.report import answers, causes, charts, columns, hunt, pictures, provenance, remarks, sections, series
 from inferdiff.report.pictures import Picture
 from inferdiff.report.provenance import Provenance
 
@@ -92,8 +92,10 @@ def render(findings: Findings, gate: Gate, evidence: list[Evidence], origins: Pr
     return template.render(
         findings=findings,
         overview=answers.overview(findings, gate),
+        hunt=hunt.view(findings),
         labels=series.labels(findings),
         causes=found,
+        unlisted=hunt.unlisted(findings, found),
         improvements=remarks.improvements(findings),
         problems=remarks.problems(findings),
         notices=remarks.notices(findings, found),

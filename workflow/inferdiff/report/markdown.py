@@ -9,7 +9,7 @@ from inferdiff.escaping import code, text
 from inferdiff.judge import words
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.gate import Gate
-from inferdiff.report import answers, causes, columns, remarks
+from inferdiff.report import answers, causes, columns, hunt, remarks
 
 SCREEN_LINES, SCREEN_COLUMNS = 40, 120
 _MOST_ENTRIES = 20
@@ -109,6 +109,8 @@ def _table(cases: list[Case]) -> list[str]:
 
 def verdicts(findings: Findings, gate: Gate) -> str:
     """What stands before the search for causes begins."""
+    if findings.hunt:
+        return hunt.summary_lines(findings)[0]
     entries = [text(cause.first.summary) for cause in causes.collect(findings, gate)]
     return "\n".join([*_answers(answers.overview(findings, gate)), *_List("Regressions", entries, shown=5).lines()])
 
@@ -123,14 +125,14 @@ def summary(findings: Findings, gate: Gate) -> str:
         **remarks.notices(findings, found),
     }
     lines = _fitted(
-        _answers(overview),
+        [*hunt.summary_lines(findings), "", overview.gate_sentence] if findings.hunt else _answers(overview),
         [
-            _regressions(found),
+            _regressions(hunt.unlisted(findings, found)),
             _List("Inconclusive", [text(finding.summary) for finding in undecided], footer=more),
             _improvements(remarks.improvements(findings)),
             *(_List(title, list(map(text, entries))) for title, entries in plain.items()),
         ],
     )
     shown = [case for case in findings.cases if case.status != "unavailable"]
-    table = ["", *_table(shown)] if 0 < len(shown) < SCREEN_LINES else []
+    table = ["", *_table(shown)] if 0 < len(shown) < SCREEN_LINES and not findings.hunt else []
     return "\n".join(lines + table * (_height(lines + table) <= SCREEN_LINES)) + "\n"

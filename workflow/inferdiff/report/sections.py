@@ -108,6 +108,11 @@ def _cell(case: Case, line: Series, gate: Gate) -> Cell:
                 for finding in found[name]
             ]
             return Cell(case, name, ", ".join(texts))
+    undecided = [words.ASPECTS[finding.aspect] for finding in against.values() if not finding.no_worse]
+    if line.first.status != "ok":
+        return Cell(case, "inconclusive", "the baseline was not measured")
+    if undecided:
+        return Cell(case, "no_worse", f"undecided: {words.listed(undecided, 2)}")
     return Cell(case, "same" if all(finding.verdict == "same" for finding in against.values()) else "no_worse")
 
 

@@ -36,6 +36,10 @@ class Series(Struct):
     def findings(self) -> list[Finding]:
         return [finding for aspects in self.pairs.values() for finding in aspects.values()]
 
+    @property
+    def was_compared(self) -> bool:
+        return any(self.ran(*pair) for pair in self.pairs)
+
     def path(self, start: str, end: str) -> list[str]:
         """The versions from `start` to `end` that can be had here."""
         names = list(self.cases)
