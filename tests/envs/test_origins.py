@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from inferdiff import secrets
 from inferdiff.config.schema import Config, VersionEntry
-from inferdiff.envs import conda, git, releases, requirements, settings, wheels
+from inferdiff.envs import conda, git, recipes, releases, requirements, settings, wheels
 from inferdiff.envs.lock import Lock, Recipe, Request, Source, find_lock, lock_path, read_recipe
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, write_record
@@ -145,3 +145,25 @@ def test_a_file_that_is_not_the_frameworks_wheel_is_refused_by_its_cause(here):
     with pytest.raises(UnavailableError, match="no build of onnxruntime-gpu"):
         entry = VersionEntry(wheel="onnxruntime-9.0-py3-none-any.whl")
         environments.request("onnxruntime", entry, "cuda", Config(), True, "here")
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ({"version": "latest", "index": "example.org/simple"}, "is no URL"),
+        ({"version": "latest", "index": "https://example.org:port/simple"}, "is no URL"),
+        ({"version": "5nightly", "index": "https://example.org"}, "is not a version"),
+        ({"version": "5", "index": "https://example.org/simple", "cuda": True}, "Remove one"),
+    ],
+)
+def test_a_mistaken_index_entry_is_refused_before_any_request(entry, cause):
+    with pytest.raises(UserError, match=cause):
+        environments.request("opencv", VersionEntry(**entry), "cpu", Config(), False, "here")
+
+
+def test_an_index_without_the_cuda_package_costs_only_that_target(server):
+    request = Request(
+        "onnxruntime", "index", "nightly", "latest", cuda=True, index=secrets.hide_urls(f"{server}/simple")
+    )
+    with pytest.raises(UnavailableError, match="has no onnxruntime-gpu"):
+        next(recipes.for_wheels(request, "here"))

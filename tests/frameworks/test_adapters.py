@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto
 
-from support import networks
+from support import networks, tflite_pool
 from support.environments import adapter, infer, inside
 from support.networks import network, node
 
@@ -105,3 +105,15 @@ def test_reset_makes_a_stateful_model_start_again(saved):
         return driven.stateful, plain.stateful, found
 
     assert inside("openvino-2024.6", sums, path=saved(networks.tiny())) == [True, False, [[1], [2], [1], [2]]]
+
+
+@pytest.mark.parametrize("release", ["opencv-4.8", "openvino-2024.6"])
+def test_a_tflite_model_takes_and_gives_the_layout_that_its_file_declares(release, tmp_path):
+    def pooled(path):
+        return next(
+            iter(infer(adapter(path, format="tflite"), x=np.arange(72, dtype="f").reshape(1, 4, 6, 3)).values())
+        )
+
+    (tmp_path / "pool.tflite").write_bytes(tflite_pool.model([1, 4, 6, 3]))
+    expected = np.arange(72).reshape(1, 2, 2, 3, 2, 3).max(axis=(2, 4))
+    assert inside(release, pooled, path=tmp_path / "pool.tflite") == expected.tolist()

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from inferdiff.envs import releases
 from inferdiff.envs.lock import Recipe, Request, subdir
-from inferdiff.errors import UnavailableError, UserError
+from inferdiff.errors import UnavailableError
 from inferdiff.frameworks.packaging import for_release
 from inferdiff.frameworks.registry import FRAMEWORKS
 
@@ -21,8 +21,7 @@ def _published(request: Request, where: str) -> tuple[str, Version, list[str]]:
     if request.cuda:
         try:
             version = releases.find(package, number, where, request.index)
-        except UserError:
-            releases.published(package, request.index)  # raises if the network was the cause
+        except releases.NotListedError:
             raise UnavailableError(f"the package index has no {package} {request.version}.") from None
     return f"{package}=={version}", version, releases.pythons(package, version, request.index)
 

@@ -22,6 +22,10 @@ _PREFERRED_PYTHONS = (9, 11)
 _OLDEST_PYTHON = 7
 
 
+class NotListedError(UserError):
+    """The index answered, and lacks the package or the release."""
+
+
 def _page(package: str, endpoint: str) -> ProjectPage:
     if endpoint.startswith("file://"):
         folder = Path(endpoint.removeprefix("file://"), package)
@@ -34,10 +38,12 @@ def published(package: str, index: str | None = None) -> dict[Version, list[Dist
     """Releases, oldest first, with their files. Pre-releases count only on an entry's own index."""
     try:
         page = _page(package, secrets.reveal(index) if index else settings.index_url() or PYPI_SIMPLE_ENDPOINT)
-    except (NoSuchProjectError, FileNotFoundError, UnsupportedContentTypeError) as error:
+    except (NoSuchProjectError, FileNotFoundError, UnsupportedContentTypeError):
         if index:
-            return {}
-        raise downloads.unreachable(package, error) from None
+            raise NotListedError(
+                f"{index} lists no {package}. As `index`, give what pip's --index-url takes."
+            ) from None
+        raise NotListedError(f"the package index lists no {package}. Check pip's index-url setting.") from None
     except requests.RequestException as error:
         raise downloads.unreachable(f"{package} at {index}" if index else package, error) from None
     found: dict[Version, list[DistributionPackage]] = {}
@@ -76,9 +82,10 @@ def _matches(version: Version, number: str) -> bool:
 
 def find(package: str, number: str, where: str, index: str | None = None) -> Version:
     """The newest release that starts with `number`."""
-    releases = published(package, index)
-    if index and not releases:
-        raise UserError(f"{where}: index: {index} lists no {package}. Give the address that pip's --index-url takes.")
+    try:
+        releases = published(package, index)
+    except NotListedError as error:
+        raise NotListedError(f"{where}: {error}") from None
     matches = [version for version in releases if _matches(version, number)]
     usable = [version for version in matches if pythons(package, version, index)] or matches
     kept = [version for version in usable if not all(file.is_yanked for file in releases[version])] or usable
@@ -87,7 +94,7 @@ def find(package: str, number: str, where: str, index: str | None = None) -> Ver
     known = names(package, index)
     wanted = () if number == "latest" else Version(number).release
     at = bisect.bisect(known, wanted, key=lambda name: Version(name).release)
-    raise UserError(f"{where}: no release {number}. Nearest: {', '.join(known[max(at - 1, 0) : at + 1])}.")
+    raise NotListedError(f"{where}: no release {number}. Nearest: {', '.join(known[max(at - 1, 0) : at + 1])}.")
 
 
 def pythons_of(wheels: Iterable[str]) -> list[str]:

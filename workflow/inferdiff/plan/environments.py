@@ -134,6 +134,17 @@ def _own_wheel(framework: str, location: str, cuda: bool, config: Config, where:
     return Request(framework, "wheel", stem, path=path, fingerprint=content[:16], cuda=cuda)
 
 
+def _check_index(entry: VersionEntry, where: str) -> None:
+    from packaging.version import VERSION_PATTERN
+
+    if not re.match(r"(https?://([^/]*@)?([^/:@]+|\[.+\])(:\d{1,5})?(/|$)|file:///)", entry.index or ""):
+        raise UserError(f"{where}: index: `{entry.index}` is no URL. Write it as for pip, such as https://HOST/simple.")
+    if not re.fullmatch(f"latest|{VERSION_PATTERN}", entry.version or "", re.VERBOSE | re.IGNORECASE):
+        raise UserError(f"{where}: `{entry.version}` is not a version. Write one such as 1.33.0.dev1, or `latest`.")
+    if entry.cuda:
+        raise UserError(f"{where}: `cuda` asks for a build, and `index` for a finished wheel. Remove one.")
+
+
 def _published(framework: str, entry: VersionEntry, cuda: bool, config: Config) -> Request:
     assert entry.version is not None
     if cuda:
@@ -156,6 +167,8 @@ def request(framework: str, entry: VersionEntry, target: str, config: Config, gp
     cuda_wheels = on_cuda(target) and known.cuda_wheels is not None
     if entry.wheel:
         return _own_wheel(framework, entry.wheel, cuda_wheels, config, where)
+    if entry.index:
+        _check_index(entry, where)
     cuda_build = entry.cuda and gpus
     if on_cuda(target) and known.builds_from_source and not (cuda_build or cuda_wheels or entry.index):
         line = f"{{version: {entry.version}, cuda: true}}" if entry.version else "cuda: true"

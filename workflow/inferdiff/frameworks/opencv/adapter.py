@@ -83,7 +83,7 @@ class Framework(Adapter):
         return infer
 
     def name_outputs(self, result: Any) -> Tensors:
-        return {name: as_array(value) for name, value in zip(self.names, result)}
+        return {name: adapter_blobs.from_blob(value, self.format) for name, value in zip(self.names, result)}
 
     def device(self) -> dict[str, Any]:
         return adapter_cuda.device(self.net, self.target) if self.on_cuda else {"device": "CPU", "precision": "f32"}

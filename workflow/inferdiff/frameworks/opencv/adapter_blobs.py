@@ -1,4 +1,4 @@
-"""Hands an input to OpenCV so that it sees the shape that the model expects."""
+"""Converts between the arrays that a model declares and those that OpenCV takes and gives."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from inferdiff.worker.adapter import UnavailableError
+from inferdiff.worker.adapter import UnavailableError, as_array
 
 
 class _Tensor(np.ndarray):
@@ -44,3 +44,8 @@ def as_blob(name: str, value: Any, model_format: str) -> Any:
     if model_format == "tflite" and value.ndim == 4:  # the file has its channels last, and OpenCV wants them first
         return np.ascontiguousarray(value.transpose(0, 3, 1, 2))
     return _three_dimensional(value) if value.ndim == 3 else value
+
+
+def from_blob(value: Any, model_format: str) -> Any:
+    array = as_array(value)
+    return np.ascontiguousarray(array.transpose(0, 2, 3, 1)) if model_format == "tflite" and array.ndim == 4 else array
