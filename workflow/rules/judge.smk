@@ -1,7 +1,7 @@
 checkpoint judge:
     """Measurements to verdicts, and the list of follow-up tasks."""
     input:
-        engine.measured,
+        engine.measured(checkpoints),
     output:
         engine.state.path / "judge.json",
     log:

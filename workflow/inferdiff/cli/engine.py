@@ -22,10 +22,13 @@ from inferdiff.config import config
 from inferdiff.errors import WARNING_PREFIX, exit_on_error, tell
 from inferdiff.files import read_record, write_record
 from inferdiff.host import cards, machine, processes
-from inferdiff.plan import resources, runs
+from inferdiff.hunt import merge
+from inferdiff.plan import jobs, resources, runs
 from inferdiff.plan.records import FollowUps, Plan
+from inferdiff.records.hunt import Suspects
 from inferdiff.records.job import Job
 from inferdiff.records.settings import Sources
+from inferdiff.store import results
 
 T = TypeVar("T")
 _CORES_IN_A_GROUP = 8
@@ -96,7 +99,21 @@ class Engine:
             loaded = config.load(self.sources)
             if not looking:
                 self._take_folder()
-            return pinning.plan(loaded, self.sources, snakemake_internals.is_cluster(self.workflow), looking)
+            cluster = snakemake_internals.is_cluster(self.workflow)
+            self.plan_with = functools.partial(pinning.plan, loaded, self.sources, cluster, looking)
+            plan = self.plan_with()
+            if plan.awaits_search and self._is_searched(plan):
+                return self.plan_with(merge.suspects(plan.searches.values()))
+            if loaded.config.hunt and loaded.config.hunt.operators:
+                from inferdiff.hunt import operators
+
+                operators.resolve(loaded.config.hunt.names, loaded.where("hunt", "operators"))
+            return plan
+
+    def _is_searched(self, plan: Plan) -> bool:
+        shards = jobs.group(plan, plan.searches.values())
+        forced = any(self._is_forced(job.rule, output_of(job.rule, job.name)) for job in shards)
+        return not forced and all(results.is_current(one, plan.config.limits) for one in plan.searches.values())
 
     @functools.cached_property
     def schedule(self) -> Schedule:
@@ -112,9 +129,12 @@ class Engine:
                 schedule.hold_models()
             preparing = any(target.endswith("prepare") for target in self.workflow.dag_settings.targets)
             schedule.add_models(all_needed=preparing)
-            self.measuring = schedule.add_tasks([] if preparing else self.plan.tasks.values())
+            tasks = self.plan.searches if self.plan.awaits_search else self.plan.tasks
+            self.measuring = schedule.add_tasks([] if preparing else tasks.values())
+            if self.plan.awaits_search:
+                schedule.stale.add(str(self.state.path / "suspects.json"))
             schedule.add_environments(all_needed=preparing)
-            if schedule.stale & set(self.measuring) or not self.folder.is_judged(self.plan):
+            if self.plan.awaits_search or schedule.stale & set(self.measuring) or not self.folder.is_judged(self.plan):
                 schedule.stale.add(str(self.state.path / "judge.json"))
                 if not looking:
                     self.folder.judged_from.unlink(missing_ok=True)
@@ -195,8 +215,22 @@ class Engine:
     def prepared(self, wildcards: Any) -> list[str]:
         return sorted(set(self.schedule.providers.values()))
 
-    def measured(self, wildcards: Any) -> list[str]:
-        return [*self.prepared(wildcards), *self.measuring]
+    def searched(self, wildcards: Any) -> list[str]:
+        return [*self.prepared(wildcards), *self.measuring] if self.plan.awaits_search else []
+
+    def measured(self, checkpoints: Any) -> Callable[[Any], list[str]]:
+        """A hunt is planned again here, once its search has named the models to measure."""
+
+        def inputs(wildcards: Any) -> list[str]:
+            if self.plan.awaits_search:
+                self.searched(wildcards)  # which schedules the search, and has the checkpoint run
+                suspects = read_record(Path(checkpoints.suspects.get().output[0]), Suspects)
+                with exit_on_error():
+                    self.plan = self.plan_with(suspects)
+                del self.schedule
+            return [*self.prepared(wildcards), *self.measuring]
+
+        return inputs
 
     def _follow_ups(self, path: Path) -> FollowUps:
         return read_record(path, FollowUps)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inferdiff import checksums, secrets
 from inferdiff.errors import FINISHED_PREFIX, exit_on_error, progress, tell
-from inferdiff.files import read_record, write_text
+from inferdiff.files import read_record, write_record, write_text
 from inferdiff.host import machine, processes
 from inferdiff.plan.runs import RunFolder
 from inferdiff.records.job import EnvironmentJob, ModelJob
@@ -56,6 +56,12 @@ def _measure(folder: RunFolder, output: Path, log: Path) -> None:
     tasks.run(folder, output, log)
 
 
+def _suspects(folder: RunFolder, output: Path, log: Path) -> None:
+    from inferdiff.hunt import merge
+
+    write_record(output, merge.suspects(folder.read_plan().searches.values()), compact=True)
+
+
 def _judge(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.cli import judging
 
@@ -68,7 +74,7 @@ def _report(folder: RunFolder, output: Path, log: Path) -> None:
     write.reports(folder, output.parent)
 
 
-_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _judge, _report)}
+_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _suspects, _judge, _report)}
 
 
 def main() -> None:

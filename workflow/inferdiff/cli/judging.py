@@ -5,6 +5,7 @@ from pathlib import Path
 from inferdiff.errors import VERDICT_PREFIX, tell
 from inferdiff.explain import jobs
 from inferdiff.files import write_record, write_text
+from inferdiff.hunt import summary
 from inferdiff.judge import evidence, gate, verdicts
 from inferdiff.plan.records import FollowUps
 from inferdiff.plan.runs import RunFolder
@@ -26,6 +27,7 @@ def judge(folder: RunFolder, output: Path) -> None:
 
             merge.apply_referees(plan, findings.findings, measured)
         findings.warnings = plan.warnings + gate.accept(findings, plan.config)
+        findings.hunt = summary.sum_up(plan, findings.findings)
         planner.add_causes()
         write_record(folder.judged, findings, compact=True)
         if not all(results.is_current(planned, plan.config.limits) for planned in planner.tasks.values()):

@@ -17,12 +17,13 @@ from inferdiff.measure import single, workers
 from inferdiff.measure.launch import JobContext
 from inferdiff.plan.runs import RunFolder
 from inferdiff.records.explanation import Explanation
+from inferdiff.records.hunt import Searched
 from inferdiff.records.job import Job, PlannedTask
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.timing import Timing
 from inferdiff.store import results
 
-_Result = Measurement | Timing | Explanation
+_Result = Measurement | Timing | Explanation | Searched
 _SEARCHES = ("switches", "nodes")
 
 
@@ -33,6 +34,10 @@ def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
             from inferdiff.measure import latency
 
             return latency.run(context, planned, None if forced else results.read(planned))
+        case "search":
+            from inferdiff.hunt import shard
+
+            return shard.run(context, planned, forced)
         case "referees":
             from inferdiff.explain import referees
 

@@ -98,6 +98,10 @@ class Planner:
     def _add_switches(self, case: PlannedCase, findings: list[Finding]) -> None:
         entry = self.plan.config.models[case.model]
         task = self._task("switches", case, {case.label: case.subject}, sorted({one.aspect for one in findings}))
+        faults = [finding for finding in findings if finding.aspect in ("status", "outputs")]
+        if fault := min(faults, key=lambda finding: finding.aspect != "status", default=None):
+            task.subjects |= {"baseline": subject} if (subject := self.cases[_sides(fault)[0]].subject) else {}
+            task.sample, task.step = fault.worst_sample, fault.step
         task.batches = entry.batches
         task.pause_s = (entry.timing or self.plan.config.timing).pause_s
         task.reads = [case.results["memory"]] if "memory" in case.results else []

@@ -117,4 +117,5 @@ def outcome(findings: Findings, gate: Gate) -> Outcome:
     ]
     running = {case.model for case in findings.cases if case.status == "ok"}
     gaps += [f"{case.model} runs on no version." for case in findings.cases if case.model not in running]
+    gaps += findings.hunt.gaps if findings.hunt else []
     return Outcome(gated, list(filter(gate.fails, gated)), list(filter(gate.doubts, gated)), list(dict.fromkeys(gaps)))

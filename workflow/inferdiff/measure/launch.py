@@ -58,6 +58,7 @@ class Launch(Struct):
     expected_version: str | None = None
     unavailable: str | None = None
     usage: Usage = field(default_factory=Usage)
+    too_new: str | None = None  # why this build may fail or time out on the card
 
     @property
     def limits(self) -> Limits:
@@ -76,10 +77,9 @@ def _environment(path: str, cluster: bool) -> tuple[InstallRecord, str | None, s
     return record, known_by, *provide.python(record, machine.cores(), on_node=cluster)
 
 
-def _card_obstacle(record: InstallRecord, card: Card) -> str | None:
+def _cuda_version(record: InstallRecord) -> str | None:
     packages = record.lock.packages if record.lock else {}
-    cuda = packages.get("cudatoolkit") or packages.get("cuda-version")
-    return cards.obstacle(card, int(cuda.split(".")[0])) if cuda else None
+    return packages.get("cudatoolkit") or packages.get("cuda-version")
 
 
 def prepare(context: JobContext, subject: Subject) -> Launch:
@@ -100,7 +100,9 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
     if card:
         settings["CUDA_VISIBLE_DEVICES"] = card.uuid
-        launch.unavailable = _card_obstacle(record, card)
+        settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # or each process may compile the same PTX again
+        if cuda := _cuda_version(record):
+            launch.unavailable, launch.too_new = cards.obstacle(card, cuda), cards.too_new(card, cuda)
     launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
     if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)

@@ -43,6 +43,7 @@ _STOPPED_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _FIRST_WITH_TF32 = 8.0
 _POLL_S = 0.02
 _GPU_POLL_S = 0.002
+_LONGEST_PROOF_S = 70
 
 
 class ProbeError(Exception):
@@ -144,7 +145,9 @@ class ProbeProcess:
 
     def call(self, command: str, **arguments: Any) -> Any:
         self._send(command, arguments)
-        steps = 2 if arguments.get("loads") or command == "cpu_layers" else arguments.get("least", 1)
+        steps = 2 if arguments.get("loads") else arguments.get("least", 1)
+        if command == "cpu_layers":  # a load and three inferences, and then the time for which the card is held
+            steps, arguments = 4, {"seconds": min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)}
         steps += arguments.get("unmeasured", 0)
         started, usage = time.monotonic(), self.launch.usage
         value = self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
@@ -301,4 +304,9 @@ def verify_placement(launch: Launch) -> None:
     if on_cuda(launch.subject.target) and launch.in_effect.cpu_layers is None:
         with ProbeProcess(launch, variables=FRAMEWORKS[launch.subject.framework].placement_variables) as probe:
             probe.ready()
-            launch.in_effect.cpu_layers = probe.call("cpu_layers")
+            try:
+                launch.in_effect.cpu_layers = probe.call("cpu_layers")
+            except ProbeError as error:
+                if launch.too_new and error.status != "out_of_memory":
+                    error.message += f"\n{launch.too_new}"
+                raise

@@ -10,8 +10,9 @@ from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import cards
-from inferdiff.plan import environments, hardware, tasks
+from inferdiff.plan import environments, hardware, hunt, tasks
 from inferdiff.plan.records import Environment, Plan, PlannedCase
+from inferdiff.records.hunt import Suspects
 from inferdiff.records.model import Model
 from inferdiff.records.names import Options, on_cuda
 from inferdiff.records.settings import Sources
@@ -107,9 +108,12 @@ class Builder:
                 case.skipped = ("unavailable", str(error))
 
 
-def build(loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: bool) -> Plan:
+def build(
+    loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: bool, suspects: Suspects | None = None
+) -> Plan:
     recorded = Sources(sources.files, secrets.hide(sources.overrides))
-    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), warnings=loaded.warnings)
+    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), warnings=loaded.warnings, suspects=suspects)
+    plan.risk /= max(suspects.timed, 1) if suspects else 1
     builder = Builder(loaded, plan)
     for name, model in models.items():
         if model.unreadable and len(models) == 1:
@@ -125,5 +129,6 @@ def build(loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: b
             )
     if models and not plan.cases:
         raise UserError(f"{loaded.where('targets')}: none of the chosen frameworks has these targets. Add `cpu`.")
+    hunt.add_search(plan, loaded)
     tasks.add(plan)
     return plan

@@ -41,7 +41,7 @@ def group(plan: Plan, tasks: Iterable[PlannedTask]) -> list[Job]:
         by_model: dict[str, list[PlannedTask]] = {}
         for planned in members:
             by_model.setdefault(planned.model, []).append(planned)
-        most_s = 0 if rule == "latency" else _JOB_S
+        most_s = 0 if rule in ("latency", "search") else _JOB_S
         for part in parts(by_model.values(), lambda own: sum(planned.seconds for planned in own), most_s):
             job = Job(
                 rule=rule,

@@ -8,6 +8,7 @@ from inferdiff.config.schema import Config
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Request
 from inferdiff.records.comparison import RISK
+from inferdiff.records.hunt import Suspects
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
 from inferdiff.records.settings import Sources
@@ -51,6 +52,14 @@ class Plan(Struct):
     tasks: dict[str, PlannedTask] = {}  # by result
     warnings: list[str] = []
     risk: float = RISK  # less where many models were tried to find these
+    # The rest is for a hunt, which is planned again once its search has named the suspects.
+    searches: dict[str, PlannedTask] = {}  # by result
+    unsearched: list[PlannedCase] = []
+    suspects: Suspects | None = None
+
+    @property
+    def awaits_search(self) -> bool:
+        return self.config.hunt is not None and self.suspects is None
 
     @property
     def models_by_name(self) -> dict[str, Model]:

@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from inferdiff.files import digest
+from inferdiff.records.hunt import Shard
 from inferdiff.records.names import Options, SwitchValue, on_cuda
 
-Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "referees", "switches", "nodes"]
+Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "referees", "switches", "nodes", "search"]
 
 # Raise a number when a change of the code would change a figure. Its stored results are then measured again.
 PROTOCOLS = {
@@ -21,6 +22,7 @@ PROTOCOLS = {
     "referees": 1,
     "switches": 2,
     "nodes": 2,
+    "search": 1,  # also when a seed would give other models
 }
 
 
@@ -62,6 +64,7 @@ class Task(Struct, kw_only=True):
     host: HostKind
     batches: list[int] = []
     pause_s: float = 0
+    shard: Shard | None = None  # of a hunt's search
     # The rest is for follow-up tasks, which look into a finding.
     aspects: list[str] = []
     reads: list[str] = []  # the results that it starts from

@@ -6,7 +6,7 @@ from inferdiff import locations
 from inferdiff.store.results import named_files
 
 # `results/` can hold the files of a workflow that imports ours, so only these folders are looked at.
-_OURS = "outputs memory latency leak layers batches referees switches nodes tensors models envs builds jobs logs"
+_OURS = "outputs memory latency leak layers batches referees switches nodes search tensors models envs builds jobs logs"
 
 
 def _used() -> set[Path]:

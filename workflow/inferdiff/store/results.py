@@ -13,6 +13,7 @@ from inferdiff import checksums, locations
 from inferdiff.files import slug
 from inferdiff.host.machine import MIB
 from inferdiff.records.explanation import Explanation, Located, Trials
+from inferdiff.records.hunt import Searched
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.leak import Leak
 from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
@@ -36,6 +37,7 @@ _RECORDS: dict[str, Any] = {
     "referees": Refereed,
     "switches": Trials,
     "nodes": Located,
+    "search": Searched,
 }
 _NAMED_FILE = re.compile(rb'"(results/[^"]+)"')
 
@@ -66,16 +68,20 @@ def _is_whole(name: str) -> bool:
     file = Path(name)
     if name.startswith(f"{locations.RESULTS}/tensors/"):
         return file.exists() and (file.suffix != ".npz" or _is_whole_archive(name, file.stat().st_mtime_ns))
+    if name.startswith(f"{locations.RESULTS}/search/"):
+        return checksums.is_sealed(file) and not checksums.is_damaged(file)
     return not name.startswith(f"{locations.RESULTS}/nodes/") or (
         file.exists() and not checksums.is_damaged(file.parent)
     )
 
 
-def read(planned: PlannedTask) -> Measurement | Timing | Explanation | None:
+def read(planned: PlannedTask) -> Measurement | Timing | Explanation | Searched | None:
     """None where it is missing, or where it or a file that it names is damaged."""
     try:
         content = Path(planned.result).read_bytes()
-        record: Measurement | Timing | Explanation = msgspec.json.decode(content, type=_RECORDS[planned.task.kind])
+        record: Measurement | Timing | Explanation | Searched = msgspec.json.decode(
+            content, type=_RECORDS[planned.task.kind]
+        )
     except (FileNotFoundError, ValueError, msgspec.DecodeError):
         return None
     return record if all(map(_is_whole, named_files(content))) else None
@@ -109,6 +115,8 @@ def is_current(planned: PlannedTask, limits: Limits) -> bool:
             return all(holds(version, limits) for version in timing.versions.values()) and stopping.is_finished(
                 timing, planned
             )
+        case Searched() as searched:
+            return searched.spent_s >= planned.budget_s and not searched.unavailable
         case Explanation():
             return True
     return False

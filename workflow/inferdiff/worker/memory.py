@@ -36,12 +36,17 @@ def _numbers(path: str) -> dict[str, int]:
     return {row[0].rstrip(":"): int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
 
 
+def heap_bytes() -> int:
+    heap = _mallinfo()
+    return int(heap.uordblks + heap.hblkhd)
+
+
 def snapshot(trim: bool = False) -> dict[str, int]:
     """The peak is the kernel's high-water mark since the last snapshot."""
     if trim:
         gc.collect()
         _LIBC.malloc_trim(0)
-    heap = _mallinfo()
+    heap = heap_bytes()
     status = _numbers("/proc/self/status")
     try:
         exact = _numbers("/proc/self/smaps_rollup")  # the counters in `status` lag by some pages
@@ -53,7 +58,7 @@ def snapshot(trim: bool = False) -> dict[str, int]:
         "resident_bytes": exact["Rss"] * 1024,
         "peak_bytes": max(status["VmHWM"], exact["Rss"]) * 1024,
         "anonymous_bytes": exact["Anonymous"] * 1024,
-        "heap_bytes": heap.uordblks + heap.hblkhd,
+        "heap_bytes": heap,
         "threads": status["Threads"],
         "descriptors": len(os.listdir("/proc/self/fd")),
     }
