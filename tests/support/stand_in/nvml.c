@@ -5,7 +5,7 @@
  *   hidden       process ids are the host's, as in a container
  *   unsupported  no processes and no clocks, as under WSL2
  *   halved       every process seems to use half of what it does
- * A card with no process on it idles at a low clock. With one, it runs at its power cap. */
+ * A card runs at its power cap while a real process is on it, and idles at a low clock otherwise. */
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -65,8 +65,11 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, Proces
 }
 
 static int is_busy(long handle) {
-    unsigned count = 0;
-    return nvmlDeviceGetComputeRunningProcesses_v3(handle, &count, NULL) == INSUFFICIENT_SIZE;
+    Process processes[64];
+    unsigned count = 64, busy = 0;
+    if (nvmlDeviceGetComputeRunningProcesses_v3(handle, &count, processes)) return 0;
+    while (count--) busy |= processes[count].pid % (2 * FOREIGN) < FOREIGN;
+    return busy;
 }
 
 int nvmlDeviceGetClockInfo(long handle, int kind, unsigned *mhz) {
