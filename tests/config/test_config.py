@@ -58,6 +58,17 @@ def test_a_config_from_windows_in_other_letter_case_works(here, encoding):
         ("frameworks: {opencv: 4.7 4.8}", "is not a release number"),
         ("models: {a: {builtin: prelu, path: a.onnx}}", "models.a: needs exactly one"),
         ("accept: [{model: a, aspect: leak}]", "`reason` is missing"),
+        ("tolerance: {latency: 0,05}", "tolerance.latency: `0,05` has a comma. Decimals take a point: write 0.05."),
+        ("tolerance:\n  latency: 0,05", "write 0.05."),
+        ("frameworks: {onnxruntime: [1,18]}", "is read as the two versions 1 and 18. A release number takes a point"),
+        ("frameworks:\n  onnxruntime: 1,18", "write 1.18."),
+        ("frameworks:\n  onnxruntime: >=1.16", "line 2: `>=1.16` is a range of versions"),
+        ("frameworks: {onnxruntime: [>=1.16]}", "`>=1.16` is a range of versions"),
+        ("frameworks: {onnxruntime: ['<2']}", "`<2` is a range of versions"),
+        ("frameworks: {onnxruntime-gpu: [1.19]}", "Write `onnxruntime`. For its GPU build, add `targets: [cuda]`."),
+        ("models: {a: {path: a.onnx, variant_of: a}}", "`a` is no other model"),
+        ("models: {a: {path: a.onnx, inputs: {x: {step: 32}}}}", "step: spaces the sizes up to `max_shape`"),
+        ("tolerance: {by_output: {y: {cosine: 99}}}", "by_output.y.cosine: must be at most 1"),
         ("a:\n\tb: 1", "line 2: not valid YAML"),
         ("a: &a [*a]", "once its aliases are expanded"),
     ],
@@ -70,3 +81,35 @@ def test_a_mistake_names_the_file_the_key_and_the_fix(here, content, message):
 @pytest.mark.parametrize("path", sorted((locations.SHIPPED / "config").rglob("*.yaml")), ids=lambda path: path.name)
 def test_each_shipped_config_is_valid(path):
     assert config.load(Sources([str(path)])).config.models
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("tolerance: {latency: 5}", "tolerance.latency: `5` is read as 500%. For 5%, write 0.05"),
+        ("accept: [{model: a, aspect: latency, reason: r, up_to: 50%}]", "read as a ratio of 0.5. To accept 50% more, write 1.5"),
+        ("frameworks: {onnxruntime: [1.19, 1.10]}", "1.19 is the baseline, so the findings describe a downgrade"),
+        ("models:\nthreads: 2", "models: has nothing under it, so the models of the default config are used"),
+        ("tolerance: {latency: 150%}\nframeworks: {opencv: [4, 5], onnxruntime: [1.9, 1.19.2, 1.19]}", None),
+    ],
+)
+def test_a_value_that_is_rarely_meant_still_loads_and_gets_a_warning(here, content, warning):
+    (here / "config.yaml").write_text(content)
+    warnings = config.load(Sources()).warnings
+    assert [warning in found for found in warnings] == ([True] if warning else [])
+
+
+def test_a_models_tolerance_changes_only_the_keys_that_it_names(here):
+    loaded = load(
+        here,
+        "tolerance: {latency: 0.2, outputs: {atol: 0.5}}\n"
+        "models: {a: {path: a.onnx, tolerance: {outputs: {rtol: 0.1}, by_output: {debug: ignore}}}, b: b.onnx}",
+    )
+    own, shared = loaded.tolerance_of("a"), loaded.tolerance_of("b")
+    assert (own.latency, own.outputs.atol, own.outputs.rtol, own.by_output["debug"].ignore) == (0.2, 0.5, 0.1, True)
+    assert (shared.outputs.rtol, shared.by_output) == (1e-3, {})
+
+
+def test_a_variant_takes_its_models_workload(here):
+    loaded = load(here, "models: {b: {path: b.onnx, variant_of: a}, a: {path: a.onnx, samples: s, inputs: {x: [2]}}}")
+    assert (loaded.models["b"].samples, loaded.models["b"].inputs["x"].shape) == (["s"], [2])

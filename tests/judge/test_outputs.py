@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 
 from inferdiff.explain import referees
-from inferdiff.judge import outputs
+from inferdiff.judge import inferences, outputs
 from inferdiff.records.explanation import Opinion
 from inferdiff.records.outputs import OutputRun, Tensor
 from inferdiff.records.tolerance import Tolerance
@@ -65,27 +65,27 @@ def stored(tmp_path):
 
 def behaviour(*runs):
     ran = types.SimpleNamespace(tf32=None, precision="f32")
-    return outputs.behaviour(types.SimpleNamespace(runs=runs, in_effect=ran), Tolerance())
+    return outputs.behaviour(types.SimpleNamespace(runs=runs, passes=[], in_effect=ran), Tolerance())
 
 
 def test_only_the_baselines_own_variation_widens_the_tolerance(stored):
     steady, shaky = behaviour(stored(RIGHT)), behaviour(stored(RIGHT), stored(changed(0, 0.5)))
-    assert outputs.judge(shaky, behaviour(stored(changed(1, 1.7))), ALLOWED)[0] == "same"
-    assert outputs.judge(steady, shaky, ALLOWED)[0] == "regressed"
+    assert outputs.finding_of(shaky, behaviour(stored(changed(1, 1.7))), ALLOWED).verdict == "same"
+    assert outputs.finding_of(steady, shaky, ALLOWED).verdict == "regressed"
 
 
 def test_a_random_baseline_is_recognised_but_new_nan_still_counts(stored):
     random = behaviour(stored(RIGHT), stored(-RIGHT))
     assert [one.kind for one in outputs.observations(random)] == ["random_outputs"]
-    assert outputs.judge(random, behaviour(stored(RIGHT * 2)), ALLOWED)[0] == "inconclusive"
-    assert outputs.judge(random, behaviour(stored(RIGHT[:1])), ALLOWED)[0] == "inconclusive"
-    assert outputs.judge(random, behaviour(stored(changed(0, np.nan))), ALLOWED)[0] == "regressed"
+    assert outputs.finding_of(random, behaviour(stored(RIGHT * 2)), ALLOWED).verdict == "inconclusive"
+    assert outputs.finding_of(random, behaviour(stored(RIGHT[:1])), ALLOWED).verdict == "inconclusive"
+    assert outputs.finding_of(random, behaviour(stored(changed(0, np.nan))), ALLOWED).verdict == "regressed"
 
 
 def test_a_race_with_two_threads_is_not_taken_for_randomness(stored):
     sound = behaviour(stored(RIGHT), stored(RIGHT, 2))
     racing = behaviour(stored(RIGHT), stored(changed(0, 50), 2), stored(changed(1, 50), 2))
-    verdicts = [outputs.judge(*pair, ALLOWED)[0] for pair in ((sound, racing), (racing, sound), (racing, racing))]
+    verdicts = [outputs.finding_of(*pair, ALLOWED).verdict for pair in ((sound, racing), (racing, sound), (racing, racing))]
     assert verdicts == ["regressed", "improved", "inconclusive"]
 
 
@@ -97,7 +97,9 @@ def test_a_candidate_is_right_only_if_no_referee_sides_with_the_baseline(stored)
     old, new = stored(RIGHT), stored(-RIGHT)
 
     def corrected(*answers):
-        return referees.weigh([Opinion("r", one) for one in answers], ("old", "new"), [[old], [new]], ALLOWED)[0]
+        twins = list(inferences.twins(behaviour(old), behaviour(new)))
+        votes, _ = referees.weigh([Opinion("r", answer) for answer in answers], twins, ALLOWED)
+        return votes[1] and not votes[0]
 
     assert corrected(new, new) and corrected(stored(RIGHT * 3), new)
     assert not (corrected(new, old) or corrected(None, None) or corrected(old, old))

@@ -155,7 +155,8 @@ def _variants(paths: list[str], parent: str) -> dict[str, dict[str, Any]]:
     return variants
 
 
-def compare(options: argparse.Namespace) -> int:
+def sources(options: argparse.Namespace) -> Sources:
+    """Writes the config that the command line stands for."""
     name, entry = model_entry(options)
     versions = [word for word in options.versions if not _is_model(word)]
     if not versions:
@@ -166,6 +167,10 @@ def compare(options: argparse.Namespace) -> int:
         "targets": options.target or ["cpu"],
         "threads": options.threads or 1,
     }
-    given = Sources([str(workflow.write_config("compare", config | flag_settings(options)))], overrides(options))
+    return Sources([str(workflow.write_config("compare", config | flag_settings(options)))], overrides(options))
+
+
+def compare(options: argparse.Namespace) -> int:
+    given = sources(options)
     run.call(given, [])
     return run.finish(given)

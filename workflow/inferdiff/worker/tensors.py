@@ -99,7 +99,7 @@ def fold(array: Any) -> Any:
     while folded.size > FOLDED:
         axis = int(np.argmax(folded.shape))
         length = folded.shape[axis]
-        group = min(-(-folded.size // FOLDED), length)
+        group = -(-length // max(FOLDED * length // folded.size, 1))
         signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), length) / np.float32(group**0.5)
         weighted = np.moveaxis(folded, axis, -1) * signs
         folded = np.moveaxis(np.add.reduceat(weighted, np.arange(0, length, group), axis=-1), -1, axis)

@@ -1,0 +1,120 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from inferdiff.records.outputs import OutputRun, Tensor
+from inferdiff.records.tolerance import OutputRule, Tolerance
+from inferdiff.stats import parts, tensors
+from inferdiff.stats.rounding import Yardstick
+from inferdiff.store.tensors import read_outputs
+from inferdiff.worker.tensors import fold, store
+
+RANDOM = np.random.default_rng(0)
+BOXES = np.concatenate([RANDOM.uniform(1, 640, (1, 4, 1600)), RANDOM.uniform(0.01, 0.1, (1, 80, 1600))], 1)
+
+
+def rounded(array, error=1e-5):
+    return array * (1 + np.random.default_rng(1).uniform(-error, error, array.shape))
+
+
+def with_scores_times(factor, rows=slice(4, None)):
+    changed = rounded(BOXES, 1e-6)
+    changed[:, rows] *= factor
+    return changed
+
+
+def excess(expected, found):
+    return parts.excess(expected, found, 1e-3, 1e-5)
+
+
+@pytest.mark.parametrize(("order", "axis"), [((0, 1, 2), 1), ((0, 2, 1), 2), ((1, 2, 0), 0)])
+def test_small_scores_beside_coordinates_have_their_own_scale_on_any_axis(order, axis):
+    assert excess(BOXES.transpose(order), rounded(BOXES).transpose(order)) is None
+    found = excess(BOXES.transpose(order), with_scores_times(0.95).transpose(order))
+    assert found.startswith(f"differs in indices 4 to 83 of axis {axis} by 0.005")
+
+
+def test_one_wrong_row_is_named():
+    assert "in index 17 of axis 1" in excess(BOXES, with_scores_times(1.05, 17))
+
+
+@pytest.mark.parametrize("dead", [2, 60])
+@pytest.mark.parametrize("noise", [1e-6, 1e-5, 1e-4])
+def test_channels_that_are_nearly_zero_raise_no_alarm(dead, noise):
+    before = np.random.default_rng(2).normal(0, 10, (1, 64, 14, 14))
+    before[:, :dead] -= before[:, :dead].max((2, 3), keepdims=True) - 1e-3
+    after = before + np.random.default_rng(3).uniform(-40, 40, before.shape) * noise
+    assert excess(np.maximum(before, 0), np.maximum(after, 0)) is None
+
+
+def test_logits_near_zero_and_the_tail_of_a_softmax_raise_no_alarm():
+    logits = np.random.default_rng(4).normal(0, 6, (1, 1000))
+    moved = logits + np.random.default_rng(5).normal(0, 3e-4, logits.shape)
+    assert excess(logits, moved) is None
+    assert excess(*(np.exp(side) / np.exp(side).sum() for side in (logits, moved))) is None
+
+
+def test_a_tensor_in_many_blocks_gives_the_same_answer(monkeypatch):
+    whole = excess(BOXES, with_scores_times(0.5))
+    monkeypatch.setattr(parts, "_BLOCK", 1000)
+    assert excess(BOXES, with_scores_times(0.5)) == whole
+
+
+def test_large_outputs_are_compared_without_a_copy_of_them(tmp_path):
+    array = np.ones((16, 1 << 20), np.float32)
+    stored = [store({"y": array * factor}, str(tmp_path)) for factor in (1, 2)]
+    runs = [OutputRun(1, saved["file"], [Tensor(**saved["tensors"][0])]) for saved in stored]
+    tracemalloc.start()
+    [found] = tensors.compare(*map(read_outputs, runs), tensors.allowance(Tolerance()))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.differs, found.max_absolute_error) == ("values", 1)
+    assert peak_bytes < array.nbytes
+
+
+def test_a_folded_output_is_small_and_still_shows_a_fault():
+    one_value = rounded(BOXES)
+    one_value[0, 40, 1000] += 0.5
+    folded = fold(BOXES)
+    assert folded.size <= 2048
+    assert excess(folded, fold(rounded(BOXES))) is None
+    assert "indices 4 to 83 of axis 1" in excess(folded, fold(with_scores_times(0.95)))
+    assert "index 40 of axis 1" in excess(folded, fold(one_value))
+
+
+LOGITS = np.float32([[9, 7, 5, 1, 0], [0, 1, 5, 7, 9]])
+
+
+@pytest.mark.parametrize(
+    ("rule", "candidate", "agrees"),
+    [
+        (OutputRule(rtol=0.1), LOGITS * 1.05, True),
+        (OutputRule(atol=0.2), LOGITS + 0.3, False),
+        (OutputRule(cosine=0.999), LOGITS * 3, True),
+        (OutputRule(cosine=0.999), LOGITS + np.float32([[0] * 5, [2, 0, 0, 0, 0]]), False),
+        (OutputRule(cosine=0.999, rtol=0.1), LOGITS * 3, False),
+        (OutputRule(top_k=3), LOGITS * 2 + np.float32([0, 0, 0, 0, 3]), True),
+        (OutputRule(top_k=3), LOGITS[:, [1, 0, 2, 3, 4]], False),
+        (OutputRule(top_k=3), LOGITS * np.nan, False),
+        (OutputRule(ignore=True), LOGITS[0], True),
+    ],
+)
+def test_an_output_is_judged_by_its_own_rule(rule, candidate, agrees):
+    allowed = tensors.allowance(Tolerance(by_output={"log*": rule}))
+    assert tensors.agree(tensors.compare({"logits": LOGITS}, {"logits": candidate}, allowed)) == agrees
+    assert not tensors.agree(tensors.compare({"other": LOGITS}, {"other": candidate}, allowed))
+
+
+def covered(expected, found, moved):
+    yardstick = Yardstick(parts.Drift(expected, found), 1e-3, 1e-5)
+    yardstick.add(parts.Drift(expected, moved))
+    return yardstick.covers()
+
+
+def test_rounding_explains_noise_of_its_own_size_but_no_scaling_and_no_small_part():
+    values, first, second = np.random.default_rng(6).normal(size=(3, 32, 384))
+    assert covered(values, values + 0.05 * first, values + 0.04 * second)
+    assert not covered(values, values + 0.05 * first, values + 0.01 * second)
+    assert not covered(values, values * 1.05, values + 0.04 * second)
+    assert not covered(BOXES, with_scores_times(0.95), rounded(BOXES))
