@@ -87,7 +87,10 @@ def test_each_shipped_config_is_valid(path):
     ("content", "warning"),
     [
         ("tolerance: {latency: 5}", "tolerance.latency: `5` is read as 500%. For 5%, write 0.05"),
-        ("accept: [{model: a, aspect: latency, reason: r, up_to: 50%}]", "read as a ratio of 0.5. To accept 50% more, write 1.5"),
+        (
+            "accept: [{model: a, aspect: latency, reason: r, up_to: 50%}]",
+            "read as a ratio of 0.5. To accept 50% more, write 1.5",
+        ),
         ("frameworks: {onnxruntime: [1.19, 1.10]}", "1.19 is the baseline, so the findings describe a downgrade"),
         ("models:\nthreads: 2", "models: has nothing under it, so the models of the default config are used"),
         ("tolerance: {latency: 150%}\nframeworks: {opencv: [4, 5], onnxruntime: [1.9, 1.19.2, 1.19]}", None),

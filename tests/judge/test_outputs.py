@@ -85,7 +85,9 @@ def test_a_random_baseline_is_recognised_but_new_nan_still_counts(stored):
 def test_a_race_with_two_threads_is_not_taken_for_randomness(stored):
     sound = behaviour(stored(RIGHT), stored(RIGHT, 2))
     racing = behaviour(stored(RIGHT), stored(changed(0, 50), 2), stored(changed(1, 50), 2))
-    verdicts = [outputs.finding_of(*pair, ALLOWED).verdict for pair in ((sound, racing), (racing, sound), (racing, racing))]
+    verdicts = [
+        outputs.finding_of(*pair, ALLOWED).verdict for pair in ((sound, racing), (racing, sound), (racing, racing))
+    ]
     assert verdicts == ["regressed", "improved", "inconclusive"]
 
 

@@ -40,7 +40,7 @@ def run(shared_work):
 def test_a_fault_on_one_sentence_is_found_and_its_file_is_named(run):
     finding = run.finding("outputs", model="sentences")
     assert (finding["verdict"], finding["worst_sample"]) == ("regressed", "sentences/s13.npz")
-    assert "the only one of 20 that differs" in finding["summary"]
+    assert "1 of 20 samples differs" in finding["summary"]
 
 
 def test_a_models_own_tolerance_applies_to_it_alone(run):
@@ -140,5 +140,7 @@ def test_a_variant_that_comes_closer_to_its_model_passes(work):
     models["small"] = {"path": small, "variant_of": "exact"}
     versions = ["1.19", faulty("gain=1.04", "closer"), faulty("gain=0.9", "further")]
     work.configure(frameworks={"onnxruntime": versions}, models=models, probes=["outputs"], explain=True).snakemake()
-    verdicts = [work.finding("outputs", model="small", baseline="1.19", candidate=name) for name in ("closer", "further")]
+    verdicts = [
+        work.finding("outputs", model="small", baseline="1.19", candidate=name) for name in ("closer", "further")
+    ]
     assert [finding["verdict"] for finding in verdicts] == ["same", "regressed"]

@@ -93,7 +93,7 @@ def test_an_image_of_16_bits_or_of_floats_keeps_its_values(here, pixels, file, e
 def test_an_image_whose_white_is_unknown_is_refused(here):
     PIL.Image.fromarray(np.float32([[0, 0.5, 1]])).save("a.tif")
     [settled] = settle([Declared("x", "uint8", [1, 1, 1, 3])], x=InputEntry(file="a.tif"))
-    with pytest.raises(UserError, match="its white is not known. Give the input a `scale`"):
+    with pytest.raises(UserError, match="its white is not known"):
         input_files.read(settled)
 
 

@@ -103,8 +103,8 @@ def joined():
 
 def needs_a_rate():
     """Runs only when `rate` is 16."""
-    nodes = [node("Concat", ["rate", "one"], "shape", axis=0), node("Reshape", ["x", "shape"], "y")]
-    return network(nodes, {"x": [1, 16], "rate": (INT64, [1])}, {"one": np.array([1])})
+    nodes = [node("Sub", ["rate", "wanted"], "row"), node("Gather", ["x", "row"], "y")]
+    return network(nodes, {"x": [1, 16], "rate": (INT64, [1])}, {"wanted": np.array([16])})
 
 
 def quantised(layers=6, width=128):
@@ -118,4 +118,4 @@ def quantised(layers=6, width=128):
             node("QuantizeLinear", [f"a{at}", "step", "zero"], f"q{at}"),
             node("DequantizeLinear", [f"q{at}", "step", "zero"], f"t{at + 1}"),
         ]
-    return network(nodes, {"t0": [1, 256, width]}, constants)
+    return network(nodes, {"t0": [1, 1024, width]}, constants)

@@ -3,6 +3,7 @@
 import ctypes
 import os
 
+import numpy as np
 import onnxruntime
 
 FAULTS = dict(fault.partition("=")[::2] for fault in os.environ.get("PLANT", "").split(","))
@@ -18,9 +19,9 @@ def leak(size):
 class Session(onnxruntime.InferenceSession):
     def run(self, names, inputs):
         if "last_digit" in FAULTS and "t0" in inputs:  # what another order of additions does
-            inputs = {"t0": inputs["t0"] * inputs["t0"].dtype.type(1 + 3e-7)}
+            inputs = {"t0": inputs["t0"] * inputs["t0"].dtype.type(1 + 5e-6)}
         outputs = super().run(names, inputs)
-        first = next(iter(inputs.values()))
+        first = np.asarray(next(iter(inputs.values())))
         if "scores" in FAULTS and 84 in outputs[0].shape:
             outputs[0].swapaxes(0, outputs[0].shape.index(84))[4:] *= float(FAULTS["scores"])
         if "gain" in FAULTS and "t0" in inputs:

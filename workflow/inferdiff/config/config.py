@@ -64,7 +64,7 @@ def load(sources: Sources) -> Loaded:
     for name in files:
         if Path(name).resolve() != locations.DEFAULT_CONFIG:
             shown = name.removeprefix(os.getcwd() + os.sep)
-            if Path(shown).parent == locations.STATE and Path(shown).stem in ("compare", "bisect"):
+            if Path(shown).parent == locations.STATE and Path(shown).stem in ("compare", "bisect", "hunt"):
                 shown = "the command line"
             layers.append((shown, text.read(Path(name), shown)))
             if not (layers[-1][1] or sources.overrides):

@@ -122,10 +122,8 @@ def _place(found: OutputDifference, count: int, baseline: Behaviour) -> str:
         return f",{step}" if step else ""
     if generated:
         return f", at the {found.sample}, while its first shape agrees"
-    others = (
-        f"the worst of {count} in {samples} that differ" if count > 1 else f"the only one of {samples} that differs"
-    )
-    return f",{step} on {found.sample}" + (f", {others}" if samples > 1 else "")
+    others = f"; {count} of {samples} samples {'differ, and this is the worst' if count > 1 else 'differs'}"
+    return f",{step} on {found.sample}{others if samples > 1 else ''}"
 
 
 def _scope(baseline: Behaviour) -> str:
@@ -233,8 +231,3 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
         what += f"; the cosine similarity is at least {math.floor(min(cosines) * 1e4) / 1e4:g}{_scope(model)}"
         what += f", and the largest value keeps its place in {fmean(top1):.0%} of rows" if top1 else ""
     return Judged("regressed", what, shown, first.sample, first.step)
-
-
-def judge(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> tuple[Verdict, str, list[OutputDifference]]:
-    judged = finding_of(baseline, candidate, allowed)
-    return judged.verdict, judged.what, judged.differences

@@ -1,5 +1,7 @@
 """The memory probe: resident and peak memory in each phase of a fresh process."""
 
+from collections.abc import Callable
+
 from inferdiff.host.machine import MIB
 from inferdiff.measure.launch import Launch
 from inferdiff.measure.process import ProbeError, ProbeProcess
@@ -29,7 +31,11 @@ def _run_workload(probe: ProbeProcess, warnings: list[str] | None) -> None:
                 warnings.append(f"The peak leaves out the {shapes.label(changed)}, at which it fails. {shapes.ADVICE}")
 
 
-def run(launch: Launch, warnings: list[str] | None = None) -> MemoryRun:
+def run(
+    launch: Launch,
+    warnings: list[str] | None = None,
+    before_release: Callable[[ProbeProcess, dict[Phase, Snapshot]], None] | None = None,
+) -> MemoryRun:
     phases: dict[Phase, Snapshot] = {}
     with ProbeProcess(launch, watch_card=True) as probe:
         probe.ready()
@@ -41,6 +47,8 @@ def run(launch: Launch, warnings: list[str] | None = None) -> MemoryRun:
         _run_workload(probe, warnings)
         phases["steady"] = probe.snapshot()
         library_bytes = probe.library_bytes()
+        if before_release:
+            before_release(probe, phases)
         probe.call("release")
         phases["release"] = probe.snapshot()
         step = len(probe.timeline) // _TIMELINE_POINTS + 1
