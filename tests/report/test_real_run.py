@@ -110,7 +110,9 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
                 )
     ratios = {row[0]: row[1] for chart in charts if chart["kind"] == "ratios" for row in chart["rows"]}
     findings = [
-        one for one in run.report["findings"] if one["model"] == "net" and one["aspect"] in FIELDS and one["ratio"]
+        found
+        for found in run.report["findings"]
+        if found["model"] == "net" and found["aspect"] in FIELDS and found["ratio"]
     ]
     assert len(findings) >= 12
     for finding in findings:
@@ -125,8 +127,10 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
     assert regressed["summary"] in html.unescape((run / "reports/summary.md").read_text())
 
 
-def test_the_table_of_layers_sorts_by_value(visit, unfold):
-    table = unfold(visit()).locator("table[data-sortable]").first
+def test_the_table_of_layers_sorts_by_value(visit):
+    page = visit()
+    page.locator("details.line > summary").first.click()
+    table = page.locator("table[data-sortable]").first
     for descending in (True, False):
         table.locator("thead button").nth(2).click()
         values = [float(cell.get_attribute("data-value")) for cell in table.locator("tbody td:nth-child(3)").all()]

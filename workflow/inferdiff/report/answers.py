@@ -68,7 +68,8 @@ def _move(own: list[Series], start: str, end: str, label: str, gate: Gate, runni
     ends = [line.cases[name] for line in own for name in (start, end) if name in line.cases]
     missing = [case for case in ends if case.requested and case.status == "unavailable"]
     idle = [case.model for case in ends if case.model not in running]
-    gaps = list(dict.fromkeys(f"{case.version} was not measured on {case.target}." for case in missing))
+    versions, targets = words.listed(case.version for case in missing), words.listed(case.target for case in missing)
+    gaps = [f"{versions} could not be measured on {targets}."] if missing else []
     return _Move(
         label,
         compared=any(map(_is_comparison, found)) or any(line.ran(start, end) for line in own),
@@ -102,7 +103,8 @@ def _answer(start: str, moves: list[_Move], checked: list[str] | None) -> Answer
     move, beyond = moves[best], moves[best + 1 :]
     details = _obstacles(beyond)
     if move.doubts:
-        details.append(f"For {move.end}, a regression is not ruled out in {_aspects(move.doubts)}.")
+        lead = f"For {move.end}, a" if beyond else "A"
+        details.append(f"{lead} regression is not ruled out in {_aspects(move.doubts)}.")
     details += move.gaps
     if accepted := [finding for finding in move.tolerated if finding.accepted]:
         details.append(f"You accepted the regression in {_aspects(accepted)}.")
