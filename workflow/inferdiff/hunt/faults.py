@@ -20,6 +20,7 @@ from inferdiff.stats.tensors import Arrays
 
 # Smaller changes in time are mostly noise in so short a look, or the fixed cost of a call.
 _LEAST_RATIO, _LEAST_SLOWDOWN_S = 1.25, 40e-6
+_LONGEST_TIMED_S = 0.1  # to follow up a slower model would take many seconds, and a smaller one will come
 _LEAST_LEAK, _LEAST_LOAD_LEAK = 16, 1024  # bytes for each repeat
 REAL_DIFFERENCES: tuple[Dismissal, ...] = ("fixed", "wrong_before")
 
@@ -261,5 +262,5 @@ def spot(pair: Pair, specimen: Specimen, before: Seen, after: Seen) -> Iterator[
             yield Leak(pair, symptom)
         if hungrier(before, after, pair.tolerance, pair.tolerance.memory_floor_mb):
             yield MoreMemory(pair)
-        if slower(before.latency_s, after.latency_s, pair.tolerance):
+        if slower(before.latency_s, after.latency_s, pair.tolerance) and before.latency_s < _LONGEST_TIMED_S:
             yield Slowdown(pair)

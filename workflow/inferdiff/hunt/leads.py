@@ -1,5 +1,6 @@
 """Turns a fault into a lead: shrinks its model, and merges it with the leads that share its cause."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from inferdiff.hunt.runner import Work
 from inferdiff.records.hunt import Lead
 
 _SHRINK_S = 1.5  # of the search's own work, for the nodes and again for the sizes
+_SHRINK_MEMORY_S = 5  # each look at so large a model takes about a second
 
 
 def _lead(fault: Fault, specimen: Specimen) -> Lead:
@@ -59,7 +61,7 @@ class Leads:
         return False
 
     def _shrunk(self, fault: Fault, specimen: Specimen, sizes: bool) -> Specimen:
-        end_s = self._work.spent_s + _SHRINK_S
+        end_s = self._work.spent_s + (_SHRINK_MEMORY_S if fault.aspect == "peak_memory" else _SHRINK_S)
 
         def shows(example: Example) -> bool:
             return self._work.spent_s < end_s and fault.shows(replace(specimen, example=example))
@@ -67,7 +69,7 @@ class Leads:
         def run(example: Example) -> list[dict[str, np.ndarray]] | None:
             return fault.pair.baseline.outputs(replace(specimen, example=example))
 
-        smallest = shrink(specimen.example, shows, run=run, budget_s=20 * _SHRINK_S, sizes=sizes)
+        smallest = shrink(specimen.example, shows, run=run, budget_s=math.inf, sizes=sizes)
         return (
             specimen if smallest is specimen.example else fault.with_fewest_threads(replace(specimen, example=smallest))
         )

@@ -18,8 +18,10 @@ from inferdiff.records.names import on_cuda
 from inferdiff.records.tolerance import Tolerance
 
 _SAVE_EVERY_S = 2
-_RELOAD_EVERY = 25  # one small model in so many is also loaded again and again, to see whether that leaks
-_PROBES_OF_SUPPORT = 3
+_RELOAD_EVERY = 50  # one small model in so many is also loaded again and again, to see whether that leaks
+_PROBES_OF_SUPPORT = 3  # failures after which the map calls an operator unsupported
+_LARGE_SHARE, _LARGE_START_S = 0.15, 3  # of the search's time, for the large scale
+_ENLARGE_BELOW_S = 0.01  # a slower layer would take seconds at the large scale
 _MEMORY_HINT_MB = 2  # so much more on a layer's scale earns a look at the large scale
 
 
@@ -119,14 +121,22 @@ class Search:
             if after.status == "ok":
                 for tally in self._tallies(pair.names[1], specimen):
                     tally.compared += 1
-                enlarge |= faults.hungrier(before, after, pair.tolerance, _MEMORY_HINT_MB)
+                hint = faults.hungrier(before, after, pair.tolerance, _MEMORY_HINT_MB)
+                enlarge |= hint and after.latency_s < _ENLARGE_BELOW_S
                 if faults.slower(1.5 * after.latency_s, before.latency_s, pair.tolerance):
                     self._steering.reward(draft, ())
             for fault in faults.spot(pair, specimen, before, after):
                 known |= self._follow(draft, fault, specimen)
         self._steering.record(draft, loaded, known)
-        if enlarge and draft.scale == "layer" and self._steering.first_time("enlarged", *specimen.operators):
-            self._try(msgspec.structs.replace(draft, scale="large"), checks)
+        if enlarge and draft.scale == "layer":
+            self._try_large(msgspec.structs.replace(draft, scale="large"), checks)
+
+    def _try_large(self, draft: Draft, checks: dict[str, int]) -> None:
+        """Only a large model can pass the floor of the tolerance on memory, but each costs seconds."""
+        started_s = self._work.spent_s
+        if self._state.large_s < _LARGE_START_S + _LARGE_SHARE * started_s:
+            self._try(draft, checks)
+            self._state.large_s += self._work.spent_s - started_s
 
     def run(self, budget_s: float, save: Callable[[], None]) -> None:
         """Goes on from the state's last draft until the budget is spent. `save` is called every few seconds."""
@@ -135,7 +145,7 @@ class Search:
         self._work.start_from(state.spent_s)
         while self._work.spent_s < budget_s:
             draft = self._steering.draft(state.drafts)
-            self._try(draft, _checks(draft, state.drafts))
+            (self._try_large if draft.scale == "large" else self._try)(draft, _checks(draft, state.drafts))
             state.drafts += 1
             if self._work.spent_s > state.spent_s + _SAVE_EVERY_S:
                 state.spent_s = self._work.spent_s

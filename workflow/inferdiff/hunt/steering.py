@@ -99,10 +99,6 @@ class Steering:
             self._add(f"tried {feature}")
             self._add(f"useful {feature}", useful)
 
-    def first_time(self, *words: str) -> bool:
-        self._add(" ".join(words))
-        return self._counts[" ".join(words)] == 1
-
     def reward(self, draft: Draft, operators: Iterable[str]) -> None:
         """Code that changed between two releases, for better or worse, is where further differences are."""
         for name in {draft.recipe, *operators}:

@@ -83,6 +83,7 @@ class Searched(Struct, kw_only=True):
     target: str
     operators: list[str] = []  # all that the hunt was asked for, generated or not
     spent_s: float = 0
+    large_s: float = 0  # the part of that spent on models of the large scale
     drafts: int = 0
     tried: int = 0
     timed: int = 0
