@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from inferdiff import checksums
 from inferdiff.explain.example import Example
 from inferdiff.explain.shrink import shrink
 from inferdiff.files import digest
-from inferdiff.hunt import merge, symptoms
+from inferdiff.hunt import merge, siblings, symptoms
 from inferdiff.hunt.faults import Fault
 from inferdiff.hunt.generator.generate import Specimen
 from inferdiff.hunt.generator.recipes import RECIPES
@@ -36,15 +35,6 @@ def _lead(fault: Fault, specimen: Specimen) -> Lead:
         located=symptoms.names_its_cause(fault.symptom),
         commonness=min(RECIPES[name].weight for name in specimen.operators),
     )
-
-
-def _swapped(specimen: Specimen, old: str, new: str) -> Specimen:
-    model = onnx.ModelProto()
-    model.CopyFrom(specimen.example.model)
-    for node in model.graph.node:
-        if node.op_type == old:
-            node.op_type = new
-    return replace(specimen, example=Example(model, specimen.example.feeds))
 
 
 class Leads:
@@ -74,18 +64,6 @@ class Leads:
             specimen if smallest is specimen.example else fault.with_fewest_threads(replace(specimen, example=smallest))
         )
 
-    def _same_with_another_operator(self, fault: Fault, specimen: Specimen, known: Lead, new: Lead) -> bool:
-        """Whether this very model goes wrong in the same way with the known lead's operator in place of its own."""
-        own, other = set(new.operators) - set(known.operators), set(known.operators) - set(new.operators)
-        if not (fault.exact and merge.alike(known, new) and len(own) == len(other) == 1):
-            return False
-        swapped = _swapped(specimen, own.pop(), other.pop())
-        try:
-            onnx.checker.check_model(swapped.example.model, full_check=True)
-        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
-            return False
-        return fault.shows(swapped)
-
     def _saved(self, lead: Lead, specimen: Specimen) -> Lead:
         """Named by its content, so that a stopped search never leaves other files under a name that is in use."""
         model = specimen.example.model.SerializeToString()
@@ -102,15 +80,13 @@ class Leads:
         """Returns the operators that are left after shrinking."""
         specimen = self._shrunk(fault, specimen, sizes=False)
         new = _lead(fault, specimen)
-        related = [
-            known
-            for known in self._leads
-            if merge.share_a_cause(known, new) or self._same_with_another_operator(fault, specimen, known, new)
-        ]
+        related = [known for known in self._leads if merge.share_a_cause(known, new)]
         if all(merge.simplicity(new) < merge.simplicity(known) for known in related):
-            if fault.exact:
-                specimen = self._shrunk(fault, specimen, sizes=True)
-            new = self._saved(_lead(fault, specimen), specimen)
-        self._leads[:] = [known for known in self._leads if not any(known is other for other in related)]
-        self._leads.append(merge.combined([*related, new]))
+            family = [self._shrunk(fault, specimen, sizes=True) if fault.exact else specimen]
+            family += filter(fault.shows, siblings.of(family[0]) if fault.exact else ())
+            best = min(family, key=lambda member: merge.simplicity(_lead(fault, member)))
+            new = self._saved(_lead(fault, best), best)
+            new.also = [member.operators for member in family]
+            related = [known for known in self._leads if known in related or merge.share_a_cause(known, new)]
+        self._leads[:] = [known for known in self._leads if known not in related] + [merge.combined([*related, new])]
         return specimen.operators

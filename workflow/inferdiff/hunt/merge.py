@@ -25,7 +25,8 @@ def explains(known: Lead, sighting: Lead) -> bool:
     """Whether the sighting's model holds what is known to go wrong in that way."""
     if not alike(known, sighting) or known.threads != sighting.threads:
         return False
-    return any(set(operators) <= set(sighting.operators) for operators in (known.operators, *known.also))
+    held = [set(operators) for operators in (sighting.operators, *sighting.also)]
+    return any(set(operators) <= whole for operators in (known.operators, *known.also) for whole in held)
 
 
 def share_a_cause(first: Lead, second: Lead) -> bool:
@@ -48,12 +49,9 @@ def combined(leads: list[Lead]) -> Lead:
 
 def _merged(leads: Iterable[Lead]) -> list[Lead]:
     groups: list[Lead] = []
-    for lead in sorted(leads, key=simplicity):
-        position = next((at for at, known in enumerate(groups) if share_a_cause(known, lead)), None)
-        if position is None:
-            groups.append(lead)
-        else:
-            groups[position] = combined([groups[position], lead])
+    for lead in leads:
+        related = [known for known in groups if share_a_cause(known, lead)]
+        groups = [known for known in groups if known not in related] + [combined([*related, lead])]
     return groups
 
 

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from onnx.reference.ops import load_op
 
 from inferdiff.explain.example import Example
 from inferdiff.explain.reference import evaluator_of
@@ -51,5 +52,5 @@ def expected(example: Example) -> list[Arrays] | None:
 
 
 def load_operators() -> None:
-    """Imports the evaluator's operators, which takes longer than its time limit and must not be interrupted."""
-    import onnx.reference.ops  # noqa: F401
+    """Registers the evaluator's operators, which takes longer than its time limit and must not be interrupted."""
+    load_op("", "Identity", 13)

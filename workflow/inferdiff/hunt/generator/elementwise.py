@@ -122,7 +122,8 @@ def _dropout(graph: Graph, operator: str, x: Value) -> Value:
     return graph.node(operator, x, ratio=graph.pick((None, np.float32(0.25))))
 
 
-@recipe("ReduceMean ReduceSum ReduceMax", WITH_AXES, weight=4)
+@recipe("ReduceMean", WITH_AXES, weight=5)
+@recipe("ReduceSum ReduceMax", WITH_AXES, weight=3)
 @recipe("ReduceMin ReduceL1 ReduceL2 ReduceSumSquare", WITH_AXES, weight=2)
 @recipe("ReduceLogSum ReduceLogSumExp", WITH_AXES, within=(0.05, 4))
 @recipe("ReduceProd", WITH_AXES, within=(0.97, 1.03))

@@ -237,7 +237,7 @@ def _layer_norm(graph: Graph, operator: str, x: Value) -> Value:
 @recipe("MeanVarianceNormalization", (4,), first_only=True)
 def _mean_variance(graph: Graph, operator: str, x: Value) -> Value:
     _require_spread(math.prod(x.shape[2:]))
-    return graph.node(operator, x, axes=graph.pick((None, [2, 3], [1, 2, 3])), gives=x.shape)
+    return graph.node(operator, x, axes=graph.pick(([0, 2, 3], [2, 3], [1, 2, 3])), gives=x.shape)
 
 
 @recipe("LRN", (4,))

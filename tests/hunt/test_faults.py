@@ -1,0 +1,75 @@
+"""Who is right, where two versions differ. Each stand-in version computes a Relu, well or badly."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+
+from inferdiff.explain.example import Example
+from inferdiff.hunt import faults, reference
+from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.runner import Seen
+from inferdiff.hunt.symptoms import OutputCheck
+from inferdiff.records.tolerance import Tolerance
+
+VALUES = np.array([[-1, 0, 2, 3]], np.float32)
+
+
+class Version:
+    def __init__(self, compute):
+        self.compute = compute
+
+    def examine(self, specimen, fresh=False):
+        if self.compute is None:
+            return Seen("failed", "refused")
+        return Seen("ok", outputs=[{"y": self.compute(feed["x"])} for feed in specimen.example.feeds])
+
+    def outputs(self, specimen):
+        return self.examine(specimen).outputs
+
+
+def right(x):
+    return np.maximum(x, 0)
+
+
+def verdict(older, newer, operator="Relu", rounding_step=0):
+    reference.load_operators()
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, VALUES.shape)] for name in "xy"]
+    graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"])], "g", *ends)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+    specimen = Specimen(Example(model, [{"x": VALUES}]), rounding_step=rounding_step)
+    pair = faults.Pair(("1", "2"), Version(older), Version(newer), Tolerance(), OutputCheck(Tolerance(), False))
+    for fault in faults.spot(pair, specimen, *pair.examine(specimen)):
+        try:
+            fault.verify(specimen)
+        except faults.DismissedError as error:
+            return error.reason
+        return f"{fault.aspect}: {fault.symptom}"
+    return None
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "expected"),
+    [
+        (right, right, None),
+        (right, lambda x: right(x) * np.float32(1.00001), None),
+        (right, np.abs, "outputs: values"),
+        (right, lambda x: right(x)[0], "outputs: shape"),
+        (right, None, "status: failed: refused"),
+        (np.abs, right, "fixed"),
+        (lambda x: right(x)[0], right, "fixed"),
+        (np.abs, np.negative, "wrong_before"),
+        (np.abs, None, "wrong_before"),
+        (lambda x: right(x) + (x == VALUES).all(), right, "rounding"),
+    ],
+)
+def test_only_a_newer_version_that_left_the_right_answer_is_a_lead(older, newer, expected):
+    assert verdict(older, newer) == expected
+
+
+def test_a_division_by_zero_is_no_lead():
+    assert verdict(right, np.abs, "Reciprocal") == "undefined"
+
+
+def test_a_quantised_value_may_round_to_either_neighbour():
+    assert verdict(right, lambda x: right(x) + np.float32(0.5), rounding_step=0.5) is None
+    assert verdict(right, lambda x: right(x) + np.float32(2), rounding_step=0.5) == "outputs: values"
