@@ -53,6 +53,7 @@ class OutputCheck:
             return tensors.Allowance(_MARGIN * strict.rtol, _MARGIN * strict.atol, _MARGIN * rtol)
         return tensors.Allowance(_MARGIN * rtol, _MARGIN * atol, _MARGIN * rtol)
 
+    @np.errstate(all="ignore")  # a faulty kernel can return any bits
     def difference(
         self, specimen: Specimen, first: list[tensors.Arrays], second: list[tensors.Arrays], loosely: bool = False
     ) -> str | None:
