@@ -1,14 +1,13 @@
 """Real faults of real releases, each in the middle of a network of 30 nodes."""
 
 import json
-import subprocess
-import sys
 
+import numpy as np
+import onnx
 import pytest
 
-from inferdiff.envs import install, settings
-from inferdiff.envs.lock import Request, find_lock
 from support import networks
+from support.reproducers import Folder
 from support.workdir import Workdir
 
 
@@ -48,11 +47,17 @@ def test_a_fault_that_needs_two_threads_says_so(run):
     assert "with 2 threads" in run.finding("outputs", model="mean_of_rows", baseline="4.7")["summary"]
 
 
-@pytest.mark.parametrize(("model", "aspect"), [("padded_pool", "outputs"), ("normalised_product", "status")])
-def test_a_lower_optimisation_level_is_the_way_out_of_a_bad_fusion(run, model, aspect):
-    [way] = run.finding(aspect, model=model, candidate="1.19")["workarounds"]
-    assert (way["switch"], way["value"]) == ("optimization", "none")
-    assert "ORT_DISABLE_ALL" in way["code"]
+@pytest.mark.parametrize(
+    ("model", "aspect", "guilty"),
+    [("padded_pool", "outputs", "Pad_Fusion"), ("normalised_product", "status", "MatMul_BatchNormalization_Fusion")],
+)
+def test_a_bad_fusion_names_its_pass_before_a_whole_level(run, model, aspect, guilty):
+    one_pass, level = run.finding(aspect, model=model, candidate="1.19")["workarounds"]
+    assert (one_pass["switch"], one_pass["value"]) == ("disabled_optimizers", guilty)
+    assert (level["switch"], level["value"]) == ("optimization", "none")
+    assert "ORT_DISABLE_ALL" in level["code"]
+    assert "Against 1.10, latency is" in one_pass["summary"]
+    assert one_pass["baseline_ratios"]["latency"] > 0
 
 
 def test_where_no_switch_helps_the_tried_ones_are_named(run):
@@ -74,14 +79,11 @@ def test_the_bisect_command_is_given_where_releases_were_skipped(run):
 def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     frameworks = {"onnxruntime": ["1.10", "1.19"]}
     work.configure(frameworks=frameworks, models={"m": networks.normalised_product()}, probes=["outputs"], explain=True)
-    work.snakemake("--until", "judge")
-    [result] = [
-        path
-        for path in json.loads(next(work.path.glob(".inferdiff/*/*/agenda.json")).read_text())["jobs"]
-        if "/nodes/" in path
-    ]
+    work.snakemake("verdicts")
+    follow_ups = json.loads((work / ".inferdiff/run/follow_ups.json").read_text())
+    [result] = [path for path in follow_ups["tasks"] if "/nodes/" in path]
     obstacle = (work / result).with_suffix("")  # a file where the job wants a folder
-    obstacle.parent.mkdir(exist_ok=True)
+    obstacle.parent.mkdir(parents=True, exist_ok=True)
     obstacle.touch()
     assert "The search for the guilty node failed" in work.snakemake().finding("status")["notes"][0]
     obstacle.unlink()
@@ -89,33 +91,43 @@ def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     assert work.finding("status")["layers"]
 
 
-def in_plain_environments(folder):
-    """Virtual environments made from the folder's own files."""
-    python = install.prefix_of(find_lock(Request("opencv", "release", "opencv-4.8")), "rattler") / "bin/python"
-    for side in ("baseline", "candidate"):
-        for words in (
-            ["venv", "--python", python, side],
-            ["pip", "install", "--python", f"{side}/bin/python", "-r", f"{side}.txt"],
-        ):
-            subprocess.run(
-                [sys.executable, "-m", "uv", "-q", *words], cwd=folder, env=settings.uv_environment(), check=True
-            )
-        yield subprocess.run([f"{side}/bin/python", "reproduce.py", side], cwd=folder, capture_output=True, text=True)
-
-
-def test_a_reproducer_shows_a_wrong_output_without_inferdiff(run):
-    identity = run.finding("outputs", model="padded_pool", candidate="1.19")["id"]
-    said = run.inferdiff("reproduce", identity).stdout
-    assert "it reproduces, with the guilty nodes alone" in said
-    assert "weights" in said
-    baseline, candidate = in_plain_environments(run / "reproducers" / identity)
+def test_a_reproducer_shows_a_wrong_output_with_two_nodes_and_without_inferdiff(run):
+    folder = Folder(run, run.finding("outputs", model="padded_pool", candidate="1.19"))
+    assert "it reproduces, with the guilty nodes alone" in folder.said
+    assert "weights and inputs of yours" in folder.said
+    assert (folder.operators, folder.size_bytes < 100_000) == (["Pad", "AveragePool"], True)
+    baseline, candidate = folder.in_plain_environments()
     assert (baseline.returncode, candidate.returncode) == (0, 1)
-    assert "WRONG" in candidate.stderr
+    assert f"    {candidate.stdout.splitlines()[-1]}\n" in folder.issue  # the report's figures are the script's
+    for fact in ("### ONNX Runtime Version or Commit ID", "1.19.2 (commit ", "Pad_Fusion", "opset 13", "not quantised"):
+        assert fact in folder.issue
+    assert "agrees with 1.10.0 only" in folder.issue
+    assert "does not have it" in folder.issue
+    assert folder.script.index("ORT_DISABLE_TELEMETRY") < folder.script.index("import onnxruntime")
+    assert "/proc" not in folder.script
 
 
 def test_a_reproducer_shows_a_crash(run):
-    identity = run.finding("status", model="mean_of_all", baseline="4.7")["id"]
-    assert "signal 11" in run.inferdiff("reproduce", identity).stdout
+    folder = Folder(run, run.finding("status", model="mean_of_all", baseline="4.7"))
+    assert ("signal 11" in folder.said, folder.operators) == (True, ["ReduceMean"])
+    assert "### Steps to reproduce" in folder.issue
+
+
+def test_random_weights_leave_nothing_of_the_users_even_from_an_earlier_reproducer(run):
+    finding = run.finding("status", model="normalised_product", candidate="1.19")
+    earlier = run / "reproducers" / finding["id"]
+    earlier.mkdir(parents=True)
+    own = networks.normalised_product()
+    values = np.concatenate([onnx.numpy_helper.to_array(tensor).ravel() for tensor in own.graph.initializer])
+    onnx.save(own, earlier / "model.onnx", save_as_external_data=True, location="stored", size_threshold=0)
+    (earlier / "notes.txt").write_text("mine")
+    folder = Folder(run, finding, "--random-weights")
+    assert "it reproduces" in folder.said
+    assert ("stored" in folder.files, folder.files["notes.txt"]) == (False, b"mine")
+    fed = [np.load(path).ravel() for path in (run / "results/models").glob("normalised_product*/input0.npy")]
+    shared = [*folder.inputs, *map(onnx.numpy_helper.to_array, folder.model.graph.initializer)]
+    assert fed
+    assert not any(np.isin(np.abs(array), np.abs(np.concatenate([values, *fed]))).any() for array in shared)
 
 
 def test_bisect_names_the_release_and_leaves_the_report(run):
@@ -123,6 +135,8 @@ def test_bisect_names_the_release_and_leaves_the_report(run):
     said = run.inferdiff("bisect", "mean_of_all", "OpenCV", "4.7", "4.8", "--aspect", "status").stdout
     assert said.splitlines()[-1] == "Last good → first bad: 4.7.0 → 4.8.0"
     assert run.report == before
+    [kept] = run.results("bisections")
+    assert (kept["model"], kept["last_good"], kept["first_bad"]) == ("mean_of_all", "4.7.0", "4.8.0")
 
 
 @pytest.mark.alone
@@ -133,8 +147,10 @@ def test_a_slowdown_is_laid_at_its_layer_and_its_reproducer_shows_it(work):
     ).snakemake()
     finding = work.finding("latency")
     assert (finding["verdict"], finding["layers"][0]["name"]) == ("regressed", "gemm_b")
-    assert "it reproduces, with the guilty nodes alone" in work.inferdiff("reproduce", finding["id"]).stdout
-    assert all("median latency" in done.stdout for done in in_plain_environments(work / "reproducers" / finding["id"]))
+    folder = Folder(work, finding)
+    assert ("it reproduces" in folder.said, folder.operators) == (True, ["Gemm"])
+    assert all(f"| {version} | " in folder.issue for version in ("4.8.0", "4.9.0"))  # both profiles
+    assert all("median latency" in done.stdout for done in folder.in_plain_environments())
 
 
 def test_a_real_leak_and_a_real_rise_in_memory_are_found(tmp_path):
@@ -191,3 +207,31 @@ def test_bisect_finds_where_yolov3_grew_in_at_most_six_releases(work):
     said = work.inferdiff("bisect", "yolov3", "opencv", "4.5.2", "4.10", "--aspect", "peak_memory").stdout
     assert said.endswith("4.6.0 → 4.7.0\n")
     assert len(work.results("memory")) <= 6
+
+
+@pytest.mark.slow
+def test_a_bisection_narrows_the_pair_of_the_reproducer_and_reaches_the_report(work):
+    frameworks = {"onnxruntime": ["1.17", "1.19"]}
+    work.configure(frameworks=frameworks, models={"m": networks.padded_pool()}, probes=["outputs"]).snakemake()
+    finding = work.finding("outputs")
+    assert work.inferdiff(*finding["command"].split()[1:]).stdout.endswith("1.18.1 → 1.19.0\n")
+    folder = Folder(work, finding)
+    assert "in 1.19.0, a regression from 1.18.1" in folder.issue
+    assert b"onnxruntime==1.19.0\n" in folder.files["candidate.txt"]
+    assert [kept["first_bad"] for kept in work.snakemake().report["bisections"]] == ["1.19.0"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("network", "frameworks", "probe", "aspect", "operators"),
+    [
+        ("mean_of_rows", {"opencv": ["4.7", "4.8"]}, "outputs", "outputs", ["ReduceMean"]),
+        ("norm_of_channels", {"openvino": ["2025.1", "2025.2"]}, "outputs", "outputs", ["ReduceL1"]),
+        ("einsums", {"opencv": ["4.11", "4.10"]}, "leak", "leak", ["Einsum"]),
+        ("half_weights", {"onnxruntime": ["1.10", "1.12"]}, "memory", "peak_memory", ["Cast", "MatMul"]),
+    ],
+)
+def test_each_kind_of_fault_shrinks_to_its_operators(work, network, frameworks, probe, aspect, operators):
+    work.configure(frameworks=frameworks, models={"m": getattr(networks, network)()}, probes=[probe]).snakemake()
+    folder = Folder(work, work.finding(aspect))
+    assert (sorted(set(folder.operators)), len(folder.operators) <= 5) == (operators, True)

@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from packaging.version import Version
 
+from inferdiff import locations
 from inferdiff.cli import compare, run, workflow
 from inferdiff.config import config
 from inferdiff.config.schema import Config
 from inferdiff.envs import releases
-from inferdiff.envs.lock import Request, find_lock
 from inferdiff.errors import UserError
-from inferdiff.explain import search
-from inferdiff.files import read_record
+from inferdiff.explain import reported, search, versions
+from inferdiff.files import read_record, slug, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.plan import runs
-from inferdiff.records.finding import Findings
+from inferdiff.records.explanation import Bisection
+from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.model import Prepared, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 
@@ -31,38 +32,86 @@ _PROBES = {
     "leak": ["leak"],
     "max_batch": ["memory"],
 }
-_KEPT = ("threads", "tolerance", "timing", "leak", "limits", "cuda", "installer")
+_KEPT = ("threads", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
 
 
-def _settings(options: argparse.Namespace) -> dict[str, Any]:
-    """A model that the last report or the working config names keeps its inputs and settings."""
-    known: dict[str, Any] = {}
-    if not Path(options.model).is_file():
-        reported = runs.RunFolder()
-        configs = [reported.read_plan().config] if reported.plan.exists() else []
-        if not (configs and options.model in configs[0].models):
-            configs = [config.load(Sources()).config]
-        known = msgspec.to_builtins(configs[0]) if options.model in configs[0].models else {}
-    name, entry = compare.model_entry(options, known["models"][options.model] if known else None)
+def _of_config(known: Config, name: str) -> dict[str, Any]:
+    """A variant is bisected alone, with the inputs that it takes from its model."""
+    tree = msgspec.to_builtins(known)
+    entry = tree["models"][name]
+    if parent := entry.pop("variant_of", None):
+        inherited = {key: tree["models"][parent][key] for key in ("inputs", "samples", "carry", "steps")}
+        entry |= {key: value for key, value in inherited.items() if not entry.get(key)}
+    return {key: tree[key] for key in _KEPT if key in tree} | {"models": {name: entry}}
+
+
+def _of_results(findings: Findings, case: Case) -> dict[str, Any]:
+    """For a model that no config names any more, such as one that a hunt made. It gets the inputs that it had."""
+    subject = reported.measurement(case).origin.settings
+    model = read_record(Path(subject.model), Prepared).model
+    entry: dict[str, Any] = {"builtin": model.builtin} if model.builtin else {"path": model.path}
+    entry |= {"weights": model.weights} if model.weights and not model.builtin else {}
+    if model.samples:
+        entry["samples"] = model.samples
+    files = input_paths(subject.model, model)
+    entry["inputs"] = {
+        input_.name: {"shape": input_.shape, "max_shape": input_.max_shape, "step": input_.step}
+        if input_.max_shape
+        else {"file": files[input_.name]}
+        for input_ in model.inputs
+        if not input_.sampled and input_.name not in model.carry
+    }
+    entry |= {"carry": model.carry, "steps": model.steps, "batches": [batch.size for batch in case.batches]}
+    settings = {"models": {case.model: entry}, "threads": subject.threads, "options": {case.framework: subject.options}}
+    tolerance = findings.tolerances.get(case.model)
+    return settings | ({"tolerance": msgspec.to_builtins(tolerance)} if tolerance else {})
+
+
+def _known_settings(word: str, framework: str) -> dict[str, Any]:
+    """Those of a model that a report or the working config names. A hunt's model is also known by its path."""
+    is_file = Path(word).is_file()
+    for _, findings in reported.reports():
+        causes = [cause for cause in findings.hunt.causes if Path(cause.model) == Path(word)] if findings.hunt else []
+        names = [finding.model for finding in findings.findings for cause in causes if finding.id == cause.finding]
+        name = names[0] if names else None if is_file else word
+        known = reported.settings(findings) if name else None
+        if known and name in known.models and not findings.hunt:
+            return _of_config(known, word)
+        cases = [case for case in findings.cases if case.model == name and case.results]
+        if cases:
+            return _of_results(findings, min(cases, key=lambda case: case.framework != framework))
+    known = None if is_file else config.load(Sources()).config
+    return _of_config(known, word) if known and word in known.models else {}
+
+
+def _settings(options: argparse.Namespace, framework: str) -> dict[str, Any]:
+    settings = _known_settings(options.model, framework)
+    [(known_name, known)] = settings.get("models", {None: None}).items()
+    name, entry = compare.model_entry(options, known)
     entry |= {"frameworks": None, "targets": None, "probes": None}
     if options.aspect != "max_batch":
         entry["batches"] = None
     elif not entry.get("batches"):
         raise UserError("--aspect max_batch needs `batches`. Name a model of the config that has them.")
-    settings = {key: known[key] for key in _KEPT if key in known} | {"models": {name: entry}}
-    settings |= {
-        "targets": (options.target or ["cpu"])[:1],
-        "probes": _PROBES.get(options.aspect, ["latency"]),
-    }
-    return settings | ({"threads": options.threads} if options.threads else {})
+    flags, needed = compare.flag_settings(options), _PROBES.get(options.aspect, ["latency"])
+    if options.aspect != "status" and needed[0] not in (word.lower() for word in flags.get("probes", needed)):
+        raise UserError(
+            f"--aspect {options.aspect} needs the probe `{needed[0]}`. Add it to --probes, or leave that out."
+        )
+    timing = (entry.pop("timing", None) or settings.get("timing", {})) | flags.pop("timing", {})
+    settings |= {"models": {known_name or name: entry}, "targets": (options.target or ["cpu"])[:1], "probes": needed}
+    return settings | flags | {"timing": timing} | ({"threads": options.threads} if options.threads else {})
 
 
 class _Bisection:
     def __init__(self, options: argparse.Namespace) -> None:
         self.framework, self.aspect = compare.framework_name(options.framework), options.aspect
         self.package = FRAMEWORKS[self.framework].package
-        self.settings = _settings(options)
+        self.settings, self.overrides = _settings(options, self.framework), compare.overrides(options)
+        if fixed := self.overrides.keys() & {"frameworks", "targets"}:
+            raise UserError(f"--config {min(fixed)}: `bisect` sets that itself, from its arguments. Leave it out.")
         self.whole: float | None = None  # the logarithm of BAD's ratio, which is measured first
+        self.cases: dict[str, Case] = {}  # by release
         names = releases.names(self.package)
         good, bad = (names.index(self._release(word)) for word in (options.good, options.bad))
         if good == bad:
@@ -76,30 +125,29 @@ class _Bisection:
         return releases.short(releases.find(self.package, number, self.framework))
 
     def _entry(self, release: str) -> dict[str, object]:
-        """Under the number that already has a lock for it, if one has, so that its results are reused."""
-        cuda = self.framework == "opencv" and on_cuda(self.settings["targets"][0].lower())
-        shorter = release.rpartition(".")[0]
-        lock = find_lock(Request(self.framework, "release", f"{self.framework}-{shorter}"))
-        same = lock and releases.short(Version(lock.packages.get(self.package, "0"))) == release
-        return {"name": release, "version": shorter if same else release, "cuda": cuda}
+        cuda = FRAMEWORKS[self.framework].builds_from_source and on_cuda(self.settings["targets"][0].lower())
+        return {"name": release, "version": versions.locked_number(self.framework, release), "cuda": cuda}
 
-    def _findings(self, release: str, settings: dict[str, Any]) -> Findings:
-        versions = [self._entry(self.releases[0]), self._entry(release)]
-        path = workflow.write_config("bisect", settings | {"frameworks": {self.framework: versions}, "explain": False})
-        run.call(Sources([str(path)]), ["verdicts"])
-        return read_record(runs.RunFolder().judged, Findings)
+    def _compare(self, release: str, patience: int) -> tuple[Findings, Finding | None]:
+        """Against GOOD, with `patience` times the budget."""
+        frameworks = {self.framework: [self._entry(self.releases[0]), self._entry(release)]}
+        path = workflow.write_config("bisect", self.settings | {"frameworks": frameworks, "explain": False})
+        given = Sources([str(path)], self.overrides)
+        if patience > 1:
+            kind = "leak" if self.aspect == "leak" else "timing"
+            budget_s = patience * getattr(config.load(given).config, kind).budget_s
+            given.overrides = self.overrides | {kind: self.overrides.get(kind, {}) | {"budget_s": budget_s}}
+        run.call(given, ["verdicts"])
+        findings = read_record(runs.RunFolder().judged, Findings)
+        self.cases |= {case.version: case for case in findings.cases}
+        return findings, next((finding for finding in findings.findings if finding.aspect == self.aspect), None)
 
     def is_bad(self, at: int) -> bool | None:
         release = self.releases[at]
-        findings = self._findings(release, self.settings)
-        finding = next((one for one in findings.findings if one.aspect == self.aspect), None)
-        if finding and finding.verdict == "inconclusive" and finding.command:
-            kind = "leak" if self.aspect == "leak" else "timing"
-            budget_s = 3 * self.settings.get(kind, {}).get("budget_s", getattr(Config(), kind).budget_s)
-            models = {name: entry | {"timing": None} for name, entry in self.settings["models"].items()}
-            findings = self._findings(release, self.settings | {kind: {"budget_s": budget_s}, "models": models})
-            finding = next((one for one in findings.findings if one.aspect == self.aspect), None)
-        answer = None if finding is None or finding.verdict == "inconclusive" else finding.verdict == "regressed"
+        findings, finding = self._compare(release, patience=1)
+        if finding and finding.verdict == "inconclusive" and not finding.no_worse and finding.command:
+            findings, finding = self._compare(release, patience=3)
+        answer = None if finding is None else False if finding.no_worse else finding.verdict == "regressed" or None
         reason = (finding or findings.findings[0]).summary
         if answer and finding and finding.ratio:
             size = abs(math.log(finding.ratio))
@@ -108,6 +156,22 @@ class _Bisection:
             reason += "" if answer else " That is the smaller part of the whole change."
         print(f"{release}: {'skipped' if answer is None else 'bad' if answer else 'good'}. {reason}", flush=True)
         return answer
+
+    def keep(self, good: int, bad: int) -> Path:
+        cases = [self.cases[self.releases[at]] for at in (good, bad)]
+        record = Bisection(
+            model=cases[0].model,
+            framework=self.framework,
+            target=cases[0].target,
+            aspect=self.aspect,
+            last_good=cases[0].version,
+            first_bad=cases[1].version,
+            skipped=self.releases[good + 1 : bad],
+            environments=[reported.measurement(case).origin.settings.environment for case in cases],
+        )
+        name = f"{slug(record.model)}.{record.framework}.{record.target}.{record.aspect}.{record.first_bad}.json"
+        write_record(locations.BISECTIONS / name, record)
+        return locations.BISECTIONS / name
 
 
 def bisect(options: argparse.Namespace) -> int:
@@ -118,6 +182,7 @@ def bisect(options: argparse.Namespace) -> int:
         print(f"No regression of {options.aspect} shows from {names[0]} to {names[-1]}: nothing to bisect.")
         return 3
     good, bad = search.first_bad(0, len(names) - 1, bisection.is_bad)
+    print(f"The result is kept in {bisection.keep(good, bad)}, for `reproduce` and the next report.", file=sys.stderr)
     if skipped := names[good + 1 : bad]:
         print(f"It may have come with a release that gave no answer: {', '.join(skipped)}.")
     print(f"Last good → first bad: {names[good]} → {names[bad]}")

@@ -50,9 +50,15 @@ class Cutter:
         if missing := [name for name in names if name not in self.values]:
             upstream = self.example.edited(self.example.nodes, missing)
             outputs = self.run(upstream)
-            if outputs is None or not set(missing) <= set(outputs[0]):
+            if outputs and set(missing) <= set(outputs[0]):
+                self.values |= {name: [self._as_declared(name, one[name]) for one in outputs] for name in missing}
+            elif outputs and len(missing) > 1:  # Some releases rename their outputs, so each is asked for alone.
+                for name in missing:
+                    self._compute([name])
+            elif outputs and len(outputs[0]) == 1:
+                self.values[missing[0]] = [self._as_declared(missing[0], *one.values()) for one in outputs]
+            else:
                 raise ValueError("the values that reach the cut cannot be computed")
-            self.values |= {name: [self._as_declared(name, one[name]) for one in outputs] for name in missing}
 
     def _declared(self, name: str) -> onnx.ValueInfoProto:
         """A dimension stays open if it is open in the whole model, since some faults need that."""

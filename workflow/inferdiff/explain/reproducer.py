@@ -1,210 +1,254 @@
-"""Writes a folder that shows one finding without inferdiff, and tries it on both versions."""
+"""Writes a folder that shows one finding without inferdiff, with the smallest model that was seen to show it."""
 
 import shutil
-import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from statistics import median
 
-import jinja2
-import numpy as np
-from msgspec import Struct
+from msgspec import structs
 
-from inferdiff import escaping, locations
-from inferdiff.envs.installed import InstallRecord
-from inferdiff.errors import UserError, progress
-from inferdiff.files import read_record, write_text
-from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import cards, processes
+from inferdiff import checksums, escaping
+from inferdiff.errors import UnavailableError, UserError, progress
+from inferdiff.explain import faults, issue, pieces, random_weights, reported, script, sequences, shrink, versions
+from inferdiff.explain.cuts import Cutter
+from inferdiff.explain.example import Example, load_feeds
+from inferdiff.explain.issue import Newest, Reproducer
+from inferdiff.explain.switches import switched
+from inferdiff.explain.versions import Pair
+from inferdiff.files import read_if_whole
+from inferdiff.host import cards
 from inferdiff.judge import words
-from inferdiff.measure.launch import JobContext, Launch, prepare
+from inferdiff.measure.launch import JobContext
 from inferdiff.measure.process import ProbeError
 from inferdiff.models.onnx_file import external_data, node_name
-from inferdiff.plan.runs import RunFolder
 from inferdiff.records.explanation import Located, Piece
 from inferdiff.records.finding import Finding, Findings
+from inferdiff.records.names import on_cuda
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    keep_trailing_newline=True,
-)
-_TEMPLATES.filters |= {"python": ascii, "text": escaping.text}
-_SIDES = ("baseline", "candidate")
-_TIMED = ("latency", "first_inference", "load_time")
-_LEAK_BYTES = 256
+_SHRINKING_S = 120
+_SEEDS = 4
+_LARGEST_FOR_REFERENCE = 1 << 20
+_OUR_FILES = ("model.*", "inputs.npz", "expected.npz", "differences.py", "baseline.yaml", "candidate.yaml")
 
 
-class _Tried(Struct):
-    shows: bool
-    printed: list[str]  # by each side
+class _Search:
+    """Looks for a reproducer on one pair of versions."""
+
+    def __init__(self, findings: Findings, finding: Finding, pair: Pair, scratch: Path, at_random: bool) -> None:
+        self.finding, self.pair, self.scratch, self.at_random = finding, pair, scratch, at_random
+        self.sides = pair[0].launch, pair[1].launch
+        self.cases = [reported.case_of(findings, finding, name) for name in (finding.baseline, finding.candidate)]
+        self.pause_s = reported.pause_s(self.cases[0])
+        self.is_onnx = self.sides[0].model.format == "onnx"
+        self.fault: faults.Fault | None = None
+        self.remarks: list[str] = []
+
+    @property
+    def check(self) -> script.Check:
+        allowed = tensors.allowance(self.sides[0].context.tolerance, *map(reported.measurement, self.cases))
+        return script.check_of(self.finding, self.cases, self.fault, allowed, self.pause_s)
+
+    def _located(self) -> Piece | None:
+        """The guilty nodes, as the run found them."""
+        name = self.finding.results.get("nodes")
+        located = read_if_whole(Path(name), Located) if name else None
+        piece = located and located.piece
+        return (
+            piece if piece and Path(piece.path).exists() and not checksums.is_damaged(Path(piece.path).parent) else None
+        )
+
+    def _slowest_layer(self) -> Piece | None:
+        """Timing each cut of a large model would take minutes, so the profiler's suspect is tried first."""
+        if not (self.is_onnx and self.finding.layers and self.finding.aspect in script.TIMED):
+            return None
+        whole = Example.load(self._whole(next(sequences.candidates(self.sides[0], None, None))))
+        cutter = Cutter(whole, faults.Failure(*self.sides).run)
+        with suppress(ValueError):
+            at = [node_name(node) for node in cutter.steps].index(self.finding.layers[0].name)
+            return cutter.keep(cutter.steps[max(at - 1, 0) : at + 2]).save(self.scratch / "layer")
+        return None
+
+    def _whole(self, feeds: list[tensors.Arrays]) -> Piece:
+        return sequences.whole_model(self.sides[0], feeds, self.scratch / "whole")
+
+    def _start(self) -> Piece | None:
+        """The smallest model at hand that shows the fault in our probes."""
+        finding = self.finding
+        if piece := self._located() or self._slowest_layer():
+            self.fault = faults.find(finding.aspect, *self.sides, piece, pause_s=self.pause_s)
+        if not self.fault:
+            folder = self.scratch / "start"
+            found = sequences.first_showing(
+                finding.aspect, self.sides, finding.worst_sample, finding.step, folder, self.pause_s
+            )
+            if found is None:
+                return None
+            self.fault, piece = found[0], sequences.shortened(*found)
+        assert piece is not None
+        self._keep_cures(self.fault, piece)
+        return piece
+
+    def _keep_cures(self, fault: faults.Fault, piece: Piece) -> None:
+        """What removes the fault now has to remove it from each smaller model, or that has another fault."""
+        if self.finding.aspect not in ("status", "outputs"):
+            return
+        candidate = fault.candidate
+        cures = [
+            (switched(candidate, way.switch, way.value), escaping.code(way.code))
+            for way in self.finding.workarounds[:1]
+        ]
+        if candidate.subject.threads > 1:
+            cures.append(
+                (structs.replace(candidate, subject=structs.replace(candidate.subject, threads=1)), "1 thread")
+            )
+        for launch, description in cures:
+            if fault.shows(piece, launch) is False:
+                fault.cures.append(launch)
+                self.remarks.append(f"The fault goes away with {description}.")
+
+    def _smaller(self, fault: faults.Fault, start: Example) -> list[Example]:
+        """The smallest example, and some on the way to it, in case the script does not show what the probes did."""
+        steps = [start]
+
+        def shows(example: Example) -> bool:
+            if shown := bool(fault.shows(example)):
+                steps.append(example)
+            return shown
+
+        progress(f"shrinking a model of {words.count(len(start.nodes), 'node')}, for up to {_SHRINKING_S} s")
+        smallest = shrink.shrink(start, shows, run=fault.run, budget_s=_SHRINKING_S)
+        fewest = next(at for at, example in enumerate(steps) if len(example.nodes) == len(smallest.nodes))
+        places = dict.fromkeys([len(steps) - 1, (fewest + len(steps)) // 2, fewest, 0])
+        return [steps[at] for at in places]
+
+    def _randomised(self, example: Example) -> Example:
+        """With the first seed that shows the fault, or else the last."""
+        for seed in range(_SEEDS):
+            drawn = random_weights.randomised(example, seed)
+            if self.fault is None or self.fault.shows(drawn):
+                break
+        return drawn
+
+    def _pieces(self) -> Iterator[tuple[Piece, bool]]:
+        """The models to try in the script, the smallest first, and whether each is smaller than the user's."""
+        progress(f"looking for the fault from {self.pair[0].name} to {self.pair[1].name}")
+        start = None if self.check.kind == "import" else self._start()
+        if start and self.fault and self.is_onnx:
+            first = Example.load(start)
+            for example in self._smaller(self.fault, first):
+                shrunk = example is not first or start.path != self.sides[0].path
+                example = self._randomised(example) if self.at_random else example
+                if shrunk or self.at_random:
+                    yield example.save(self.scratch / "smaller"), shrunk
+        if start and start.path == self.sides[0].path:
+            runs = [load_feeds(start)]
+        else:
+            runs = list(islice(sequences.candidates(self.sides[0], self.finding.worst_sample, self.finding.step), 3))
+            self.remarks = []  # They were seen on another model.
+        for feeds in runs:
+            if self.at_random and self.is_onnx:
+                yield self._randomised(Example.load(self._whole(feeds))).save(self.scratch / "random"), False
+            else:
+                yield self._whole(random_weights.random_feeds(feeds, 0) if self.at_random else feeds), False
+
+    def run(self, draft: Path) -> Reproducer:
+        """Leaves in `draft` the first script that shows the fault, or else the last that was tried."""
+        for piece, shrunk in self._pieces():
+            progress(f"running the script on both versions, with {'a smaller' if shrunk else 'the whole'} model")
+            script.write(draft, self.pair, self.check, piece)
+            tried = script.verify(draft, self.pair, self.check)
+            if tried.shows:
+                break
+        remarks = self.remarks + (self._reference_remarks(piece) if tried.shows else [])
+        return Reproducer(
+            pair=self.pair,
+            check=self.check,
+            piece=piece,
+            tried=tried,
+            shrunk=shrunk,
+            random_weights=self.at_random,
+            remarks=remarks if tried.shows else [],
+        )
+
+    def _reference_remarks(self, piece: Piece) -> list[str]:
+        """Which version is right on this very model, since the finding's referees saw another."""
+        if not isinstance(fault := self.fault, faults.WrongOutputs):
+            return []
+        small = self.is_onnx and Path(piece.path).stat().st_size < _LARGEST_FOR_REFERENCE
+        example = Example.load(piece) if small and not external_data(piece.path, piece.path) else None
+        truth = shrink.run_reference(example) if example and example.size_bytes < _LARGEST_FOR_REFERENCE else None
+        right = []
+        with suppress(ProbeError):
+            for side, launch in zip(self.pair, (fault.baseline, fault.candidate), strict=True) if truth else ():
+                runs = zip((truth or []) * fault.repeats, pieces.outputs(launch, piece, fault.repeats), strict=True)
+                if all(tensors.agree(tensors.compare(*run, fault.allowed, loosely=fault.loosely)) for run in runs):
+                    right.append(side.name)
+        if len(right) == 1:
+            return [f"ONNX's reference evaluator agrees with {escaping.text(right[0])} only."]
+        return ["Which version is right on this model stays open."]
 
 
-def _run(launch: Launch, folder: Path, side: str) -> tuple[int, str]:
-    command = [launch.python, "-s", "-B", "reproduce.py", side]
+def _newest(reproducer: Reproducer, draft: Path) -> Newest:
+    baseline, candidate = reproducer.pair
+    subject = candidate.launch.subject
     try:
-        done = processes.run(command, env=launch.variables, cwd=folder, timeout_s=launch.limits.timeout_s + 60)
-    except subprocess.TimeoutExpired:
-        return 1, "It did not end in time."
-    ending = f"\nIt ended with signal {-done.returncode}." if done.returncode < 0 else ""
-    errors = processes.last_lines(done.stderr, 3) if done.returncode else ""
-    return done.returncode, f"{done.stdout.strip()}\n{errors}{ending}".strip()
+        release = versions.newest_release(subject.framework)
+        if not reproducer.tried.shows:
+            return Newest(None, f"The newest release, {release}, was not tried.")
+        if release in (candidate.release, baseline.release):
+            return Newest(release == candidate.release, f"{release} is the newest release.")
+        if on_cuda(subject.target):
+            return Newest(None, f"The newest release, {release}, was not tried, since it takes gigabytes on CUDA.")
+        progress(f"running the script on the newest release, {release}")
+        tried = script.verify(draft, (baseline, versions.on_release(candidate, release)), reproducer.check)
+    except (UserError, UnavailableError) as error:
+        progress(f"the newest release was not tried: {error}")
+        return Newest(None, "The newest release was not tried, since it could not be installed here.")
+    if tried.shows is None:
+        reason = words.first_line(tried.printed[1].splitlines()[-1])
+        return Newest(None, f"The newest release, {release}, cannot run the script: {reason}")
+    return Newest(tried.shows, f"The newest release, {release}, {'still has' if tried.shows else 'does not have'} it.")
 
 
-def _try(finding: Finding, launches: list[Launch], folder: Path) -> _Tried:
-    repeats = 7 if finding.aspect in _TIMED else 1
-    rounds = [
-        [_run(launch, folder, side) for launch, side in zip(launches, _SIDES, strict=True)] for _ in range(repeats)
-    ]
-    (baseline_code, _), (candidate_code, said) = rounds[0]
-    if finding.aspect in ("status", "outputs", "max_batch") or any(code for one in rounds for code, _ in one):
-        expected = finding.aspect in ("status", "max_batch") or (finding.aspect == "outputs" and "WRONG" in said)
-        return _Tried(not baseline_code and bool(candidate_code) and expected, [text for _, text in rounds[0]])
-    figures = [[float(text.split()[-2]) for _, text in one] for one in rounds]
-    if finding.aspect == "leak":
-        return _Tried(figures[0][1] > max(2 * figures[0][0], _LEAK_BYTES), [text for _, text in rounds[0]])
-    ratios = [after / max(before, 1e-9) for before, after in figures]
-    typical = rounds[ratios.index(median(ratios))]
-    return _Tried(median(ratios) > 1 + ((finding.ratio or 1) - 1) / 3, [text for _, text in typical])
-
-
-def _small_piece(finding: Finding, run: RunFolder, baseline: Launch, scratch: Path) -> tuple[Piece | None, int | None]:
-    """The guilty nodes alone, and the threads that the fault needs."""
-    located = finding.results.get("nodes")
-    if located and Path(located).exists():
-        found = read_record(Path(located), Located)
-        return found.piece, found.threads if found.piece else None
-    if finding.aspect == "latency" and finding.layers and baseline.model.format == "onnx":
-        from inferdiff.explain.cutting import Network
-
-        network = Network(baseline)
-        names = [node_name(node) for node in network.steps]
-        if finding.layers[0].name in names:
-            at = names.index(finding.layers[0].name)
-            try:
-                return network.cut(at, at + 1, scratch), None
-            except (ProbeError, KeyError):
-                pass
-    return None, next((one.threads for one in finding.outputs if one.differs), None)
-
-
-def _fill(
-    folder: Path,
-    finding: Finding,
-    launches: list[Launch],
-    piece: Piece,
-    whole: bool,
-    threads: int,
-    batch: int | None,
-) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    launch = launches[1]
-    files = [Path(name) for name in (piece.path, launch.weights if whole else None) if name]
-    names = [f"model{file.suffix.lower()}" for file in files]
-    copies = dict(zip(names, files, strict=True))
-    if launch.model.format == "onnx":
-        copies |= {name: files[0].parent / name for name in external_data(piece.path, piece.path)}
-    for name, file in copies.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, folder / name)
-    np.savez(folder / "inputs.npz", *(np.load(file) for file in piece.inputs.values()))
-    switches = FRAMEWORKS[finding.framework].switches
-    script = _TEMPLATES.get_template("reproduce.py.jinja").render(
-        finding=finding,
-        format=launch.model.format,
-        files=names,
-        inputs=list(piece.inputs),
-        threads=threads,
-        batch=batch,
-        tolerance=launch.context.tolerance.outputs,
-        switches={
-            side: [switches[name].code[value] for name, value in one.subject.switches.items()]
-            for side, one in zip(_SIDES, launches, strict=True)
-        },
-    )
-    write_text(folder / "reproduce.py", script)
-
-
-def _write_environment(folder: Path, side: str, launch: Launch) -> str:
-    """Returns how to get it."""
-    receipt = read_record(Path(launch.subject.environment), InstallRecord)
-    if receipt.lock is None or receipt.request.kind == "source":
-        write_text(folder / f"{side}.txt", "# A build of the reporter's own, which no package index has.\nnumpy\n")
-        return "a build of my own"
-    lock = receipt.lock
-    wheels = [f"{wheel.name}=={wheel.version}" for wheel in lock.wheels]
-    conda = [
-        f"{one.name}={one.version}"
-        for one in lock.conda
-        if one.name == "python" or receipt.request.cuda or receipt.request.kind == "file"
-    ]
-    lines = ["channels: [conda-forge]", "dependencies:", *(f"  - {one}" for one in (*conda, "pip"))]
-    lines += ["  - pip:", *(f"      - {wheel}" for wheel in wheels)] if wheels else []
-    write_text(folder / f"{side}.yaml", "\n".join(lines) + "\n")
-    write_text(folder / f"{side}.txt", "".join(f"{wheel}\n" for wheel in wheels))
-    return "python" + lock.packages["python"].rpartition(".")[0]
-
-
-def _find(identity: str) -> tuple[RunFolder, Findings, Finding]:
-    run = RunFolder()
-    if not locations.FINDINGS.exists():
-        raise UserError("there is no report in this folder. Run `inferdiff run` or `inferdiff compare` first.")
-    findings = read_record(locations.FINDINGS, Findings)
-    regressed = {one.id: one for one in findings.findings if one.verdict == "regressed"}
-    if identity not in regressed:
-        known = ", ".join(list(regressed)[:12]) or "none"
-        raise UserError(f"{locations.FINDINGS}: has no regression with the id {identity}. It has: {known}.")
-    return run, findings, regressed[identity]
-
-
-def reproduce(identity: str) -> int:
-    run, findings, finding = _find(identity.strip().lower())
-    plan = run.read_plan()
-    plan.cluster = False
-    context = JobContext(
-        limits=plan.config.limits, tolerance=plan.config.tolerance, card=next(iter(cards.usable()), None)
-    )
-    line = (finding.model, finding.framework, finding.target)
-    subjects = {
-        case.version: case.subject
-        for case in plan.cases
-        if (case.model, case.framework, case.target) == line and case.subject
-    }
-    launches = [prepare(context, subjects[version]) for version in (finding.baseline, finding.candidate)]
-    measured = next(
-        case
-        for case in findings.cases
-        if (case.model, case.framework, case.target, case.version) == (*line, finding.baseline)
-    )
-    folder, scratch = Path("reproducers", finding.id), locations.STATE / "reproducer"
-    draft = scratch / "draft"
-    small, threads = _small_piece(finding, run, launches[0], scratch / "piece")
-    for piece in filter(None, (small, Piece(launches[0].path, launches[0].inputs, []))):
-        what = "the guilty nodes alone" if piece is small else "the whole model"
-        progress(f"trying {what} on both versions")
-        batch = measured.max_batch if finding.aspect == "max_batch" else None
-        _fill(draft, finding, launches, piece, piece is not small, threads or plan.config.threads, batch)
-        if (tried := _try(finding, launches, draft)).shows:
-            break
-    pythons = [_write_environment(draft, side, launch) for side, launch in zip(_SIDES, launches, strict=True)]
-    report = _TEMPLATES.get_template("issue.md.jinja").render(
-        finding=finding,
-        title=FRAMEWORKS[finding.framework].title,
-        aspect=words.ASPECTS[finding.aspect],
-        sides=zip(_SIDES, (finding.baseline, finding.candidate), pythons, tried.printed, strict=True),
-        shows=tried.shows,
-        cut=piece is small,
-        host=launches[1].origin.host,
-    )
-    write_text(draft / "issue.md", report)
+def _publish(draft: Path, folder: Path) -> None:
+    """An earlier reproducer's model and data go, since they may be the user's. The user's other files stay."""
+    earlier = [path for pattern in _OUR_FILES for path in folder.glob(pattern)]
+    with suppress(UserError, OSError):
+        earlier += [folder / name for name in external_data(str(folder / "model.onnx"), str(folder))]
+    for path in earlier:
+        path.unlink(missing_ok=True)
     shutil.copytree(draft, folder, dirs_exist_ok=True)
-    shutil.rmtree(scratch)
-    for version, printed in zip((finding.baseline, finding.candidate), tried.printed, strict=True):
-        print(f"{version}: {' | '.join(printed.splitlines())}")
-    print(f"{folder}: it {'reproduces' if tried.shows else 'does NOT reproduce'}, with {what}.")
-    print(
-        "The folder holds your model's weights and inputs. Check that you may share them; issue.md is the bug report."
-    )
-    return 0 if tried.shows else 3
+
+
+def _context(findings: Findings, finding: Finding) -> JobContext:
+    config = reported.settings(findings)
+    tolerance = findings.tolerances.get(finding.model)
+    if tolerance is None:  # Reports of earlier releases lack it.
+        tolerance = config.tolerance_of(finding.model) if config and finding.model in config.models else Tolerance()
+    card = next(iter(cards.usable()), None) if on_cuda(finding.target) else None
+    if on_cuda(finding.target) and card is None:
+        raise UserError(f"the finding {finding.id} is on CUDA, and this machine has no card. Run this on one that has.")
+    limits = reported.measurement(reported.case_of(findings, finding, finding.baseline)).origin.limits
+    return JobContext(limits=limits, tolerance=tolerance, card=card)
+
+
+def reproduce(identity: str, at_random: bool) -> tuple[Path, Reproducer, Newest]:
+    findings, finding = reported.regression(identity.strip().lower())
+    folder = Path("reproducers", finding.id)
+    with tempfile.TemporaryDirectory(prefix="inferdiff-") as name:
+        scratch, draft = Path(name), Path(name, "draft")
+        for pair in versions.pairs(_context(findings, finding), findings, finding):
+            model = pair[0].launch.model
+            if at_random and model.format != "onnx" and not model.builtin:
+                raise UserError(f"--random-weights works on ONNX models, and {model.path} is none. Leave it out.")
+            reproducer = _Search(findings, finding, pair, scratch, at_random).run(draft)
+            if reproducer.tried.shows:
+                break
+        newest = _newest(reproducer, draft)
+        issue.write(draft, finding, reproducer, newest)
+        _publish(draft, folder)
+    return folder, reproducer, newest

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from onnx.reference import ReferenceEvaluator
 
 from inferdiff.explain import cuts
 from inferdiff.explain import sizes as resizing
 from inferdiff.explain.example import Example
+from inferdiff.explain.reference import evaluator_of
 from inferdiff.stats.tensors import Arrays
 
 Shows = Callable[[Example], bool | None]
@@ -23,7 +23,7 @@ class _OutOfTimeError(Exception):
 def run_reference(example: Example) -> list[Arrays] | None:
     """The outputs by ONNX's reference evaluator, which is fast enough for small models only."""
     try:
-        evaluator = ReferenceEvaluator(example.model)
+        evaluator = evaluator_of(example.model)
         results = [evaluator.run(None, feed) for feed in example.feeds]
         return [dict(zip(example.outputs, map(np.asarray, result), strict=True)) for result in results]
     except Exception:  # It raises errors of every type for what it does not support.
@@ -103,9 +103,8 @@ class _Shrinker:
             has_multiples = any(other > size and other % size == 0 for other in present)
             if size in present and not self._resize(size, partial(resizing.everywhere, size)) and has_multiples:
                 self._resize(size, partial(resizing.with_multiples, size))
-        occurrences = resizing.axes(self.best)
-        for name, axis, size in occurrences:
-            if sum(other == size for _, _, other in occurrences) > 1:
+        for name, axis, size in resizing.axes(self.best):
+            if (name, axis, size) in resizing.axes(self.best):
                 self._resize(size, partial(resizing.on_one_axis, name, axis, size))
 
 

@@ -6,10 +6,11 @@ from inferdiff.files import FORMAT
 from inferdiff.records.leak import Leak
 from inferdiff.records.measurement import Batch, MemoryRun
 from inferdiff.records.names import Aspect, Status, SwitchValue
-from inferdiff.records.outputs import OutputRun
+from inferdiff.records.outputs import OutputRun, Outputs
 from inferdiff.records.timing import Timing
 
 UNCHANGED = "unchanged"  # the label of the version without a switch
+BASELINE = "baseline"
 
 
 class Explanation(Struct, kw_only=True):
@@ -27,6 +28,8 @@ class Trial(Struct):
     outputs: list[OutputRun] = []
     leak: Leak | None = None
     batches: list[Batch] = []
+    cures: bool = False  # it removed a failure or a wrong output, on the inputs that show it
+    workload: Outputs | None = None  # the outputs of all samples, where `outputs` has only the first
 
     @property
     def label(self) -> str:
@@ -69,6 +72,7 @@ class Workaround(Struct):
     ratios: dict[str, float]  # by aspect, with the switch over without
     peak_memory_bytes: int | None
     latency_s: float | None
+    baseline_ratios: dict[str, float] = {}  # by aspect, with the switch over the finding's baseline
 
 
 class Bisection(Struct, kw_only=True):
@@ -81,3 +85,5 @@ class Bisection(Struct, kw_only=True):
     aspect: Aspect
     last_good: str
     first_bad: str
+    skipped: list[str] = []  # the releases between the two that gave no answer
+    environments: list[str] = []  # the paths of the two install records
