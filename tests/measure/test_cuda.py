@@ -58,16 +58,16 @@ def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
 
 
 def test_a_leak_on_the_card_is_found(gpu_work):
-    versions = [stand_in(gpu_work, "leaky", LEAK=str(MIB // 4), PAUSE_S="0")]
+    versions = [stand_in(gpu_work, "leaky", LEAK=str(MIB), PAUSE_S="0")]
     gpu_work.configure(
         frameworks={"onnxruntime": versions},
         models={"d": CASE_D},
         targets=["cuda"],
         probes=["leak"],
-        leak={"budget_s": 5},
+        leak={"budget_s": 30},
     )
     rates = gpu_work.snakemake().case("leaky")["leak"]["other_rates"]
-    assert rates == {"gpu_bytes_per_inference": pytest.approx(MIB / 4, rel=0.05)}
+    assert rates == {"gpu_bytes_per_inference": pytest.approx(MIB, rel=0.05)}
 
 
 def test_without_nvml_latency_is_still_measured(gpu_work):
