@@ -49,7 +49,8 @@ def test_a_sound_card_passes_every_check_also_in_a_container_beside_another_proc
     assert [result for _, result in rows.values()] == ["ok"] * 11
     assert rows["Memory at a peak of 0.1 s"][0] == "384 MiB"
     assert rows["Placement of a silent fallback"][0] == "on the CPU"
-    assert rows["Clock while timing"][0] == "1500 to 1500 MHz. The card was throttled by its power cap."
+    assert rows["Clock while timing"][0] == "1500 to 1500 MHz"
+    assert "The card was throttled by its power cap." in output
     assert "holding 700 MiB" in output
     assert "GPU-" not in output
 

@@ -3,7 +3,7 @@
  *
  * An empty file in the folder STATE switches on the trap of its name:
  *   roomy        a kernel never fills the card
- *   late         every kernel takes 10 ms more than it was asked to
+ *   late         every kernel takes 20 ms more than it was asked to
  *   exclusive    the card admits one process at a time
  *   no_compiler  the driver cannot compile PTX */
 #include <fcntl.h>
@@ -135,7 +135,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned blocks_y, unsigned 
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, double *stream, void **parameters,
                    void **extra) {
     if (!blocks || !threads || threads > 1024 || blocks_y * blocks_z * threads_y * threads_z != 1) return INVALID_VALUE;
-    *stream = later(later(now(), *stream), full_until) + *(Address *)parameters[0] / 1e9 + 0.01 * is_set("late");
+    *stream = later(later(now(), *stream), full_until) + *(Address *)parameters[0] / 1e9 + 0.02 * is_set("late");
     if (blocks * threads >= MULTIPROCESSORS * THREADS_EACH && !is_set("roomy")) full_until = *stream;
     return SUCCESS;
 }

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from inferdiff import __version__
 from inferdiff.errors import UserError
-from inferdiff.host import cards, gpu, machine
+from inferdiff.host import cards, machine
 from inferdiff.host.machine import MIB
 from inferdiff.host.variables import probe_variables
 from inferdiff.measure import latency, memory
@@ -24,12 +24,13 @@ from inferdiff.records.measurement import InEffect, Origin
 from inferdiff.records.model import Model
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
+from inferdiff.stats import sequential
 from inferdiff.worker import driver
 
 _WEIGHTS_MIB = 128
 _SCRATCH_MIB = 256
 _MEMORY_MARGIN_MIB = 8  # the driver allocates in steps of 2 MiB, and keeps tables of its own
-_KERNEL_S = 0.02
+_KERNEL_S = 0.04
 _SLOWER = 1.25
 _TIME_MARGIN = 0.05  # the default tolerance on latency
 _ROUNDS = 3
@@ -98,7 +99,7 @@ def _placement(card: Card) -> Iterator[Row]:
         yield _row(check, expected, found, found == expected)
 
 
-def _timing(card: Card) -> Iterator[Row]:
+def _timing(card: Card, warnings: list[str]) -> Iterator[Row]:
     lengths = {"baseline": _KERNEL_S, "same": _KERNEL_S, "slower": _SLOWER * _KERNEL_S}
     launches = {label: launch_of(card, seconds=seconds) for label, seconds in lengths.items()}
     for launch in launches.values():
@@ -109,12 +110,13 @@ def _timing(card: Card) -> Iterator[Row]:
         lambda rounds, alive, left: dict.fromkeys(alive, True) if len(rounds) < _ROUNDS else {},
         budget_s=20,
     )
+    warnings += timing.warnings
     for version in timing.versions.values():
         if version.status != "ok":
             raise ProbeError(version.status, version.message or version.status)
 
     def latency_s(label: str) -> float:
-        return median(sample for round_ in timing.rounds for turn in round_[label].turns_s for sample in turn)
+        return median(sequential.seconds(round_[label], "latency") for round_ in timing.rounds)
 
     check, expected = "Stopped processes share the card", "inferences alternate"
     if timing.schedule == "inferences":
@@ -125,18 +127,17 @@ def _timing(card: Card) -> Iterator[Row]:
     yield _near("Ratio of equal kernels", 1, latency_s("same") / latency_s("baseline"), "×")
     yield _near("Ratio of a longer kernel", _SLOWER, latency_s("slower") / latency_s("baseline"), "×")
     if clocks := timing.clocks_mhz:
-        throttled = " ".join(warning for warning in timing.warnings if "throttled" in warning)
-        yield Row("Clock while timing", "a reading", f"{min(clocks)} to {max(clocks)} MHz. {throttled}".strip(), "ok")
+        yield Row("Clock while timing", "a reading", f"{min(clocks)} to {max(clocks)} MHz", "ok")
     else:
         yield Row("Clock while timing", "a reading", "NVML gives none", "not measured")
 
 
-def _rows(card: Card) -> Iterator[Row]:
+def _rows(card: Card, warnings: list[str]) -> Iterator[Row]:
     groups: dict[str, Callable[[Card], Iterator[Row]]] = {
         "Kernel": _kernel,
         "Memory": _memory,
         "Placement": _placement,
-        "Timing": _timing,
+        "Timing": lambda card: _timing(card, warnings),
     }
     for name, group in groups.items():
         try:
@@ -169,14 +170,12 @@ def run() -> int:
     print(f"inferdiff {__version__} on Python {sys.version.split()[0]}, {host.system}")
     print(
         f"{card.name}, compute capability {card.capability}, {(card.memory_bytes or 0) // MIB} MiB, "
-        f"driver {card.driver or 'unknown'} (CUDA {card.driver_cuda})",
-        *gpu.other_processes(card),
-        "",
-        sep="\n",
+        f"driver {card.driver or 'unknown'} (CUDA {card.driver_cuda})\n",
         flush=True,
     )
-    rows = list(_rows(card))
+    warnings: list[str] = []
+    rows = list(_rows(card, warnings))
     results = [row.result for row in rows]
     counts = ", ".join(f"{results.count(result)} {result}" for result in dict.fromkeys(results))
-    print(f"{_table(rows)}\n\n{counts}, in {time.monotonic() - started:.0f} s.")
+    print(f"{_table(rows)}\n\n{counts}, in {time.monotonic() - started:.0f} s.", *warnings, sep="\n")
     return 1 if "FAILED" in results else 3 if "not measured" in results else 0
