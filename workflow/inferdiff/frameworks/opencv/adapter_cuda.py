@@ -71,9 +71,10 @@ def cpu_layers(load: Callable[[], tuple[Any, Callable[[], Any]]]) -> list[str]:
     for line in filter(_LEFT_TARGET.search, log):
         raise UnavailableError("OpenCV left the target: " + line)
     _check_layers(net)
-    placed = _CHOSEN_EXECUTOR.findall("\n".join(log)) or _DUMPED_GROUP.findall(net.dump())
+    dumped = _DUMPED_GROUP.findall(net.dump())
+    placed = dumped or _CHOSEN_EXECUTOR.findall("\n".join(log))
     backends = {name: backend for name, operator, backend in placed if operator not in _NOT_COMPUTING}
     if "CUDA" not in backends.values():
         raise UnavailableError("OpenCV names no layer that ran on the card.")
-    placement.require_card(infer)
+    placement.require_card(infer, proven_otherwise=bool(dumped))  # a log alone is not enough
     return [name for name, backend in backends.items() if backend != "CUDA"]
