@@ -48,6 +48,7 @@ def test_options_become_text_and_absolute_paths(here):
         ("onnxruntime", {"session": "ORT_PARALLEL"}, "options.session: expected a map, such as {execution_mode:"),
         ("onnxruntime", {"config": {"session": {"x": "0"}}}, "options.config.session: expected one value"),
         ("onnxruntime", {"session": {"intra_op_num_threads": "all"}}, "expected a number of threads"),
+        ("openvino", {"properties": {"INFERENCE_NUM_THREADS": "0"}}, "expected a number of threads from 1 up"),
         ("onnxruntime", {"session": {"enable_profiling": "true"}}, "the `layers` probe profiles"),
         ("openvino", {"extensions": ["absent.so"]}, "options.extensions: absent.so: no such file"),
         ("opencv", {"engine": "clasic"}, "Did you mean `classic`?"),
@@ -83,6 +84,13 @@ def test_onnx_runtime_takes_options_in_its_own_types(models):
     }
     values, spinning, in_effect = inside("onnxruntime-1.32", applied, path=models / "tiny", options=options)
     assert (values, spinning, in_effect["ignored_options"]) == (["ExecutionMode.ORT_PARALLEL", 3, False], "1", [])
+
+
+def test_the_parallel_mode_with_one_thread_is_said_to_be_sequential(models):
+    said = inside(
+        "onnxruntime-1.19", _outcome, path=models / "tiny", options={"session": {"execution_mode": "PARALLEL"}}
+    )
+    assert said == ["The option session.execution_mode was not applied: it needs inter_op_num_threads of 2 or more."]
 
 
 def test_each_option_that_onnx_runtime_would_ignore_in_silence_is_named(models):

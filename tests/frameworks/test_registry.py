@@ -4,6 +4,7 @@ import ast
 import re
 import shutil
 
+import onnx
 import pytest
 
 from inferdiff import locations
@@ -12,6 +13,7 @@ from support import networks
 from support.package_server import TOKEN, holding_the_token, publish, serving, write_wheel
 from support.workdir import ROOT
 
+PATCHED = "toy-2.0+patched-py3-none-any.whl"
 TOY = "def load(path):\n    return lambda x: x * {}\n"
 
 
@@ -51,12 +53,14 @@ def outcomes(work):
 def test_versions_of_a_toy_framework_are_compared(work, index, tmp_path_factory):
     versions = [
         {"name": "nightly", "version": "latest", "index": index},
-        {"name": "patched", "wheel": "dist/toy-2.0+patched-py3-none-any.whl"},
+        {"name": "patched", "wheel": f"dist/{PATCHED}"},
+        {"name": "listed", "file": "dist/own.yaml"},
     ]
+    (work / "dist/own.yaml").write_text(f"dependencies: [python=3.9, pip: [numpy<2, ./{PATCHED}]]")
     work.configure(frameworks={"toy": versions}, models={"m": networks.tiny()}, probes=["outputs"])
     config = shutil.move(work / "config.yaml", tmp_path_factory.mktemp("config"))
     done = work.inferdiff("run", "--configfile", config, expect=[1])
-    assert outcomes(work) == [("2.0.dev1", None), ("2.0+patched", "regressed")]
+    assert outcomes(work) == [("2.0.dev1", None), ("2.0+patched", "regressed"), ("2.0+patched", "regressed")]
     assert "Toy" in done.stdout
     assert TOKEN not in done.stdout + done.stderr
     assert holding_the_token(work.path) == []
@@ -65,9 +69,8 @@ def test_versions_of_a_toy_framework_are_compared(work, index, tmp_path_factory)
 
 @pytest.mark.slow
 def test_compare_takes_an_index_and_a_wheel(work, index):
-    work.configure(models={"m": networks.tiny()})
-    (work / "config.yaml").unlink()
-    versions = [f"toy==1.0@{index}", "toy==dist/toy-2.0+patched-py3-none-any.whl"]
+    onnx.save(networks.tiny(), work / "m.onnx")
+    versions = [f"toy==1.0@{index}", f"toy==dist/{PATCHED}"]
     work.inferdiff("compare", "m.onnx", *versions, "--probes", "outputs")
     assert outcomes(work) == [("1.0", None), ("2.0+patched", "same")]
     assert holding_the_token(work.path) == []

@@ -13,7 +13,7 @@ def without_login(url: str) -> str:
 
 def bare(url: str) -> str:
     """Without a user, a password, or conda's token in the path."""
-    return _CONDA_TOKEN.sub("", without_login(url)) if "://" in url else url
+    return _CONDA_TOKEN.sub("", without_login(url)) if url.startswith(("http://", "https://")) else url
 
 
 def login(url: str) -> tuple[str, str] | None:

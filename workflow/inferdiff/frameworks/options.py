@@ -30,8 +30,9 @@ def _map(group: Group, value: Any, where: str) -> dict[str, str]:
     for key, text in checked.items():
         if key in group.refused:
             raise UserError(f"{where}.{key}: {group.refused[key]}. Remove it.")
-        if key in group.thread_counts and not (text.isdecimal() and int(text) <= 1024):
-            raise UserError(f"{where}.{key}: expected a number of threads such as 4, got `{text}`.")
+        if key in group.thread_counts and not (text.isdecimal() and 1 <= int(text) <= 1024):
+            # 0 would leave the number to the framework, and we could not reserve the cores for it.
+            raise UserError(f"{where}.{key}: expected a number of threads from 1 up, such as 4, got `{text}`.")
     return checked
 
 

@@ -111,8 +111,12 @@ class Framework(Adapter):
             elif not adapter_passes.exists(name):
                 self.ignore(f"disabled_optimizers: {name}", f"{self.version} has no pass of this name")
         session = self.options.get("session", {})
-        if "inter_op_num_threads" in session and "PARALLEL" not in session.get("execution_mode", "").upper():
+        parallel = "PARALLEL" in session.get("execution_mode", "").upper()
+        several = int(session.get("inter_op_num_threads", 1)) > 1
+        if several and not parallel:
             self.ignore("session.inter_op_num_threads", "it needs execution_mode: ORT_PARALLEL")
+        elif parallel and not several:
+            self.ignore("session.execution_mode", "it needs inter_op_num_threads of 2 or more")
 
     def passes(self, inputs: Tensors) -> list[str]:
         def optimise(disabled: list[str], saved_to: str) -> None:
