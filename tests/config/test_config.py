@@ -116,3 +116,12 @@ def test_a_models_tolerance_changes_only_the_keys_that_it_names(here):
 def test_a_variant_takes_its_models_workload(here):
     loaded = load(here, "models: {b: {path: b.onnx, variant_of: a}, a: {path: a.onnx, samples: s, inputs: {x: [2]}}}")
     assert (loaded.models["b"].samples, loaded.models["b"].inputs["x"].shape) == (["s"], [2])
+
+
+@pytest.mark.parametrize("page", ["recipes", "outputs"])
+def test_each_config_in_the_manual_loads_without_a_warning(here, page):
+    blocks = re.findall(r"```yaml\n(.*?)```", (locations.SHIPPED / f"docs/{page}.md").read_text(), re.DOTALL)
+    for block in blocks:
+        (here / "config.yaml").write_text(block)
+        assert config.load(Sources()).warnings == []
+    assert blocks

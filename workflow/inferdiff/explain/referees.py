@@ -1,6 +1,7 @@
 """The follow-up on outputs that differ: is it rounding, and if not, which version is right?"""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from msgspec import structs
@@ -62,8 +63,8 @@ def weigh(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> tup
     return votes, f"{ruling}: {'; '.join(said)}."
 
 
-def _any_ran(opinions: list[Opinion]) -> bool:
-    return any(opinion.outputs for opinion in opinions)
+def _confirm_baseline(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> bool:
+    return any(_matches(read_outputs(opinion.outputs), twins, allowed)[0] for opinion in opinions if opinion.outputs)
 
 
 def _ask_about_the_worst(
@@ -73,6 +74,12 @@ def _ask_about_the_worst(
     from inferdiff.explain import opinions
 
     others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
+
+    @cache
+    def confirmed_at_first_shape() -> bool:
+        first = [twin for twin in inferences.twins(*sides) if not twin.sample]
+        return _confirm_baseline(opinions.ask(launch, others), first, allowed)
+
     corrected = 0
     while (worst := outputs.finding_of(*sides, allowed, result.rounding, result.left_out)).verdict == "regressed":
         sample, our_shape = worst.worst_sample or "", bool(worst.worst_sample and launch.model.other_shapes)
@@ -84,12 +91,12 @@ def _ask_about_the_worst(
             answers = opinions.ask(structs.replace(launch, inputs=inputs), others)
         votes, said = weigh(answers, twins, allowed)
         if votes[1] and not votes[0]:
-            result.notes += [f"On {sample}, {said}" if sample else said] * (not corrected)
+            result.notes += [f"On {sample}: {said}" if sample else said] * (not corrected)
             corrected += 1
             result.left_out.append(sample)
             if corrected == _MOST_CORRECTED:
                 break
-        elif our_shape and not votes[0] and (_any_ran(answers) or _any_ran(opinions.ask(launch, others))):
+        elif our_shape and not _confirm_baseline(answers, twins, allowed) and confirmed_at_first_shape():
             result.left_out.append(sample)
             result.notes.append(f"The {sample} is left out, since no referee confirms the baseline there. {said}")
         else:

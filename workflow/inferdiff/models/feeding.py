@@ -18,6 +18,8 @@ def _source_entries(entry: ModelEntry, declared: list[Declared], format: Format,
     """The config's inputs, under the names that this file gives them."""
     renamed = {theirs: ours for ours, theirs in arrays.items()}
     entries = {renamed.get(name, name): given for name, given in entry.inputs.items()}
+    if format == "caffe":  # it has only float32, into which its framework converts any other type
+        entries = {name: msgspec.structs.replace(given, dtype=None) for name, given in entries.items()}
     if format in ("caffe", "tflite") and len(declared) == len(entries) == 1:  # a lone input is fed whatever its name
         return {declared[0].name: next(iter(entries.values()))}
     return entries
