@@ -24,6 +24,13 @@ with tempfile.TemporaryDirectory() as name:
         work.inferdiff("run", expect=[0, 1, 3])
     print(*(work.finding(aspect)["summary"] for aspect in ("latency", "peak_memory")), sep="\n")
 
+    whole = Workdir(scratch / "whole")
+    whole.env["INFERDIFF_CACHE"] = str(scratch / "another cache")
+    with setting.stopwatch({}, "compare, with every probe"):
+        whole.inferdiff(
+            "compare", work / "m.onnx", *(f"onnxruntime=={release}" for release in RELEASES), expect=[0, 1, 3]
+        )
+
     peers = setting.install_peers(scratch / "peers")
     for backend in ("uv", "virtualenv", "rattler"):
         folder = scratch / backend

@@ -1,6 +1,5 @@
 """The latency that our schedule reports for a model of about 100 µs, over that of a plain loop on the same core."""
 
-import io
 import os
 import subprocess
 import tempfile
@@ -9,7 +8,8 @@ from statistics import median
 
 import setting
 
-from inferdiff.measure import latency, launch
+from inferdiff.measure import launch
+from inferdiff.measure.rounds import Session
 from inferdiff.plan.runs import RunFolder
 from support import networks
 from support.workdir import Workdir
@@ -28,10 +28,12 @@ for _ in sys.stdin:
 
 def one_set_of_processes(launches, core):
     """Bursts of the plain loop alternate with the schedule's own turns."""
-    contest = latency._Contest(launches)
-    contest._start(list(launches), [core])
+    session = Session(launches)
+    session._renew_workers(list(launches))
+    session._start(list(launches), fresh=False)
     for label in launches:
-        contest._load(label, steady=True)
+        session._load(label, steady=True, fresh=False)
+        session.live[label].confine([core])
     command = [setting.runtime_python(), "-c", setting.SESSION.format(path="m.onnx") + PLAIN]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as plain:
         os.sched_setaffinity(plain.pid, [core])
@@ -40,10 +42,11 @@ def one_set_of_processes(launches, core):
             print(file=plain.stdin, flush=True)
             theirs = float(plain.stdout.readline())
             for label in launches:
-                contest._turn(label)
-            pairs += [(median(contest.round[label].turns_s[-1]), theirs) for label in launches]
-    for probe in contest.live.values():
+                session._turn(label, session._count(session.latency_s[label]), refill=1)
+            pairs += [(median(session.round[label].turns_s[-1]), theirs) for label in launches]
+    for probe in session.live.values():
         probe.close()
+    session.close()
     return median(ours / theirs for ours, theirs in pairs), median(theirs for _, theirs in pairs)
 
 
@@ -54,8 +57,8 @@ with tempfile.TemporaryDirectory() as scratch:
         frameworks={"onnxruntime": versions}, models={"m": model}, probes=["outputs"]
     ).snakemake()
     os.chdir(scratch)
-    plan = RunFolder.latest().read_plan()
-    launches = {case.label: launch.prepare(launch.JobContext(plan, io.BytesIO()), case.subject) for case in plan.cases}
+    plan = RunFolder().read_plan()
+    launches = {case.label: launch.prepare(launch.JobContext(), case.subject) for case in plan.cases}
     ratios, seconds = zip(
         *(one_set_of_processes(launches, max(os.sched_getaffinity(0))) for _ in range(11)), strict=True
     )

@@ -15,6 +15,7 @@ from inferdiff.envs import install, settings
 from inferdiff.envs.lock import Request, find_lock
 from support import networks
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 PEERS = ["asv==0.6.6", "pyperf==2.9.0"]  # the last pyperf for the environments' Python 3.9
 SESSION = """
 import numpy, onnxruntime
@@ -35,8 +36,8 @@ def ten_ms_model():
     return networks.convolutions(max(round(0.01 / layer_s), 1), side=56, channels=64)
 
 
-def runtime_python():
-    lock = find_lock(Request("onnxruntime", "release", "onnxruntime-1.19"))
+def runtime_python(release="1.19"):
+    lock = find_lock(Request("onnxruntime", "release", f"onnxruntime-{release}"))
     return install.install(lock, "rattler", "onnxruntime") / "bin/python"
 
 

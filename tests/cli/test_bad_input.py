@@ -1,7 +1,10 @@
+import types
+
 import numpy as np
 import onnx
 import pytest
 
+from inferdiff.cli import main
 from support import networks
 from support.workdir import BIN
 
@@ -107,3 +110,12 @@ def test_a_snakemake_without_our_dependencies_is_told_what_to_install(work):
     (work / "sitecustomize.py").write_text("import sys\nsys.modules['rattler'] = None\n")
     work.env["PYTHONPATH"] = str(work.path)
     assert f"lacks rattler. Run `{BIN}/python" in work.snakemake(expect=[2]).last.stderr
+
+
+def test_a_full_folder_for_temporary_files_is_named(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: types.SimpleNamespace(free=0))
+    monkeypatch.setattr("sys.argv", ["inferdiff", "run"])
+    with pytest.raises(SystemExit, match="2"):
+        main.main()
+    assert f"{tmp_path}: the folder for temporary files is full" in capsys.readouterr().err

@@ -43,6 +43,15 @@ def test_junit_has_the_failure(regressed):
     assert "peak memory rose" in suite.find("testcase/failure").get("message")
 
 
+def test_compare_leaves_the_report_that_check_reads(regressed):
+    before = regressed.update(gate=["peak_memory"], accept=[]).report
+    said = regressed.inferdiff("compare", "m.onnx", "onnxruntime==1.19", "--probes", "outputs").stdout
+    assert "reports/compare/" in said
+    assert (regressed / "reports/compare/report.html").exists()
+    assert regressed.report == before
+    regressed.inferdiff("check", expect=[1])
+
+
 def test_a_model_that_runs_nowhere_is_no_pass(work):
     work.configure(
         frameworks={"onnxruntime": ["1.10", "1.19"]}, models={"m": {"builtin": "prelu_flat"}}, probes=["outputs"]

@@ -76,3 +76,15 @@ def test_versions_that_do_not_fit_together_alternate_and_say_so(work):
     assert [case["status"] for case in work.snakemake().report["cases"]] == ["ok", "ok"]
     assert work.results("latency")[0]["schedule"] == "processes"
     assert any("don't fit in memory together" in warning for warning in work.case("a")["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("import_segfault", "during the import"), ("late_segfault=200", "crashes when repeated: SIGSEGV")],
+)
+def test_a_crash_fails_the_gate_wherever_it_happens(work, fault, words):
+    versions = ["1.19", planted("new", fault)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["outputs", "leak"])
+    work.update(leak={"budget_s": 2}).inferdiff("run", expect=[1])
+    assert work.finding("status")["verdict"] == "regressed"
+    assert words in work.finding("status")["summary"]

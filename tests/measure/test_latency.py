@@ -2,7 +2,7 @@ import pytest
 
 from inferdiff.host.conditions import describe
 from support import networks
-from support.workdir import planted
+from support.workdir import planted, slowed
 
 
 @pytest.mark.alone
@@ -21,8 +21,7 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     assert slow["ratio"] == pytest.approx(1.6, rel=0.15)
     assert work.finding("latency", candidate="warming")["verdict"] != "regressed"
     case = work.case("base")
-    assert case["latency_s"] <= case["latency_p95_s"]
-    assert case["throughput_per_s"] == pytest.approx(1 / case["latency_s"])
+    assert slow["ratio"] == pytest.approx(work.case("slow")["latency_s"] / case["latency_s"])
     assert case["cpu_time_s"] > case["latency_s"] / 2
 
 
@@ -41,19 +40,55 @@ def test_rounds_differ_in_how_a_buffer_is_aligned(work):
     assert len({int(address) % 4096 for address in addresses}) >= 3
 
 
-def test_a_spent_budget_is_inconclusive_and_its_command_samples_more(work):
+def test_a_spent_budget_is_inconclusive_and_its_command_adds_to_the_stored_rounds(work):
     versions = ["1.19", {"name": "copy", "version": "1.19"}]
-    work.configure(
-        frameworks={"onnxruntime": versions},
-        models={"m": networks.tiny()},
-        probes=["latency"],
-        timing={"budget_s": 0.2},
-    )
-    work.inferdiff("run", expect=[3])
-    finding = work.finding("latency")
-    assert (finding["verdict"], finding["interval"]) == ("inconclusive", None)
-    work.call(["sh", "-c", f"PATH=$0:$PATH; {finding['command']}", work.bin], expect=[0, 3])
-    assert sorted(one["budget_s"] for one in work.results("latency")) == [0.2, 1]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["latency"])
+    work.update(timing={"budget_s": 0.2}).inferdiff("run", expect=[3])
+    finding, [before] = work.finding("latency"), work.results("latency")
+    assert (finding["verdict"], finding["no_worse"], finding["interval"]) == ("inconclusive", False, None)
+    command = finding["command"].replace('"budget_s": 1}', '"budget_s": 30}')
+    work.call(["sh", "-c", f"PATH=$0:$PATH; {command}", work.bin], expect=[0, 3])
+    [after] = work.results("latency")
+    assert after["rounds"][0] == before["rounds"][0]
+    assert [round_["onnxruntime copy"]["fresh"] for round_ in after["rounds"][:3]] == [True, False, False]
+
+
+@pytest.mark.alone
+def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_throughput(work):
+    versions = [slowed("base"), slowed("stalling", every=25)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(4, 56, 32)})
+    work.update(probes=["latency"], tolerance={"latency": 0.3}).inferdiff("run", expect=[1])
+    assert (work.finding("latency_p99")["verdict"], work.finding("latency")["no_worse"]) == ("regressed", True)
+    case = work.case("stalling")
+    assert case["latency_p99_s"] > 0.08
+    assert 1 / case["throughput_per_s"] > case["latency_s"] + 0.002
+
+
+@pytest.mark.alone
+def test_with_a_pause_a_pool_that_spins_between_calls_costs_cpu_time(work):
+    def spinning(value):
+        return {"name": value, "version": "1.19", "options": {"config": {"session.intra_op.allow_spinning": value}}}
+
+    work.configure(frameworks={"onnxruntime": [spinning("0"), spinning("1")]}, models={"m": networks.convolutions()})
+    work.update(probes=["latency"], threads=2, timing={"pause_s": 0.03, "budget_s": 15}, tolerance={"latency": 1})
+    finding = work.snakemake().finding("cpu_time")
+    assert finding["verdict"] == "regressed"
+    assert work.case("1")["cpu_time_s"] > 5 * work.case("1")["latency_s"]
+
+
+def test_a_variant_is_compared_with_its_model_on_each_version_and_is_not_gated(work):
+    models = {"small": networks.convolutions(1), "large": {"path": networks.convolutions(8), "variant_of": "small"}}
+    work.configure(frameworks={"onnxruntime": ["1.10", "1.19"]}, models=models, probes=["outputs", "latency"])
+    work.update(timing={"budget_s": 2}, gate=["outputs"]).inferdiff("run")
+    assert len(work.results("latency")) == 1
+    assert [(one["variant"], one["version"]) for one in work.report["variants"]] == [
+        ("large", "1.10"),
+        ("large", "1.19"),
+    ]
+    for variant in work.report["variants"]:
+        found = {finding["aspect"]: finding for finding in variant["findings"]}
+        assert (found["outputs"]["verdict"], found["latency"]["baseline"]) == ("regressed", "small")
+        assert found["latency"]["ratio"] > 2
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,16 @@
+import shutil
+import subprocess
+import sys
+
 import pytest
 
+from inferdiff import locations
+from inferdiff.cli import pinning
 from inferdiff.config import config
 from inferdiff.host import machine
-from inferdiff.plan import build, resources
+from inferdiff.plan import jobs, resources
 from inferdiff.records.settings import Sources
+from inferdiff.records.task import PROTOCOLS
 
 
 @pytest.fixture
@@ -12,7 +19,7 @@ def plan(here, monkeypatch):
 
     def make(cluster=False, **overrides):
         sources = Sources([], overrides)
-        return build.build(config.load(sources), sources, cluster, dry_run=True)
+        return pinning.plan(config.load(sources), sources, cluster, dry_run=True)
 
     return make
 
@@ -34,20 +41,67 @@ def test_without_a_card_nothing_is_built_for_cuda_unless_asked(plan):
     assert "{version: 4.8, cuda: true}" in wheel.skipped[1]
 
 
-def test_results_are_named_after_what_they_depend_on_and_nothing_else(plan, monkeypatch):
-    before = set(plan().jobs)
-    assert set(plan(tolerance={"latency": "0.2"}, gate=["leak"], explain="no").jobs) == before
-    assert before.isdisjoint(plan(threads="2").jobs)
-    assert {path.split("/")[1] for path in set(plan(leak={"budget_s": "1"}).jobs) - before} == {"leak"}
-    monkeypatch.setattr(machine, "cpu", lambda: "another")
-    monkeypatch.setattr(build, "_this_machine", build._this_machine.__wrapped__)  # a real process asks only once
-    assert before.isdisjoint(plan().jobs)
+def test_tolerances_limits_and_budgets_are_not_part_of_a_key(plan):
+    effort = {"limits": {"timeout_s": "9", "memory_mb": "900"}, "leak": {"budget_s": "1"}, "timing": {"budget_s": "1"}}
+    assert set(plan(tolerance={"latency": "0.2"}, gate=["leak"], explain="no", **effort).tasks) == set(plan().tasks)
+
+
+@pytest.mark.parametrize(("name", "value"), [("cpu", "another"), ("cores", 77), ("memory_bytes", 1 << 50)])
+def test_other_hardware_or_another_grant_of_cores_changes_every_key(plan, monkeypatch, name, value):
+    before = set(plan().tasks)
+    monkeypatch.setattr(machine, "cpu_quota", lambda: None)
+    monkeypatch.setattr(machine, name, lambda: value)
+    assert before.isdisjoint(plan().tasks)
+
+
+def test_threads_and_a_new_way_of_making_inputs_change_every_key(plan, monkeypatch):
+    before = set(plan().tasks)
+    assert before.isdisjoint(plan(threads="2").tasks)
+    monkeypatch.setitem(PROTOCOLS, "inputs", 1000)
+    assert before.isdisjoint(plan().tasks)
+
+
+def test_a_comment_in_the_code_changes_no_key(plan, here):
+    shutil.copytree(locations.PACKAGE, here / "copy/inferdiff", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("config", "envs"):
+        shutil.copytree(locations.SHIPPED / name, here / "copy/inferdiff/shipped" / name)
+    for path in (here / "copy").rglob("*.py"):
+        path.write_text(f"{path.read_text()}# a comment\n")
+    code = (
+        "import sys; sys.path.insert(0, 'copy'); from inferdiff.cli.pinning import *; "
+        "from inferdiff.config import config; print(*plan(config.load(Sources()), Sources(), False, True).tasks)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == list(plan().tasks)
+
+
+def test_planning_writes_nothing(plan, here):
+    plan(frameworks={"opencv": ["4.6", "4.8"]})
+    assert list(here.iterdir()) == []
+
+
+def test_small_models_share_a_job_and_each_timing_has_its_own(plan):
+    made = plan(frameworks={"opencv": ["4.7", "4.8"]}, models={name: {"builtin": "prelu"} for name in "abc"})
+    names = {(job.rule, job.name) for job in jobs.group(made, made.tasks.values())}
+    assert {name for rule, name in names if rule == "outputs"} == {"opencv-4.7/cpu/a+2", "opencv-4.8/cpu/a+2"}
+    assert {name for rule, name in names if rule == "latency"} == {"cpu/a", "cpu/b", "cpu/c"}
+
+
+def test_the_options_of_a_version_win_over_a_models_and_those_over_the_runs(plan):
+    def properties(**values):
+        return {"properties": values}
+
+    made = plan(
+        options={"openvino": properties(A="run", B="run", C="run")},
+        models={"m": {"builtin": "prelu", "options": {"openvino": properties(B="model", C="model")}}},
+        frameworks={"openvino": [{"version": "2024.4", "options": properties(C="version")}]},
+    )
+    assert made.cases[0].subject.options == properties(A="run", B="model", C="version")
 
 
 def test_a_cluster_job_asks_for_headroom_over_its_limits_and_for_more_when_retried(plan):
     slurm = {"account": "lab", "cpu_partition": "c", "gpu_partition": "g", "gpu_model": "a100"}
     made = plan(True, slurm=slurm, limits={"memory_mb": "4000", "timeout_s": "3000"})
-    for job in made.jobs.values():
+    for job in jobs.group(made, made.tasks.values()):
         first, third = (resources.of(made, job, attempt) for attempt in (1, 3))
         assert first["mem_mb"] > 4400
         assert first["runtime"] > 50
@@ -56,4 +110,4 @@ def test_a_cluster_job_asks_for_headroom_over_its_limits_and_for_more_when_retri
         assert placed == (("g", 1, "a100") if job.on_cuda else ("c", None, None))
         assert ("slurm_extra" in first) == (job.kind == "latency" and not job.on_cuda)
     shared = plan(True, slurm={"exclusive": "false"})
-    assert not any("slurm_extra" in resources.of(shared, job, 1) for job in shared.jobs.values())
+    assert not any("slurm_extra" in resources.of(shared, job, 1) for job in jobs.group(shared, shared.tasks.values()))

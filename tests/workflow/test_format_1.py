@@ -45,12 +45,20 @@ def test_each_kind_of_file_opens_whole(pattern):
         assert holds(msgspec.to_builtins(read_record(path, KINDS[pattern])), json.loads(path.read_text()))
 
 
-def test_its_findings_still_gate_and_its_config_and_lock_still_plan(work):
+def test_its_findings_still_gate_its_locks_serve_and_a_new_run_loses_none_of_its_files(work):
     shutil.copytree(STORED, work.path, dirs_exist_ok=True)
     assert "output y differs" in work.inferdiff("check", expect=[1]).stdout
-    planned = work.inferdiff("run", "-n").stdout
-    assert "rule judge" in planned.replace("checkpoint", "rule")
-    assert "rule environment" not in planned
+    earlier = work.report
+    said = work.inferdiff("run", "--config", "probes=[outputs]", "explain=false", expect=[1]).stderr
+    assert "lock" not in said
+    assert work.finding("outputs", model="pool")["id"] in {one["id"] for one in earlier["findings"]}
+    assert {path.name for path in (work / "envs").iterdir()} == {path.name for path in (STORED / "envs").iterdir()}
+    for path in (*STORED.glob("envs/*"), *STORED.glob("results/**/*.*")):
+        if path.is_file():
+            now = (work / path.relative_to(STORED)).read_bytes()
+            assert now == path.read_bytes() or holds(json.loads(now), json.loads(path.read_text())), path
+    columns = [(folder / "reports/measurements.csv").read_text().splitlines()[0] for folder in (STORED, work)]
+    assert columns[1].startswith(columns[0])
 
 
 def test_a_file_of_a_later_format_is_refused_with_the_fix(tmp_path):

@@ -14,6 +14,8 @@ AMOUNT = AMOUNT if KIND == "mapped" else float(AMOUNT or 0)
 LIBC = ctypes.CDLL(None)
 LIBC.malloc.restype = ctypes.c_void_p
 KEPT = {}
+if KIND == "import_segfault":
+    ctypes.string_at(0)
 
 
 def touched(size):
@@ -25,6 +27,15 @@ def touched(size):
 
 def malloc(size):
     ctypes.memset(LIBC.malloc(size), 1, size)
+
+
+def misbehave(width):
+    """An input's width chooses the fault, so that one model of many has it."""
+    if width == 13:
+        ctypes.string_at(0)
+    while width == 14 or (width == 15 and os.path.exists("hold")):
+        open("waiting", "w").close()
+        time.sleep(0.05)
 
 
 class Session(onnxruntime.InferenceSession):
@@ -67,7 +78,12 @@ class Session(onnxruntime.InferenceSession):
             KEPT[shape] = KEPT.get(shape) or bytearray(b"x" * 4096)
         elif KIND == "spike" and Session.count == 1:
             touched(int(AMOUNT) << 20).close()
-        elif KIND == "segfault":
+        elif KIND == "by_width":
+            misbehave(next(iter(inputs.values())).shape[-1])
+        elif KIND == "blurt":
+            print("the token is", os.environ["SERVICE"], flush=True)
+            raise RuntimeError(f"{os.environ['SERVICE']} was refused")
+        elif KIND == "segfault" or (KIND == "late_segfault" and Session.count > AMOUNT):
             ctypes.string_at(0)
         elif KIND == "killed_once" and not os.path.exists("killed"):
             open("killed", "w").close()

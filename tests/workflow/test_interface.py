@@ -1,0 +1,46 @@
+"""All that format 1 offered is still offered. The stored list was read from that release, and is never regenerated."""
+
+import argparse
+import json
+
+import pytest
+from msgspec import inspect
+
+from inferdiff.cli import main
+from inferdiff.config.schema import Config
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.finding import Findings
+from support.workdir import ROOT
+
+OFFERED = json.loads((ROOT / "tests/workflow/format_1_interface.json").read_text())
+
+
+def names(kind, prefix=""):
+    """Each field's path, and each value that a choice can take."""
+    if isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            yield prefix + field.name
+            yield from names(field.type, f"{prefix}{field.name}.")
+    elif isinstance(kind, inspect.LiteralType):
+        yield from (f"{prefix[:-1]}={value}" for value in kind.values)
+    else:
+        parts = (getattr(kind, name) for name in ("type", "item_type", "key_type", "value_type") if hasattr(kind, name))
+        for part in (*getattr(kind, "types", ()), *parts):
+            yield from names(part, prefix)
+
+
+def test_every_command_takes_its_flags():
+    commands = next(one for one in main._parser()._actions if isinstance(one, argparse._SubParsersAction)).choices
+    for command, flags in OFFERED["flags"].items():
+        assert set(flags.split()) <= {flag for action in commands[command]._actions for flag in action.option_strings}
+
+
+@pytest.mark.parametrize(("part", "record"), [("config", Config), ("findings", Findings)])
+def test_every_key_and_field_is_there(part, record):
+    assert set(OFFERED[part]) - set(names(inspect.type_info(record))) == set()
+
+
+def test_every_switch_takes_its_values():
+    for framework, switches in OFFERED["switches"].items():
+        for name, values in switches.items():
+            assert set(values) <= set(FRAMEWORKS[framework].switches[name].code)
