@@ -58,6 +58,7 @@ class Launch(Struct):
     expected_version: str | None = None
     unavailable: str | None = None
     usage: Usage = field(default_factory=Usage)
+    placement_variables: dict[str, str] = {}  # added in the process that proves placement
     too_new: str | None = None  # why this build may fail or time out on the card
 
     @property
@@ -103,6 +104,7 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
         settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # or each process may compile the same PTX again
         if cuda := _cuda_version(record):
             launch.unavailable, launch.too_new = cards.obstacle(card, cuda), cards.too_new(card, cuda)
+    launch.placement_variables = FRAMEWORKS[subject.framework].placement_variables
     launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
     if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)

@@ -19,7 +19,6 @@ import psutil
 
 from inferdiff import locations, secrets
 from inferdiff.errors import UserError
-from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import gpu, machine, processes
 from inferdiff.host.machine import MIB
 from inferdiff.measure import workers
@@ -302,7 +301,7 @@ class ProbeProcess:
 def verify_placement(launch: Launch) -> None:
     """In a process of its own, since the proof needs a profiler or a verbose log."""
     if on_cuda(launch.subject.target) and launch.in_effect.cpu_layers is None:
-        with ProbeProcess(launch, variables=FRAMEWORKS[launch.subject.framework].placement_variables) as probe:
+        with ProbeProcess(launch, variables=launch.placement_variables) as probe:
             probe.ready()
             try:
                 launch.in_effect.cpu_layers = probe.call("cpu_layers")
