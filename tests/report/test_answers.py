@@ -92,6 +92,10 @@ def test_going_back_is_not_called_an_upgrade(versions, question):
     assert answers.overview(Report(*versions).add().findings, GATE).question == question
 
 
+def test_an_answer_about_going_back_does_not_say_up():
+    assert said(Report("1.32", "1.19", "1.10").add(latency_s=[1, 1, 2]))["1.32"] == "Only down to 1.19"
+
+
 STATUS = st.sampled_from(["ok", "ok", "ok", "failed", "unavailable"])
 SERIES = st.tuples(
     st.lists(STATUS, min_size=3, max_size=3), st.lists(st.sampled_from([1, 1, 2]), min_size=3, max_size=3)

@@ -9,8 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from inferdiff.judge import words
+from inferdiff.report.sections import FIELDS
 from support import networks
-from support.reports import FIELDS, MIB
+from support.reports import MIB
 from support.workdir import planted
 
 SCRIPT, FORMULA, SHELL = "<script>alert(1)</script>", "=1+1", "a; touch x"

@@ -14,18 +14,10 @@ from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.settings import Sources
 from inferdiff.report import html
 from inferdiff.report.provenance import Provenance
+from inferdiff.report.sections import FIELDS
 
 MIB = 1 << 20
 GATE = Gate.of(None)
-FIELDS = {
-    "latency": "latency_s",
-    "latency_p99": "latency_p99_s",
-    "cpu_time": "cpu_time_s",
-    "first_inference": "first_inference_s",
-    "load_time": "load_time_s",
-    "peak_memory": "peak_memory_bytes",
-    "gpu_memory": "gpu_memory_bytes",
-}
 USUAL = {"latency_s": 0.01, "peak_memory_bytes": 100 * MIB, "leak": LeakResult("none"), "device": "CPU"}
 
 

@@ -15,6 +15,8 @@ from inferdiff.report import series
 from inferdiff.report.series import Series
 
 State = Literal["yes", "limited", "undecided", "partly", "no", "missing"]
+# Each question, and how its answers say how far one can go.
+_QUESTIONS = {"Can I upgrade?": "up to", "Can I downgrade?": "down to", "Can I change versions?": "as far as"}
 _IMPLIED: tuple[Aspect, ...] = ("outputs", "latency", "peak_memory", "leak")  # what a plain "Yes" stands for
 
 
@@ -93,7 +95,7 @@ def _obstacles(moves: list[_Move]) -> list[str]:
     ]
 
 
-def _answer(start: str, moves: list[_Move], checked: list[str] | None) -> Answer:
+def _answer(start: str, moves: list[_Move], checked: list[str] | None, onward: str) -> Answer:
     """`checked` lists the aspects that were compared, where they are fewer than a plain "Yes" stands for."""
     best = next((at for at in reversed(range(len(moves))) if moves[at].compared and not moves[at].failing), None)
     if best is None:
@@ -113,7 +115,7 @@ def _answer(start: str, moves: list[_Move], checked: list[str] | None) -> Answer
     state: State
     unsure = move.doubts or move.gaps
     if beyond:
-        state, headline = "partly", f"{'At most' if unsure else 'Only'} up to {move.end}"
+        state, headline = "partly", f"{'At most' if unsure else 'Only'} {onward} {move.end}"
     elif unsure:
         state, headline = "undecided", f"Undecided for {move.end}"
     elif checked is not None:
@@ -142,7 +144,9 @@ def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
     return never, [f"Not checked: {'; '.join(parts)}."] if parts else []
 
 
-def _framework(own: list[Series], labels: dict[str, str], gate: Gate, running: set[str]) -> FrameworkAnswers:
+def _framework(
+    own: list[Series], labels: dict[str, str], gate: Gate, running: set[str], onward: str
+) -> FrameworkAnswers:
     title, names = FRAMEWORKS[own[0].first.framework].title, list(labels)
     if not any(case.status == "ok" for line in own for case in line.cases.values()):
         return FrameworkAnswers(title, [Answer([], "missing", "No answer", "No version ran a model.")], [])
@@ -154,7 +158,7 @@ def _framework(own: list[Series], labels: dict[str, str], gate: Gate, running: s
     answers: list[Answer] = []
     for at, start in enumerate(names[:-1]):
         moves = [_move(own, start, end, labels[end], gate, running) for end in names[at + 1 :]]
-        answer = _answer(labels[start], moves, checked)
+        answer = _answer(labels[start], moves, checked, onward)
         if answers and (answers[-1].headline, answers[-1].detail) == (answer.headline, answer.detail):
             answers[-1].starts += answer.starts
         else:
@@ -197,10 +201,11 @@ def _gate_sentence(findings: Findings, result: Outcome) -> str:
 def overview(findings: Findings, gate: Gate) -> Overview:
     lines, labels = series.collect(findings), series.labels(findings)
     running = {case.model for case in findings.cases if case.status == "ok"}
+    question = _question(findings)
     frameworks = [
-        _framework(own, {name: labels[framework, name] for name in names}, gate, running)
+        _framework(own, {name: labels[framework, name] for name in names}, gate, running, _QUESTIONS[question])
         for framework, names in findings.versions.items()
         if (own := [line for line in lines if line.first.framework == framework])
     ]
     result = outcome(findings, gate)
-    return Overview(_question(findings), frameworks, result, _gate_sentence(findings, result))
+    return Overview(question, frameworks, result, _gate_sentence(findings, result))

@@ -24,7 +24,7 @@ MARKS = {
     "broken": ("✕", "does not run"),
     "baseline": ("●", "baseline"),
 }
-_FIGURES = {
+FIELDS = {  # by aspect, the field of a case that holds its figure
     "latency": "latency_s",
     "latency_p99": "latency_p99_s",
     "cpu_time": "cpu_time_s",
@@ -53,7 +53,7 @@ class Section(Struct):
     remarks: list[Finding]  # those with more to say than a cell holds
     bisected: dict[str, str]  # by finding, what `bisect` found
     outputs: list[tuple[Finding, OutputDifference]]
-    commands: list[str]  # that sample more
+    commands: dict[str, list[str]]  # each that samples more, and the aspects that it can decide
     layer_tables: list[tuple[Finding, list[Picture]]]
     pictures: list[Picture]
 
@@ -79,7 +79,7 @@ def state(finding: Finding) -> str:
 def why_harmless(finding: Finding, line: Series) -> str:
     """Explains a ratio that looks like a change beside a verdict that says it is none."""
     harmless = finding.verdict == "same" or (state(finding) == "no_worse" and (finding.ratio or 1) > 1)
-    figure = getattr(line.cases[finding.baseline], _FIGURES.get(finding.aspect, ""), None)
+    figure = getattr(line.cases[finding.baseline], FIELDS.get(finding.aspect, ""), None)
     if not (harmless and figure and finding.tolerance and abs((finding.ratio or 1) - 1) > _NEEDS_A_REASON):
         return ""
     amount = (words.size if "memory" in finding.aspect else words.duration)(figure * finding.tolerance)
@@ -144,7 +144,10 @@ def section(line: Series, gate: Gate, causes: list[Cause], evidence: dict[str, E
     """`causes` are this series' entries in the list of regressions, and `evidence` is by version."""
     findings, listed = line.findings, [cause.first for cause in causes]
     remarks = [finding for finding in findings if finding.verdict == "regressed" or finding.notes]
-    undecided = [finding for finding in findings if state(finding) == "inconclusive"]
+    commands: dict[str, list[str]] = {}
+    for finding in findings:
+        if state(finding) == "inconclusive" and finding.command:
+            commands.setdefault(finding.command, []).append(words.ASPECTS[finding.aspect])
     return Section(
         line,
         anchor(line.first),
@@ -154,7 +157,7 @@ def section(line: Series, gate: Gate, causes: list[Cause], evidence: dict[str, E
         sorted(remarks, key=lambda finding: (finding not in listed, finding.verdict != "regressed")),
         {cause.first.id: cause.bisected for cause in causes if cause.bisection},
         _outputs(line),
-        list(dict.fromkeys(finding.command for finding in undecided if finding.command)),
+        commands,
         [(finding, pictures.of_layers(finding)) for finding in _layer_findings(line, listed)],
         pictures.of_series(line, evidence),
     )
