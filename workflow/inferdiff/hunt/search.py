@@ -19,6 +19,7 @@ from inferdiff.records.tolerance import Tolerance
 
 _SAVE_EVERY_S = 2
 _RELOAD_EVERY = 50  # one small model in so many is also loaded again and again, to see whether that leaks
+_WEIGH_EVERY = 4
 _PROBES_OF_SUPPORT = 3  # failures after which the map calls an operator unsupported
 _LARGE_SHARE, _LARGE_START_S = 0.15, 3  # of the search's time, for the large scale
 _ENLARGE_BELOW_S = 0.01  # a slower layer would take seconds at the large scale
@@ -27,7 +28,9 @@ _MEMORY_HINT_MB = 2  # so much more on a layer's scale earns a look at the large
 
 def _checks(draft: Draft, number: int) -> dict[str, int]:
     if draft.scale in steering.TIMED:
-        return {"memory": 1, "times": 2}
+        # Weighing the memory costs more than timing a simple kernel, which has little reason to take any.
+        simple = draft.scale == "layer" and RECIPES[draft.recipe].weight < 2
+        return {"memory": not simple or number % _WEIGH_EVERY == 0, "times": 2}
     if draft.scale == "medium":
         return {}
     return {"inferences": 8, "loads": 4 * (number % _RELOAD_EVERY == _RELOAD_EVERY - 1)}
@@ -105,11 +108,14 @@ class Search:
         return not self._operators or draft.recipe in self._operators or self._operators.issuperset(specimen.operators)
 
     def _try(self, draft: Draft, checks: dict[str, int]) -> None:
+        started_s = self._work.spent_s
         specimen = generate(draft)
         if specimen is None or not self._is_wanted(draft, specimen):
             self._steering.record(draft, loaded=False, known=False)
             return
         seen = self._screen(draft, specimen, checks)
+        if draft.scale == "layer":
+            self._steering.charge(draft, self._work.spent_s - started_s)
         self._state.tried += 1
         self._state.timed += "times" in checks
         loaded = known = enlarge = False

@@ -12,9 +12,16 @@ from inferdiff.records.hunt import Searched
 
 T = TypeVar("T")
 # Shares of the models. A large one costs about as much as a hundred small ones.
-_SCALES: dict[Scale, float] = {"degenerate": 0.1, "small": 0.44, "medium": 0.22, "layer": 0.237, "large": 0.003}
+_SCALES: dict[Scale, float] = {"degenerate": 0.08, "small": 0.42, "medium": 0.2, "layer": 0.297, "large": 0.003}
 TIMED: tuple[Scale, ...] = ("layer", "large")
+# How much a recipe's weight counts. Wrong results come from rare combinations, which the heavy recipes have most of,
+# while speed is a matter of single kernels.
+_POWERS = {"untimed": 1.3, "layer": 0.7, "large": 1.5}
 _MOST_LEADS = 3  # that raise a recipe's share
+
+
+def _queue(scale: Scale) -> str:
+    return scale if scale in TIMED else "untimed"
 
 
 def share_out(operators: list[str], index: int, count: int) -> list[str]:
@@ -28,7 +35,7 @@ def share_out(operators: list[str], index: int, count: int) -> list[str]:
     shares: list[list[str]] = [[] for _ in range(count)]
 
     def weight(names: list[str]) -> float:
-        return sum(RECIPES[name].weight for name in names)
+        return float(sum(RECIPES[name].weight ** _POWERS["untimed"] for name in names))
 
     for family in sorted(families.values(), key=weight, reverse=True):
         min(shares, key=weight).extend(family)
@@ -54,28 +61,24 @@ class Steering:
     def _draw(self, rng: random.Random, kind: str, shares: Mapping[T, float]) -> T:
         return rng.choices(list(shares), [share * self._yield(f"{kind} {key}") for key, share in shares.items()])[0]
 
-    def _next_recipe(self, rng: random.Random, scale: Scale) -> str:
+    def _stride(self, name: str, queue: str) -> float:
+        leads = min(self._counts.get(f"leads {queue} {name}", 0), _MOST_LEADS)
+        return float(1 / (RECIPES[name].weight ** _POWERS[queue] * (1 + leads) * self._yield(f"recipe {name}")))
+
+    def _next_recipe(self, rng: random.Random, queue: str) -> str:
         """Recipes take turns, each as often as its weight says. Unlike random draws, this leaves none out by chance."""
-        queue = scale if scale in TIMED else "untimed"
-
-        def stride(name: str) -> float:
-            # Speed is a matter of single kernels, so timed models are spread more evenly than the weights say.
-            weight = RECIPES[name].weight ** (0.5 if scale == "layer" else 1.5 if scale == "large" else 1)
-            leads = min(self._counts.get(f"leads {queue} {name}", 0), _MOST_LEADS)
-            return float(1 / (weight * (1 + leads) * self._yield(f"recipe {name}")))
-
         if queue not in self._turns:
-            self._turns[queue] = {name: stride(name) * rng.random() for name in self._recipes}
+            self._turns[queue] = {name: self._stride(name, queue) * rng.random() for name in self._recipes}
         turns = self._turns[queue]
         name = min(turns, key=turns.__getitem__)
-        turns[name] += stride(name)
+        turns[name] += self._stride(name, queue)
         return name
 
     def draft(self, number: int) -> Draft:
         rng = random.Random(f"{self._seed} {number}")
         first_round = number < len(self._operators)
         scale: Scale = "small" if first_round else rng.choices(list(_SCALES), list(_SCALES.values()))[0]
-        name = self._operators[number] if first_round else self._next_recipe(rng, scale)
+        name = self._operators[number] if first_round else self._next_recipe(rng, _queue(scale))
         opset = self._draw(rng, "opset", {opset: OPSETS[opset] for opset in opsets_for(name)})
         dtypes = {dtype: DTYPES[dtype] for dtype in dtypes_for(name, opset)}
         dtype = max(dtypes, key=dtypes.__getitem__) if first_round else self._draw(rng, "dtype", dtypes)
@@ -99,7 +102,14 @@ class Steering:
             self._add(f"tried {feature}")
             self._add(f"useful {feature}", useful)
 
+    def charge(self, draft: Draft, cost_s: float) -> None:
+        """Timed recipes share time and not turns, so that the many cheap kernels are each timed more often."""
+        self._add("layers")
+        self._add("layers_s", cost_s)
+        relative = cost_s * self._counts["layers"] / self._counts["layers_s"]
+        self._turns["layer"][draft.recipe] += self._stride(draft.recipe, "layer") * (min(max(relative, 0.25), 2) - 1)
+
     def reward(self, draft: Draft, operators: Iterable[str]) -> None:
         """Code that changed between two releases, for better or worse, is where further differences are."""
         for name in {draft.recipe, *operators}:
-            self._add(f"leads {draft.scale if draft.scale in TIMED else 'untimed'} {name}")
+            self._add(f"leads {_queue(draft.scale)} {name}")

@@ -42,7 +42,7 @@ _FREE_ATTRIBUTES: dict[str, Sequence[int | str]] = {
     "padding_mode": ("zeros", "border", "reflection"),
     "p": (1, 2),
 }
-_STORAGES = ("half", "quantised", "transposed", "live")
+_STORAGES = ("half", "half", "quantised", "transposed", "live")
 _FREE_FLOATS = ("alpha", "beta", "gamma", "epsilon", "lambd", "bias", "cubic_coeff_a")
 
 
@@ -169,7 +169,7 @@ class Graph(Draws):
         if dtype.kind != "f":
             return self.operand(shape, dtype, (-3, 3), live=0.2)
         bound = math.sqrt(3 / max(fan_in, 1))
-        storage = self.pick(("plain",) * (4 if self.scale in ("layer", "large") else 12) + _STORAGES)
+        storage = self.pick(("plain",) * (4 if self.scale in ("layer", "large") else 15) + _STORAGES)
         storage = "quantised" if self.quantising else storage
         if storage == "half" and dtype == FLOAT:
             return self.node("Cast", self.operand(shape, HALF, (-bound, bound), live=0), to=element_type(dtype))

@@ -9,11 +9,26 @@ from inferdiff.hunt.generator.quantised import round_trip
 from inferdiff.hunt.generator.recipes import IMAGES, MATRICES, WITH_AXES, apply, apply_any, recipe
 
 _ACTIVATIONS = "Relu Relu Clip LeakyRelu Sigmoid Tanh HardSigmoid HardSwish Elu PRelu"
-# What optimisers fold into the layer that follows, and into the layer before.
-_BEFORE = "Pad Pad Transpose Reshape Mul Add BatchNormalization Relu Cast"
-_AFTER = "BatchNormalization BatchNormalization Add Add Mul Sub Div Transpose Reshape activation activation"
 _WINDOWS = "Conv Conv ConvTranspose MaxPool AveragePool"
 _PRODUCTS = "MatMul MatMul Gemm"
+# For each kind of layer: what optimisers fold into it from before, the layers, and what they fold in from after.
+_NEIGHBOURS = {
+    "fused_window": (
+        "Pad Pad Pad Pad Mul Add BatchNormalization Relu",
+        _WINDOWS,
+        "BatchNormalization Add Mul Sub activation activation",
+    ),
+    "fused_product": (
+        "Transpose Transpose Reshape Mul Div Cast",
+        _PRODUCTS,
+        "BatchNormalization Add Add Mul Div Transpose Reshape activation",
+    ),
+    "fused_reduction": (
+        "Transpose Reshape Mul Add Abs Cast",
+        "ReduceMean ReduceSum ReduceMax Softmax",
+        "Transpose Reshape Squeeze Mul Div",
+    ),
+}
 _LAYOUT = "Transpose Reshape Squeeze Unsqueeze Flatten Slice Concat Gather Expand Split Pad Identity Cast"
 
 
@@ -53,9 +68,9 @@ def _activation(graph: Graph, _: str, x: Value) -> Value:
 @recipe("fused_reduction", WITH_AXES, weight=6)
 def _fused(graph: Graph, name: str, x: Value) -> Value:
     """A layer with neighbours on one side or both."""
-    layers = {"fused_window": _WINDOWS, "fused_product": _PRODUCTS}.get(name, "ReduceMean ReduceSum ReduceMax Softmax")
-    before, after = graph.pick(((1, 0), (1, 0), (0, 1), (0, 1), (0, 2), (1, 1)))
-    for names in [_BEFORE] * before + [layers] + [_AFTER] * after:
+    before, layers, after = _NEIGHBOURS[name]
+    counts = graph.pick(((1, 0), (1, 0), (0, 1), (0, 1), (0, 2), (1, 1)))
+    for names in [before] * counts[0] + [layers] + [after] * counts[1]:
         x = apply_any(graph, names, x)
     return x
 
