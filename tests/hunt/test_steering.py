@@ -42,6 +42,12 @@ def test_it_goes_where_a_difference_showed():
     assert counts["Elu"] > 1.7 * counts["Abs"]
 
 
+def test_operators_that_went_wrong_together_are_chained_again():
+    chosen = chooser(ALIKE)
+    chosen.revisit(["Pad", "MaxPool"])
+    assert sum((draft.recipe, *draft.followers) == ("Pad", "MaxPool") for draft in follow(chosen, range(99))) > 5
+
+
 def test_a_stored_state_goes_on_with_the_same_drafts():
     state = Searched(framework="any", target="cpu")
     before = follow(chooser(ALIKE, state), range(50))

@@ -76,8 +76,8 @@ class Leads:
         checksums.seal(Path(lead.folder))
         return lead
 
-    def add(self, fault: Fault, specimen: Specimen) -> list[str]:
-        """Returns the operators that are left after shrinking."""
+    def add(self, fault: Fault, specimen: Specimen) -> Specimen:
+        """Returns the model without the nodes that the fault does not need."""
         specimen = self._shrunk(fault, specimen, sizes=False)
         new = _lead(fault, specimen)
         related = [known for known in self._leads if merge.share_a_cause(known, new)]
@@ -89,4 +89,4 @@ class Leads:
             new.also = [member.operators for member in family]
             related = [known for known in self._leads if known in related or merge.share_a_cause(known, new)]
         self._leads[:] = [known for known in self._leads if known not in related] + [merge.combined([*related, new])]
-        return specimen.operators
+        return specimen

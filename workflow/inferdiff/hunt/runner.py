@@ -105,6 +105,7 @@ class Runner:
             self.close()
         request, process = self._stage.request(specimen), self.start()
         self._models += 1
+        process.resume()
         started = time.monotonic()
         try:
             seen = msgspec.convert(process.call("screen", **request, checks=checks), Seen)
@@ -113,6 +114,8 @@ class Runner:
             waited_s = time.monotonic() - started
             self._work.add(min(waited_s, _CRASH_COST_S) if error.status == "crashed" else waited_s)
             return Seen(error.status, error.message)
+        if specimen.threads > 1:
+            process.pause()  # its idle threads would spin on the cores that the next version needs
         # Two threads can use more CPU time than passes, and a card works without using any.
         waited_s = time.monotonic() - started
         self._work.add(waited_s if self._launch.context.card else min(seen.cpu_s, waited_s))

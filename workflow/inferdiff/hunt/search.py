@@ -89,10 +89,11 @@ class Search:
             if error.reason in faults.REAL_DIFFERENCES:
                 self._note_difference(draft, fault.pair, specimen)
             return False
-        operators = self._leads.add(fault, specimen)
-        self._steering.reward(draft, operators)
-        for operator in operators:
-            self._state.tallies[fault.pair.names[1]].setdefault(operator, Tally()).differed += 1
+        specimen = self._leads.add(fault, specimen)
+        self._steering.reward(draft, specimen.operators)
+        self._steering.revisit([node.op_type for node in specimen.example.steps])
+        for tally in self._tallies(fault.pair.names[1], specimen):
+            tally.differed += 1
         return False
 
     def _note_difference(self, draft: Draft, pair: Pair, specimen: Specimen) -> None:

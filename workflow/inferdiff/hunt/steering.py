@@ -17,6 +17,7 @@ TIMED: tuple[Scale, ...] = ("layer", "large")
 # How much a recipe's weight counts. Wrong results come from rare combinations, which the heavy recipes have most of,
 # while speed is a matter of single kernels.
 _POWERS = {"untimed": 1.3, "layer": 0.7, "large": 1.5}
+_CHAIN_REPEATS = 12
 _MOST_LEADS = 3  # that raise a recipe's share
 
 
@@ -47,6 +48,7 @@ class Steering:
 
     def __init__(self, recipes: list[str], followers: Iterable[str], seed: str, state: Searched) -> None:
         self._recipes, self._seed, self._counts, self._turns = recipes, seed, state.counts, state.turns
+        self._chains = state.chains
         self._followers = [name for name in followers if not (RECIPES[name].first_only or RECIPES[name].within)]
         self._follower_weights = list(accumulate(min(RECIPES[name].weight, 4) for name in self._followers))
         self._operators = [name for name in recipes if RECIPES[name].is_operator]
@@ -78,7 +80,8 @@ class Steering:
         rng = random.Random(f"{self._seed} {number}")
         first_round = number < len(self._operators)
         scale: Scale = "small" if first_round else rng.choices(list(_SCALES), list(_SCALES.values()))[0]
-        name = self._operators[number] if first_round else self._next_recipe(rng, _queue(scale))
+        chain = self._chains.pop() if self._chains and not first_round and scale not in TIMED else []
+        name = self._operators[number] if first_round else chain[0] if chain else self._next_recipe(rng, _queue(scale))
         opset = self._draw(rng, "opset", {opset: OPSETS[opset] for opset in opsets_for(name)})
         dtypes = {dtype: DTYPES[dtype] for dtype in dtypes_for(name, opset)}
         dtype = max(dtypes, key=dtypes.__getitem__) if first_round else self._draw(rng, "dtype", dtypes)
@@ -86,7 +89,9 @@ class Steering:
             return Draft(name, rng.getrandbits(48), scale, opset, dtype)
         chained = rng.choice((0, 0, 0, 1, 1, 2)) if scale not in TIMED and self._followers else 0
         drawn = rng.choices(self._followers, cum_weights=self._follower_weights, k=2 * chained) if chained else []
-        followers = tuple(name for name in drawn if rng.random() < self._yield(f"recipe {name}"))[:chained]
+        followers = (
+            tuple(chain[1:]) or tuple(name for name in drawn if rng.random() < self._yield(f"recipe {name}"))[:chained]
+        )
         open_dimensions = scale not in TIMED and rng.random() < 0.25 * self._yield("open")
         threads = 2 if rng.random() < (0.1 if scale in TIMED else 0.5) else 1
         return Draft(name, rng.getrandbits(48), scale, opset, dtype, followers, open_dimensions, threads)
@@ -108,6 +113,11 @@ class Steering:
         self._add("layers_s", cost_s)
         relative = cost_s * self._counts["layers"] / self._counts["layers_s"]
         self._turns["layer"][draft.recipe] += self._stride(draft.recipe, "layer") * (min(max(relative, 0.25), 2) - 1)
+
+    def revisit(self, operators: list[str]) -> None:
+        """Operators that go wrong together in one way often do in another, and chance seldom pairs them again."""
+        if len(operators) > 1:
+            self._chains += [operators] * _CHAIN_REPEATS
 
     def reward(self, draft: Draft, operators: Iterable[str]) -> None:
         """Code that changed between two releases, for better or worse, is where further differences are."""

@@ -93,6 +93,7 @@ class Searched(Struct, kw_only=True):
     dismissed: dict[Dismissal, int] = {}  # differences that were no lead, by reason
     counts: dict[str, float] = {}  # what steers the search
     turns: dict[str, dict[str, float]] = {}  # by scale and recipe, when it is next due
+    chains: list[list[str]] = []  # the operators of leads, in order, to be generated again with other arguments
 
 
 class Suspect(Struct, kw_only=True):
