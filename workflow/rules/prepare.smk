@@ -51,3 +51,17 @@ rule model:
         job=engine.command,
     shell:
         "{params.job} model {output:q} {log:q}"
+
+
+rule charts:
+    """Bundle the script that draws the report's charts, while the environments download."""
+    output:
+        "results/jobs/charts/script.txt",
+    log:
+        "results/logs/charts.log",
+    priority: 2
+    localrule: True
+    params:
+        job=engine.command,
+    shell:
+        "{params.job} charts {output:q} {log:q}"

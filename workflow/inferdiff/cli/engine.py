@@ -133,6 +133,7 @@ class Engine:
             self.measuring = schedule.add_tasks([] if preparing else tasks.values())
             if self.plan.awaits_search:
                 schedule.stale.add(str(self.state.path / "suspects.json"))
+            schedule.add_charts()
             schedule.add_environments(all_needed=preparing)
             if self.plan.awaits_search or schedule.stale & set(self.measuring) or not self.folder.is_judged(self.plan):
                 schedule.stale.add(str(self.state.path / "judge.json"))

@@ -50,6 +50,13 @@ def _model(folder: RunFolder, output: Path, log: Path) -> None:
     write_text(output, "".join(f"{record}\n" for record in job.models))
 
 
+def _charts(folder: RunFolder, output: Path, log: Path) -> None:
+    from inferdiff.report import charts
+
+    charts.script()
+    write_text(output, "")
+
+
 def _measure(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.cli import tasks
 
@@ -74,7 +81,9 @@ def _report(folder: RunFolder, output: Path, log: Path) -> None:
     write.reports(folder, output.parent)
 
 
-_STEPS = {step.__name__[1:]: step for step in (_environment, _compile, _model, _measure, _suspects, _judge, _report)}
+_STEPS = {
+    step.__name__[1:]: step for step in (_environment, _compile, _model, _charts, _measure, _suspects, _judge, _report)
+}
 
 
 def main() -> None:

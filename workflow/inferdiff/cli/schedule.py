@@ -16,6 +16,7 @@ from inferdiff.plan.records import Plan
 from inferdiff.plan.runs import JOBS, RunFolder
 from inferdiff.records.job import EnvironmentJob, Job, ModelJob, PlannedTask
 from inferdiff.records.model import Model
+from inferdiff.report import charts
 from inferdiff.store import results
 
 _PREPARED_BYTES_PER_S = 100e6
@@ -128,6 +129,11 @@ class Schedule:
                 self.providers[path] = output_of("compile", Path(path).stem)
                 self._declare(self.providers[path], job, [path], used and not is_complete(built))
         self._announce(count)
+
+    def add_charts(self) -> None:
+        if any(planned.task.kind != "outputs" for planned in self.plan.tasks.values()):
+            self.providers["charts"] = output_of("charts", "script")
+            self._declare(self.providers["charts"], None, [], not is_complete(charts.script_folder()))
 
     def hold_models(self) -> None:
         for model in self.plan.models.values():

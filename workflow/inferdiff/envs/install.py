@@ -14,7 +14,10 @@ from inferdiff.host import processes
 
 _CLEARED = "executable-stack-cleared.json"
 # Compiles what a probe imports, and no more: all of NumPy and SymPy would take longer than the install.
-_WARM_UP = "import ctypes, gc, json, numpy, resource, tempfile, importlib, sys; importlib.import_module(sys.argv[1])"
+_WARM_UP = (
+    "import ctypes, gc, hashlib, importlib, json, numpy, random, socket, sys, tempfile, threading, traceback, zipfile; "
+    "importlib.import_module(sys.argv[1])"
+)
 
 
 def prefix_of(lock: Lock, installer: str) -> Path:

@@ -11,6 +11,7 @@ from inferdiff.records.names import Phase
 
 _LEAST_RUNS = 3
 _MOST_RUNS = 10
+_SLOW_RUN_S = 3
 _TIMELINE_POINTS = 200
 
 
@@ -60,10 +61,19 @@ def _agree(peaks: list[int]) -> bool:
     return not peaks or max(peaks) - min(peaks) <= max(3 * MIB, max(peaks) // 200)
 
 
+def _are_slow_and_alike(runs: list[MemoryRun]) -> bool:
+    """Two peaks within 0.1% already give an interval under 1%, so a third run would only cost its seconds."""
+    low, high = sorted(run_.peak_bytes for run_ in runs)
+    is_slow = all(run_.phases["release"].time_s > _SLOW_RUN_S for run_ in runs)
+    return is_slow and high - low <= high // 1000 and runs[0].gpu_peak_bytes is None
+
+
 def repeated(launch: Launch, runs: list[MemoryRun], least: int = _LEAST_RUNS) -> list[MemoryRun]:
     while len(runs) < _MOST_RUNS:
         on_card = [one.gpu_peak_bytes for one in runs if one.gpu_peak_bytes is not None]
         if len(runs) >= least and _agree([one.peak_bytes for one in runs]) and _agree(on_card):
+            break
+        if len(runs) == 2 and _are_slow_and_alike(runs):
             break
         runs.append(run(launch))
     return runs

@@ -80,14 +80,19 @@ def _specs() -> dict[str, Spec]:
 SPECS = _specs()
 
 
+def script_folder() -> Path:
+    from importlib.metadata import version
+
+    return locations.cache() / "charts" / digest(_EXPORT, version("vl-convert-python"))
+
+
 def script() -> str:
     """Vega's. It takes seconds to bundle, so the cache keeps it."""
-    from importlib.metadata import version
 
     def make(folder: Path) -> None:
         import vl_convert
 
         write_text(folder / "vega.js", vl_convert.javascript_bundle(_EXPORT))
 
-    folder = build_once(locations.cache() / "charts" / digest(_EXPORT, version("vl-convert-python")), make)
+    folder = build_once(script_folder(), make, sealed=True)
     return (folder / "vega.js").read_text(encoding="utf-8")

@@ -14,6 +14,7 @@ import sys
 from inferdiff.worker import layout, main
 
 _PR_SET_PDEATHSIG = 1
+_USED_BY_FORKS = ("inferdiff.worker.tensors", "inferdiff.worker.player", "hashlib", "zipfile", "encodings.cp437")
 _PIPES = 3  # commands, answers, and the file for what the framework prints
 
 
@@ -28,7 +29,7 @@ def _become_probe(commands: int, answers: int, output: int) -> None:
 
 def warm(control_fd: int, framework: str) -> None:
     control = socket.socket(fileno=control_fd)
-    for module in (f"inferdiff.frameworks.{framework}.adapter", "inferdiff.worker.tensors", "hashlib", "zipfile"):
+    for module in (f"inferdiff.frameworks.{framework}.adapter", *_USED_BY_FORKS):
         importlib.import_module(module)
     gc.freeze()
     sys.stdout.flush()
