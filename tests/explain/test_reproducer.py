@@ -36,7 +36,7 @@ def run(shared_work):
     (shared_work / "sentences").mkdir()
     for length in (3, 5, 7, 9):
         np.savez(shared_work / f"sentences/{length}.npz", input_ids=np.arange(length)[None])
-    faulty = workloads.faulty("length=7,scores=0.5,past=4")
+    faulty = workloads.faulty("length=7,scores=0.5,past=35")
     faulty["env"] |= {"SERVICE_TOKEN": TOKEN, "OMP_WAIT_POLICY": "PASSIVE"}
     faulty["options"] = {"session": {"execution_mode": "sequential"}, "config": {"session.disable_prepacking": True}}
     models = {
@@ -61,7 +61,7 @@ def test_the_worst_sample_is_reproduced_with_the_versions_settings_and_no_secret
 @pytest.mark.slow
 def test_small_scores_beside_large_coordinates_and_a_late_step_are_reproduced(run):
     assert "DIFFERS" in Folder(run, run.finding("outputs", model="detector")).said
-    assert any(array.shape[2:] == (4, 8) for array in Folder(run, run.finding("outputs", model="decoder")).inputs)
+    assert any(array.shape[2:] == (35, 8) for array in Folder(run, run.finding("outputs", model="decoder")).inputs)
 
 
 @pytest.mark.slow

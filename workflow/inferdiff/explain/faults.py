@@ -22,6 +22,7 @@ from inferdiff.stats import sequential, tensors
 _SHARED_WORDS = 0.85
 _REPEATS = 4  # A race between threads does not show in every inference.
 _LONGEST_TRY_S = 20
+_LEAK_BUDGETS_S = (1.5, 6, 24)  # A slow model needs a longer one.
 _PLAIN_ERROR = 0.02  # An error of this share of the values cannot be mistaken for rounding.
 # A shrunk model keeps at least this much of a gap, so that a plain script still shows it.
 _PLAIN_GAPS = {"load_time": 5e-3, "first_inference": 5e-3, "peak_memory": 32 * MIB, "gpu_memory": 64 * MIB}
@@ -177,13 +178,16 @@ class MoreMemory(Fault):
 
 
 class NewLeak(Fault):
-    least: dict[str, float] | None = None
+    def __init__(self, baseline: Launch, candidate: Launch, budget_s: float) -> None:
+        super().__init__(baseline, candidate)
+        self.budget_s = budget_s
+        self.least: dict[str, float] | None = None
 
     def _shows(self, piece: Piece, candidate: Launch) -> bool | None:
-        rates = pieces.leaked(candidate, piece)
+        rates = pieces.leaked(candidate, piece, self.budget_s)
         if self.least:
             rates = {name: rate for name, rate in rates.items() if rate >= self.least.get(name, float("inf"))}
-        before = pieces.leaked(self.baseline, piece) if rates else {}
+        before = pieces.leaked(self.baseline, piece, self.budget_s) if rates else {}
         new = [name for name, rate in rates.items() if rate > 2 * before.get(name, 0)]
         if new and not self.least:
             self.least = {new[0]: min(rates[new[0]] / 2, _PLAIN_LEAKS.get(new[0], 1))}
@@ -217,7 +221,7 @@ def _suspected(aspect: str, baseline: Launch, candidate: Launch, thorough: bool,
     elif aspect in ("peak_memory", "gpu_memory"):
         yield from (MoreMemory(baseline, candidate, aspect, with_import) for with_import in (False, True))
     elif aspect == "leak":
-        yield NewLeak(baseline, candidate)
+        yield from (NewLeak(baseline, candidate, budget_s) for budget_s in _LEAK_BUDGETS_S[: None if thorough else 1])
     elif aspect in sequential.TIME_ASPECTS:
         yield from (Slowdown(baseline, candidate, aspect, pause_s) for _ in range(1 + thorough))
 
@@ -231,7 +235,7 @@ def find(
     thorough: bool = True,
     pause_s: float = 0,
 ) -> Fault | None:
-    """The fault that this example shows, if any. `thorough` also looks for failures that come after a long run."""
+    """The fault that this example shows, if any. `thorough` also looks for what takes a long run to show."""
     with _saved(example) as piece:
         suspected = _suspected(aspect, baseline, candidate, thorough, pause_s)
         return next((fault for fault in suspected if fault.shows(piece)), None)

@@ -137,6 +137,10 @@ def _model(reproducer: Reproducer, folder: Path) -> dict[str, object]:
             f"The model has {words.count(len(operators), 'node')}, opset {escaping.text(opsets)} and IR version "
             f"{model.ir_version}, and is {'' if quantised == 'Yes' else 'not '}quantised."
         ]
+        for value in model.graph.input[:_MOST_LINES]:
+            declared = [size.dim_value or size.dim_param or "?" for size in value.type.tensor_type.shape.dim]
+            if not all(isinstance(size, int) for size in declared):
+                lines.append(f"input {value.name} is declared as [{', '.join(map(str, declared))}]")
         if len(operators) <= _MOST_LINES:
             lines += [*map(_weight_line, model.graph.initializer), *map(_node_line, model.graph.node)]
     if reproducer.shrunk:

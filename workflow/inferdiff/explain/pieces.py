@@ -16,7 +16,6 @@ from inferdiff.stats import sequential
 from inferdiff.stats.tensors import Arrays
 from inferdiff.store.tensors import read_outputs
 
-_LEAK_BUDGET_S = 1.5
 _ROUND_S = 2
 
 
@@ -92,7 +91,7 @@ def leak_rates(result: LeakResult) -> dict[str, float]:
     return {name: rate for name, rate in (rates | result.other_rates).items() if rate}
 
 
-def leaked(launch: Launch, piece: Piece) -> dict[str, float]:
+def leaked(launch: Launch, piece: Piece, budget_s: float) -> dict[str, float]:
     measured = Leak(origin=launch.origin, in_effect=launch.in_effect)
-    leak.measure(on(launch, piece), measured, _LEAK_BUDGET_S)
+    leak.measure(on(launch, piece), measured, budget_s)
     return leak_rates(leaks.result(measured))

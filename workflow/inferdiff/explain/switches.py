@@ -175,7 +175,7 @@ class _Trials:
         if not launches:
             return
         references = {} if "status" in self.task.aspects else {UNCHANGED: self.unchanged}
-        if "correctness" in self.concerns:
+        if BASELINE in self.task.subjects:
             references[BASELINE] = prepare(self.context, self.task.subjects[BASELINE])
         only_startup = self.concerns == {"time"} and set(self.task.aspects) <= set(sequential.STARTUP)
 
