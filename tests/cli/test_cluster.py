@@ -26,7 +26,13 @@ rule job:
 
 @pytest.fixture(scope="module")
 def cluster(program):
-    with private.started(program, min_job_age_s=6) as started:
+    with private.started(program) as started:
+        yield started
+
+
+@pytest.fixture
+def forgetful_cluster(program):
+    with private.started(program, min_job_age_s=3) as started:
         yield started
 
 
@@ -53,7 +59,8 @@ def error(process, work):
     return line
 
 
-def test_a_job_that_aged_out_has_succeeded_only_if_it_wrote_its_result(cluster, tmp_path):
+def test_a_job_that_aged_out_has_succeeded_only_if_it_wrote_its_result(forgetful_cluster, tmp_path):
+    cluster = forgetful_cluster
     done, lost = (cluster.adopt(Workdir(tmp_path / name)) for name in ("done", "lost"))
     (lost / "result").write_text("from an earlier run")
     with submitted(done) as first, submitted(lost, "--forceall", slurm_extra="--hold") as second:
