@@ -102,6 +102,8 @@ class Planner:
         if fault := min(faults, key=lambda finding: finding.aspect != "status", default=None):
             task.subjects |= {"baseline": subject} if (subject := self.cases[_sides(fault)[0]].subject) else {}
             task.sample, task.step = fault.worst_sample, fault.step
+        elif "latency" not in case.results and (subject := self.cases[_sides(findings[0])[0]].subject):
+            task.subjects["baseline"] = subject  # The trials time it, to state a workaround's cost against it.
         task.batches = entry.batches
         task.pause_s = (entry.timing or self.plan.config.timing).pause_s
         task.reads = [case.results["memory"]] if "memory" in case.results else []
