@@ -70,6 +70,8 @@ def test_a_config_from_windows_in_other_letter_case_works(here, encoding):
         ("models: {a: {path: a.onnx, inputs: {x: {step: 32}}}}", "step: spaces the sizes up to `max_shape`"),
         ("tolerance: {by_output: {y: {cosine: 99}}}", "by_output.y.cosine: must be at most 1"),
         ("a:\n\tb: 1", "line 2: not valid YAML"),
+        ("```yaml\nthreads: 2\n```", "the ``` belongs to Markdown"),
+        ("threads:\xa02\nexplain: false", "line 1 has a no-break space"),
         ("a: &a [*a]", "once its aliases are expanded"),
     ],
 )

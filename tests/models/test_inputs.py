@@ -97,7 +97,7 @@ def test_an_image_whose_white_is_unknown_is_refused(here):
         input_files.read(settled)
 
 
-@pytest.mark.parametrize("content", ["red\nblé\n", "\ufeffred\r\nblé\r\n\r\n", "red\rblé"])
+@pytest.mark.parametrize("content", ["red\nblé\n", "\ufeffred\r\nblé\r\n\r\n", "red \rblé "])
 def test_a_text_file_gives_a_string_for_each_line(here, content):
     (here / "a.txt").write_bytes(content.encode())
     [settled] = settle([Declared("word", "str", ["", 1])], word=InputEntry(file="a.txt"))

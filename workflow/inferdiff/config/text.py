@@ -74,6 +74,19 @@ class _Builder:
         return merged | own
 
 
+def _cause(text: str, line: str, problem: str) -> str:
+    """Pasting from a web page or a chat brings marks that YAML's own message does not name."""
+    if line.startswith("```"):
+        return "the ``` belongs to Markdown. Remove that line, and the one that closes it."
+    if line.lstrip(" ").startswith("\t"):
+        return "it is indented with a tab. Indent with spaces."
+    if (at := text.find("\xa0")) >= 0:
+        return f"line {len(text[: at + 1].splitlines())} has a no-break space. Type a plain space in its place."
+    return (
+        f"{problem}. Indent with spaces, and put single quotes around text that has a colon, a bracket or a backslash."
+    )
+
+
 def parse(text: str, origin: str) -> Tree:
     try:
         _check_depth(text, origin)
@@ -85,10 +98,7 @@ def parse(text: str, origin: str) -> Tree:
         source = "".join(text.splitlines()[error.problem_mark.line :][:1]) if error.problem_mark else ""
         if bound := re.search(r"[:\[,-]\s*(>=?\s*v?\d[\d.]*)|^(>=?\s*v?\d[\d.]*)", source):
             raise UserError(f"{origin}: {line}`{bound[1] or bound[2]}` {NO_RANGES}") from None
-        raise UserError(
-            f"{origin}: {line}not valid YAML: {error.problem}. Indent with spaces, and put single quotes "
-            "around text that has a colon, a bracket or a backslash."
-        ) from None
+        raise UserError(f"{origin}: {line}not valid YAML: {_cause(text, source, str(error.problem))}") from None
     except yaml.YAMLError:
         raise UserError(f"{origin}: holds control characters. Save it as plain UTF-8 text.") from None
     return None if node is None else _Builder(origin).build(node)

@@ -8,9 +8,13 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops.op_dequantize_linear import DequantizeLinear_19
+from onnx.reference.ops.op_quantize_linear import QuantizeLinear_19
 
 from inferdiff.measure.outputs import TENSORS
 from inferdiff.worker import adapter, tensors
+
+_QUANTISERS = {"QuantizeLinear": QuantizeLinear_19, "DequantizeLinear": DequantizeLinear_19}
 
 
 class BatchNormalization(OpRun):
@@ -23,7 +27,11 @@ class BatchNormalization(OpRun):
 
 def evaluator_of(model: onnx.ModelProto) -> ReferenceEvaluator:
     opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
-    return ReferenceEvaluator(model, new_ops=[BatchNormalization] if 9 <= opset <= 13 else None)
+    mended: list[type[OpRun]] = [BatchNormalization] if 9 <= opset <= 13 else []
+    if opset < 19:  # It has these two only from opset 19, which added types and changed no result.
+        for name, later in _QUANTISERS.items():
+            mended.append(type(name, (later,), {"op_schema": onnx.defs.get_schema(name, 19)}))
+    return ReferenceEvaluator(model, new_ops=mended)
 
 
 def main() -> None:

@@ -38,7 +38,10 @@ def result(leak: Leak) -> LeakResult:
         growth.judge(leak.inferences, growth.INFERENCES),
         growth.judge(leak.loads, growth.LOADS),
     )
-    # Each cycle of loading also infers once.
+    # Each cycle of loading also infers once. So it can confirm a leak that too few inferences left open.
+    for signal, rate in inferences.unsettled.items():
+        if rate / 1.5 < loads.rates.get(signal, 0) <= 1.5 * rate:
+            inferences.rates[signal] = rate
     own = {
         signal: rate - inferences.rates.get(signal, 0)
         for signal, rate in loads.rates.items()

@@ -72,7 +72,7 @@ def _lines(path: str, input_: Input, where: str) -> NDArray[Any]:
     lines = [line for line in text.split("\n") if line.strip()]
     declared: list[int | str] = input_.declared if input_.declared is not None else [""]
     columns = declared[1] if len(declared) == 2 and isinstance(declared[1], int) else 1
-    rows = [line.split("\t") if columns > 1 else [line] for line in lines]
+    rows = [[cell.strip() for cell in (line.split("\t") if columns > 1 else [line])] for line in lines]
     if not rows or any(len(row) != columns for row in rows):
         expected = f"{columns} strings, separated by tabs" if columns > 1 else "one string"
         raise UserError(f"{where}: each line of {path} must hold {expected}.")

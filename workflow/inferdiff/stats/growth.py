@@ -37,6 +37,7 @@ class Growth(Struct):
     verdict: Literal["leak", "flat", "inconclusive"]
     rates: dict[str, float] = {}  # for each repeat, of the signals that go on growing
     detectable_bytes: float | None = None
+    unsettled: dict[str, float] = {}  # the same, of those that grew but may yet level off
 
 
 def _levels(points: list[tuple[int, int]], groups: int) -> list[tuple[float, float]]:
@@ -53,7 +54,7 @@ def judge(series: Series, rule: Rule) -> Growth:
         return Growth("inconclusive")
     total = series[-1][0]
     rates = {}
-    unsettled = False
+    unsettled = {}
     for signal, floor in _FLOORS.items():
         points = [(count, getattr(taken, signal)) for count, taken in series if getattr(taken, signal) is not None]
         late = [point for point in points if point[0] >= total / 2]
@@ -69,9 +70,9 @@ def judge(series: Series, rule: Rule) -> Growth:
         if sum(rising) >= 3 and slope > _slope(_levels(early, 2)) / 2 and total >= rule.to_call_a_leak:
             rates[signal] = slope
         else:
-            unsettled = True
+            unsettled[signal] = slope
     verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
-    return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2))
+    return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2), unsettled)
 
 
 def per_new_shape(series: Series) -> dict[str, float] | None:

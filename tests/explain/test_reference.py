@@ -1,0 +1,16 @@
+import numpy as np
+
+from inferdiff.explain.reference import evaluator_of
+from support.networks import network, node
+
+
+def test_batch_normalisation_of_opset_13_uses_its_stored_statistics():
+    statistics = {name: np.float32([value]) for name, value in (("g", 2), ("s", 1), ("m", 3), ("v", 4))}
+    model = network([node("BatchNormalization", ["x", *statistics], "y", epsilon=0.0)], {"x": [1, 1, 2]}, statistics)
+    assert evaluator_of(model).run(None, {"x": np.float32([[[5, 9]]])})[0].tolist() == [[[3, 7]]]
+
+
+def test_a_quantised_model_of_opset_13_runs():
+    nodes = [node("QuantizeLinear", ["x", "step", "zero"], "q"), node("DequantizeLinear", ["q", "step", "zero"], "y")]
+    model = network(nodes, {"x": [3]}, {"step": np.float32(0.5), "zero": np.uint8(2)})
+    assert evaluator_of(model).run(None, {"x": np.float32([-5, 0.6, 1.3])})[0].tolist() == [-1, 0.5, 1.5]
