@@ -68,7 +68,7 @@ def test_where_no_switch_helps_the_tried_ones_are_named(run):
 def test_a_release_that_corrects_a_wrong_result_has_improved(run):
     assert "1.10 is right" in run.finding("outputs", model="padded_pool", candidate="1.19")["notes"][0]
     assert run.finding("outputs", model="padded_pool", baseline="1.19")["verdict"] == "improved"
-    assert "Gone in 1.32" in run.last.stdout
+    assert "Gone in 1.32" in (run / "reports/report.html").read_text()
 
 
 def test_the_bisect_command_is_given_where_releases_were_skipped(run):
@@ -91,6 +91,7 @@ def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     assert work.finding("status")["layers"]
 
 
+@pytest.mark.slow
 def test_a_reproducer_shows_a_wrong_output_with_two_nodes_and_without_inferdiff(run):
     folder = Folder(run, run.finding("outputs", model="padded_pool", candidate="1.19"))
     assert "it reproduces, with the guilty nodes alone" in folder.said
@@ -107,12 +108,14 @@ def test_a_reproducer_shows_a_wrong_output_with_two_nodes_and_without_inferdiff(
     assert "/proc" not in folder.script
 
 
+@pytest.mark.slow
 def test_a_reproducer_shows_a_crash(run):
     folder = Folder(run, run.finding("status", model="mean_of_all", baseline="4.7"))
     assert ("signal 11" in folder.said, folder.operators) == (True, ["ReduceMean"])
     assert "### Steps to reproduce" in folder.issue
 
 
+@pytest.mark.slow
 def test_random_weights_leave_nothing_of_the_users_even_from_an_earlier_reproducer(run):
     finding = run.finding("status", model="normalised_product", candidate="1.19")
     earlier = run / "reproducers" / finding["id"]
@@ -139,6 +142,7 @@ def test_bisect_names_the_release_and_leaves_the_report(run):
     assert (kept["model"], kept["last_good"], kept["first_bad"]) == ("mean_of_all", "4.7.0", "4.8.0")
 
 
+@pytest.mark.slow
 @pytest.mark.alone
 def test_a_slowdown_is_laid_at_its_layer_and_its_reproducer_shows_it(work):
     frameworks = {"opencv": ["4.8", "4.9"]}

@@ -68,7 +68,7 @@ def test_small_scores_beside_large_coordinates_and_a_late_step_are_reproduced(ru
 def test_a_crash_on_import_needs_no_model_and_a_late_one_runs_long_enough(work):
     versions = ["1.19", crashing("late", 200), crashing("early", 0)]
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["outputs", "leak"])
-    work.update(leak={"budget_s": 2}).snakemake()
+    work.snakemake()
     late, early = (Folder(work, work.finding("status", baseline="1.19", candidate=name)) for name in ("late", "early"))
     assert "signal 11" in late.said
     assert "feeds * 300" in late.script

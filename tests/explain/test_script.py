@@ -1,12 +1,17 @@
-"""The comparison that a reproducer carries."""
+"""A reproducer's script, and the comparison that it carries."""
 
 import ast
+from typing import get_args
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inferdiff.explain.rendering import render
 from inferdiff.explain.script import differences_module
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.names import Aspect
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import tensors
 
@@ -46,3 +51,26 @@ def test_strings_and_later_inferences_are_compared(tmp_path):
     script["save"]([ham, spam], tmp_path / "expected.npz")
     assert script["find"]([ham, spam], tmp_path / "expected.npz") is None
     assert script["find"]([ham, ham], tmp_path / "expected.npz") == "DIFFERS: output y differs, in inference 2"
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_every_kind_of_script_is_valid_and_only_memory_needs_linux(framework):
+    known, name = FRAMEWORKS[framework], 'it\'s "x"\n'
+    model = {"format": "onnx", "files": ["model.onnx"], "outputs": [name], "plain_outputs": False, "feeds": 2}
+    model |= {"shapes": {name: [1, -1, 3]}, "strings": True, "sequences": [name], "batched": [True] * 2}
+    switches = {switch: values.tries[0] for switch, values in known.switches.items()}
+    plain = {"target": "cpu", "cuda": False, "threads": 1, "switches": {}, "lines": {}, "options": {}}
+    plain |= {"ignored": "", "files": {}, "variables": {}}
+    other = plain | {"target": known.targets[1], "cuda": "cuda" in known.targets, "variables": {"A": name}}
+    other |= {"switches": switches, "lines": {key: known.switch_line(key, value) for key, value in switches.items()}}
+    for kind in (*get_args(Aspect), "import"):
+        for unit, each, count in (("bytes", "inference", 1), ("descriptors", "load", 3)):
+            source = render(
+                "reproduce.py.jinja",
+                **{"framework": framework, "module": known.module, "before_import": known.before_import},
+                **{"model": model, "sides": {"baseline": plain, "candidate": other}, "kind": kind},
+                **{"repeats": count, "loads_count": count, "batch": count, "pause_s": count - 1},
+                leak={"unit": unit, "each": each},
+            )
+            ast.parse(source, feature_version=(3, 7))
+            assert ("/proc" in source) == (kind in ("peak_memory", "leak"))
