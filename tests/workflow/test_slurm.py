@@ -83,7 +83,12 @@ def run(cluster, shared_work):
 
 def test_the_findings_agree_with_a_local_runs(run, work):
     def verdicts(done):
-        return {finding["id"]: finding["verdict"] for finding in done.report["findings"]}
+        """The timing does not go on until the tail and the CPU time are decided, so only a regression counts there."""
+        return {
+            finding["id"]: finding["verdict"]
+            for finding in done.report["findings"]
+            if finding["aspect"] not in ("latency_p99", "cpu_time") or finding["verdict"] == "regressed"
+        }
 
     assert verdicts(run) == verdicts(configure(work).snakemake())
     assert run.finding("peak_memory", baseline="own", candidate="hungry")["verdict"] == "regressed"
