@@ -59,7 +59,9 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
         first, last = series[0][1], series[-1][1]
         grown = max(last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
         held = max(last.descriptors - first.descriptors, last.threads - first.threads)
-        if elapsed > budget_s or held > _ENOUGH_DESCRIPTORS:
+        # A series that is a few points short of any verdict may take up to twice its time.
+        nearly_enough = len(series) < growth.LEAST_POINTS < len(series) * 2 * budget_s / elapsed
+        if (elapsed > budget_s and not nearly_enough) or held > _ENOUGH_DESCRIPTORS:
             return series
         if count >= rule.to_call_a_leak and grown > _ENOUGH_GROWTH and growth.judge(series, rule).verdict == "leak":
             return series

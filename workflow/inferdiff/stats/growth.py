@@ -18,7 +18,7 @@ _FLOORS = {
     "threads": 3,
     "descriptors": 3,
 }
-_LEAST_POINTS = 10
+LEAST_POINTS = 10
 _LEAST_STEPS = 5
 
 
@@ -50,7 +50,7 @@ def _slope(levels: list[tuple[float, float]]) -> float:
 
 
 def judge(series: Series, rule: Rule) -> Growth:
-    if len(series) < _LEAST_POINTS:
+    if len(series) < LEAST_POINTS:
         return Growth("inconclusive")
     total = series[-1][0]
     rates = {}
