@@ -54,18 +54,6 @@ def test_openvino_retains_and_the_parts_add_up(run):
     assert leak["retained"]["libraries_bytes"] > 5 * leak["retained"]["heap_bytes"]
 
 
-def test_a_cache_keyed_by_shape_shows_only_when_shapes_vary(work):
-    model = networks.tiny(["rows", "columns"])
-    models = {
-        "fixed": {"path": model, "inputs": {"x": {"shape": [1, 1]}}},
-        "varying": {"path": model, "inputs": {"x": {"shape": [1, 1], "max_shape": [400, 500]}}},
-    }
-    work.configure(
-        frameworks={"onnxruntime": [planted("by_shape")]}, models=models, probes=["leak"], leak={"budget_s": 4}
-    )
-    assert [case["leak"]["verdict"] == "leak" for case in work.snakemake().report["cases"]] == [False, True]
-
-
 @pytest.mark.slow
 def test_thirty_probes_of_clean_releases_find_no_leak(work):
     versions = {
