@@ -85,6 +85,7 @@ def test_a_job_that_was_preempted_and_not_requeued_has_failed(cluster, work):
         assert f"job {number} ended as PREEMPTED" in error(process, work)
 
 
+@pytest.mark.slow
 def test_a_job_that_sacct_calls_cancelled_by_a_user_has_failed(cluster, work):
     answers = cluster.with_accounting(cluster.adopt(work))
     with submitted(work, "--slurm-status-command", "sacct") as process:

@@ -126,7 +126,7 @@ def test_cuda_jobs_ask_for_one_card_of_a_type_with_a_hyphen_and_decide_on_the_no
     ("command", "number"),
     [
         pytest.param(SNAKEMAKE, signal.SIGTERM, id="snakemake-TERM"),
-        pytest.param(INFERDIFF, signal.SIGHUP, id="inferdiff-HUP"),
+        pytest.param(INFERDIFF, signal.SIGHUP, id="inferdiff-HUP", marks=pytest.mark.slow),
         pytest.param(SNAKEMAKE, signal.SIGHUP, id="snakemake-HUP", marks=pytest.mark.slow),
         pytest.param(SNAKEMAKE, signal.SIGINT, id="snakemake-INT", marks=pytest.mark.slow),
         pytest.param(INFERDIFF, signal.SIGTERM, id="inferdiff-TERM", marks=pytest.mark.slow),
