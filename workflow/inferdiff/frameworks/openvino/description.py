@@ -34,5 +34,5 @@ FRAMEWORK = Framework(
     stand_by="2024.6",
     layer_decorations=(r"(/WithoutBiases|/fused_\w+)$",),
     left_out=("openvino-telemetry",),
-    undeclared={"2022.2": (), "2022.1": ("setuptools<80",)},  # it imports pkg_resources
+    undeclared={"2022.3": (), "2022.1": ("setuptools<80",)},  # 2022.1 and 2022.2 import pkg_resources
 )
