@@ -7,6 +7,7 @@ import os
 import re
 import select
 import signal
+import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
@@ -67,6 +68,7 @@ class ProbeProcess:
         small_pages: bool = False,
         watch_card: bool = False,
         fork: bool | workers.Worker = False,
+        take_over: workers.Worker | None = None,
     ) -> None:
         """A fork is for all but memory, load time and first inference, which need a fresh process."""
         if launch.unavailable:
@@ -85,11 +87,13 @@ class ProbeProcess:
         (their_commands, self.commands), (self.answers, their_answers) = os.pipe(), os.pipe()
         theirs = (their_commands, their_answers)
         with self.output.open("ab") as output:
-            self.process = (
-                workers.Fork(worker, theirs, output.fileno())
-                if worker and worker.is_ready()
-                else workers.fresh(launch.python, variables, theirs, output.fileno(), small_pages)
-            )
+            self.process: subprocess.Popen[bytes] | workers.Fork
+            if worker and worker.is_ready():
+                self.process = workers.Fork(worker, theirs, output.fileno())
+            elif take_over and take_over.is_ready():
+                self.process = take_over.hand_over(theirs, output.fileno())
+            else:
+                self.process = workers.fresh(launch.python, variables, theirs, output.fileno(), small_pages)
         for descriptor in theirs:
             os.close(descriptor)
         self.started = time.monotonic()

@@ -34,6 +34,7 @@ _PILOT_INFERENCES = 64  # the first round looks for a long warm-up, and for a de
 _PILOT_S = 0.7  # for each version
 _FORKS_OF_ONE_WORKER = 12  # forks share their libraries' addresses, so the worker is replaced
 _SAMPLING_OVER_IMPORT = 6
+_SAME_CORES_S = 3  # finding the idlest takes 40 ms
 _WORTH_PRIMING = 8 * machine.MIB
 _QUIET_POLL_S = 0.25  # each look at a probe takes a core from it
 
@@ -78,6 +79,7 @@ class Session:
         self.workers_since = 0.0  # the sampling time at which they started
         self.import_s = self.setup_s = self.sampling_s = 0.0
         self.cores: list[int] = []
+        self.cores_until = 0.0
         self.live: dict[str, ProbeProcess] = {}
         self.round: Round = {}
         self.place = 0  # in the sequence of samples
@@ -124,7 +126,13 @@ class Session:
             for label in missing:
                 self.workers[label].is_ready()
             self.import_s = time.monotonic() - started
-            self.cores = machine.idlest_cores(self.threads)
+
+    def _process(self, label: str, fresh: bool) -> ProbeProcess:
+        """A worker that has not forked yet is a fresh process, so one import serves as both."""
+        launch, worker = self.launches[label], self.workers.get(label)
+        if worker and not fresh:
+            return ProbeProcess(launch, fork=worker)
+        return ProbeProcess(launch, take_over=worker if worker and not (worker.forks or worker.successor) else None)
 
     def _start(self, labels: list[str], fresh: bool) -> None:
         """Imports run side by side, as they are not timed. Then each process moves to the same cores."""
@@ -132,14 +140,14 @@ class Session:
         for at in range(0, len(labels), width):
             for label in labels[at : at + width]:
                 with self.guarded(label):
-                    self.live[label] = ProbeProcess(self.launches[label], fork=not fresh and self.workers[label])
+                    self.live[label] = self._process(label, fresh)
             for label in filter(self.live.__contains__, labels[at : at + width]):
                 with self.guarded(label):
                     self.live[label].ready()
                     self.live[label].call("scatter")
                     self.live[label].pause()
-        if fresh:
-            self.cores = machine.idlest_cores(self.threads)
+        if fresh or time.monotonic() > self.cores_until:
+            self.cores, self.cores_until = machine.idlest_cores(self.threads), time.monotonic() + _SAME_CORES_S
         for probe in self.live.values():
             probe.confine(self.cores)
 
@@ -241,7 +249,7 @@ class Session:
         order = random.sample(list(request.steady), len(request.steady))
         # Beside a slow model's round, an import costs next to nothing.
         fresh = request.fresh or self.on_card or max(self.latency_s.get(label, 0) for label in order) > 5 * SLOW_S
-        if not fresh:
+        if not fresh or (is_first and not self.on_card):
             self._renew_workers(order)
         place = random.randrange(self.sequence_length)
         for group in [order] if self.schedule == "inferences" else [[label] for label in order]:

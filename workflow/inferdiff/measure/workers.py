@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import select
+import signal
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ _BOOT = (
 )
 _PROBE = "from inferdiff.worker.main import serve; serve(*map(int, sys.argv[2:]))"
 _WORKER = "from inferdiff.worker.serve import warm; warm(int(sys.argv[2]), sys.argv[3])"
+_PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_THP_DISABLE = 41
 
 
@@ -66,6 +68,7 @@ class Worker:
             self.process = _start(python, variables, [_WORKER, framework], [theirs.fileno()], subprocess.DEVNULL)
         self.imported: bool | None = None
         self.forks = 0
+        self.successor: int | None = None
 
     def is_ready(self) -> bool:
         """False where the import failed. A fresh process then finds out why."""
@@ -81,10 +84,19 @@ class Worker:
                 return answer.decode()
         raise UserError("a worker was stopped from outside. Run again.")
 
+    def hand_over(self, pipes: Sequence[int], output: int) -> "subprocess.Popen[bytes]":
+        """Returns the process that did the import, as a fresh probe. Its child goes on as the worker."""
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that the child becomes ours to wait for
+        self.successor = int(self.ask("hand over", [*pipes, output]))
+        return self.process
+
     def close(self) -> None:
         self.control.close()
         self.process.kill()
         self.process.wait()
+        if self.successor:
+            os.kill(self.successor, signal.SIGKILL)
+            os.waitpid(self.successor, 0)
 
 
 class Fork:

@@ -19,7 +19,8 @@ _PIPES = 3  # commands, answers, and the file for what the framework prints
 
 
 def _become_probe(commands: int, answers: int, output: int) -> None:
-    os.setsid()
+    if os.getsid(0) != os.getpid():
+        os.setsid()
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -38,7 +39,7 @@ def warm(control_fd: int, framework: str) -> None:
         request, attached, _, _ = control.recvmsg(64, socket.CMSG_LEN(_PIPES * array.array("i").itemsize))
         if not request:
             os._exit(0)
-        if request != b"fork":
+        if request not in (b"fork", b"hand over"):
             pid, flags = map(int, request.split())
             ended, status = os.waitpid(pid, flags)
             code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
@@ -46,12 +47,15 @@ def warm(control_fd: int, framework: str) -> None:
             continue
         descriptors = array.array("i", attached[0][2])
         pid = os.fork()
-        if pid == 0:
+        # In a hand-over the two swap roles: this process becomes the probe, and its child goes on as the worker.
+        if (pid == 0) == (request == b"fork"):
             try:
                 control.close()
                 _become_probe(*descriptors)
             finally:
                 os._exit(1)
+        if pid == 0:
+            os.setsid()
         for descriptor in descriptors:
             os.close(descriptor)
-        control.send(str(pid).encode())
+        control.send(str(pid or os.getpid()).encode())
