@@ -71,11 +71,13 @@ def neighbour(busy):
             process.wait()
 
 
-def model(size):
+def model(size, release):
     if size == "0.1 ms":
         return networks.convolutions(2, side=24, channels=16)
-    layers = len(setting.ten_ms_model().graph.node)
-    return setting.ten_ms_model() if size == "10 ms" else networks.convolutions(layers * 30 // 4, side=112, channels=64)
+    layers = len(setting.ten_ms_model().graph.node) / (3 if release == "4.5.5" else 1)  # it has no Winograd
+    if size == "10 ms":
+        return networks.convolutions(max(round(layers), 1), side=56, channels=64)
+    return networks.convolutions(round(layers * 30 / 4), side=112, channels=64)
 
 
 def trials(folder, row, release, scale):
@@ -86,7 +88,7 @@ def trials(folder, row, release, scale):
     count = max(round(row.trials * scale), 1)
     work = Workdir(folder).configure(
         frameworks={framework: versions},
-        models={f"{size} {number}": model(size) for size in row.sizes for number in range(count)},
+        models={f"{size} {number}": model(size, version) for size in row.sizes for number in range(count)},
         probes=["latency"],
         threads=row.threads,
         tolerance={"latency": row.tolerance},

@@ -6,7 +6,7 @@ frameworks: # oldest first; the first is the baseline
   onnxruntime: [1.10, 1.19, 1.32]
   openvino: [2024.0, 2024.4, 2024.6]
 
-models: # the short budgets and lists of probes keep the run under ten minutes on two cores
+models: # the short budgets and lists of probes keep the run to a few minutes on two cores
   yolov3:
     builtin: yolov3
     probes: [outputs, memory, latency, layers]

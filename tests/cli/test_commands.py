@@ -76,7 +76,7 @@ def test_compare_takes_shapes_files_threads_and_a_python_and_prints_a_table(work
 
 def test_init_writes_a_config_that_plans_and_never_overwrites_one(work):
     work.inferdiff("init", "new")
-    assert "timing" in work.inferdiff("run", "-d", "new", "-n").stdout
+    assert "rule latency" in work.inferdiff("run", "-d", "new", "-n").stdout
     assert not (work / "new/results").exists()
     assert "is there already" in work.inferdiff("init", "new", expect=[2]).stderr
 

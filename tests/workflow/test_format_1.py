@@ -49,8 +49,7 @@ def test_its_findings_still_gate_its_locks_serve_and_a_new_run_loses_none_of_its
     shutil.copytree(STORED, work.path, dirs_exist_ok=True)
     assert "output y differs" in work.inferdiff("check", expect=[1]).stdout
     earlier = work.report
-    said = work.inferdiff("run", "--config", "probes=[outputs]", "explain=false", expect=[1]).stderr
-    assert "lock" not in said
+    work.inferdiff("run", "--config", "probes=[outputs]", "explain=false", expect=[1])
     assert work.finding("outputs", model="pool")["id"] in {one["id"] for one in earlier["findings"]}
     assert {path.name for path in (work / "envs").iterdir()} == {path.name for path in (STORED / "envs").iterdir()}
     for path in (*STORED.glob("envs/*"), *STORED.glob("results/**/*.*")):

@@ -124,7 +124,7 @@ def hold(folder: Path) -> BinaryIO | None:
     except OSError:  # a cache that we cannot write to is one that we cannot clean either
         return None
     fcntl.flock(file, fcntl.LOCK_SH)
-    return file
+    return file if os.fstat(file.fileno()).st_nlink else hold.__wrapped__(folder)  # `clean` removed it meanwhile
 
 
 def build_once(folder: Path, build: Callable[[Path], None], sealed: bool = False) -> Path:

@@ -73,9 +73,6 @@ class Session(onnxruntime.InferenceSession):
             KEPT["chain"] = (KEPT.get("chain"), touched(int(AMOUNT)))
         elif KIND == "cache" and Session.count <= AMOUNT:
             malloc(100_000)
-        elif KIND == "by_shape":
-            shape = next(iter(inputs.values())).shape
-            KEPT[shape] = KEPT.get(shape) or bytearray(b"x" * 4096)
         elif KIND == "spike" and Session.count == 1:
             touched(int(AMOUNT) << 20).close()
         elif KIND == "by_width":

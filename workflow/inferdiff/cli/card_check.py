@@ -104,7 +104,7 @@ def _timing(card: Card, warnings: list[str]) -> Iterator[Row]:
     launches = {label: launch_of(card, seconds=seconds) for label, seconds in lengths.items()}
     for launch in launches.values():
         launch.in_effect.cpu_layers = []  # placement has its own rows
-    timing = latency.contest(
+    timing = latency.sample(
         launches["baseline"].context,
         launches,
         lambda rounds, alive, left: dict.fromkeys(alive, True) if len(rounds) < _ROUNDS else {},

@@ -79,6 +79,7 @@ def _remove_unless_used(folder: Path) -> bool:
             return False
         (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
         shutil.rmtree(folder, ignore_errors=True)
+        os.unlink(file.name)
     return True
 
 

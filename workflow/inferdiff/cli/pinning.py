@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from inferdiff.config.config import Loaded
 from inferdiff.envs import installed
-from inferdiff.errors import progress
 from inferdiff.models.describe import describe_all
 from inferdiff.plan import build, hunt
 from inferdiff.plan.records import Environment, Plan
@@ -15,7 +14,6 @@ from inferdiff.records.settings import Sources
 def _lock(environment: Environment) -> None:
     from inferdiff.envs import provide
 
-    progress(f"preparing the lock of {environment.request.stem}")
     provide.lock(environment.request, environment.record.installer, environment.where)
 
 

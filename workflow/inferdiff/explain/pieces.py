@@ -71,7 +71,7 @@ def times_s(
     """Both versions' figures from one round of timing, in which they take turns."""
     launches = {"baseline": on(sides[0], piece), "candidate": on(sides[1], piece)}
     wanted = dict.fromkeys(launches, aspect not in ("load_time", "first_inference"))
-    timing = latency.contest(
+    timing = latency.sample(
         sides[0].context, launches, lambda rounds, *_: {} if rounds else wanted, _ROUND_S, pause_s=pause_s
     )
     found = sequential.estimate(timing.rounds, "baseline", "candidate", aspect)

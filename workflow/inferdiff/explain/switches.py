@@ -187,7 +187,7 @@ class _Trials:
             return dict.fromkeys(alive, not only_startup or rounds_left > 0)
 
         # Recovered time needs an interval, whatever the budget. A cost can do with an estimate.
-        self.result.timing = timing = latency.contest(
+        self.result.timing = timing = latency.sample(
             self.context,
             references | launches,
             policy,

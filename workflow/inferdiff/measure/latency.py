@@ -34,7 +34,7 @@ def _resume(session: Session, stored: Timing) -> None:
         session.latency_s |= {label: sequential.seconds(one, "latency") for label, one in round_.items() if one.turns_s}
 
 
-def _sample(
+def _run_rounds(
     context: JobContext,
     session: Session,
     next_round: Callable[[Timing], Request | None],
@@ -75,7 +75,7 @@ def _sample(
     return timing
 
 
-def contest(
+def sample(
     context: JobContext,
     launches: dict[str, Launch],
     policy: Policy,
@@ -93,7 +93,7 @@ def contest(
         spent = len(timing.rounds) >= least_rounds and timing.wall_s + timing.round_s * len(wanted) / 2 > budget_s
         return Request(wanted, fresh=fresh or not timing.rounds) if wanted and not spent else None
 
-    return _sample(context, Session(launches, pause_s), next_round, budget_s)
+    return _run_rounds(context, Session(launches, pause_s), next_round, budget_s)
 
 
 def run(context: JobContext, planned: PlannedTask, stored: object = None) -> Timing:
@@ -103,6 +103,8 @@ def run(context: JobContext, planned: PlannedTask, stored: object = None) -> Tim
     earlier = None
     if isinstance(stored, Timing) and all(results.holds(one, context.limits) for one in stored.versions.values()):
         _resume(session, earlier := stored)
-    timing = _sample(context, session, lambda timing: stopping.next_round(timing, planned), planned.budget_s, earlier)
+    timing = _run_rounds(
+        context, session, lambda timing: stopping.next_round(timing, planned), planned.budget_s, earlier
+    )
     timing.finished_for = stopping.effort(planned)
     return timing

@@ -49,7 +49,7 @@ def warm_up(process: Process) -> tuple[int, int]:
         seen = len(process.warm_up_s) + sum(len(turn) + 1 for turn in process.turns_s[:first])
     else:
         seen = next((at for at, sample in enumerate(process.warm_up_s) if sample <= steady), len(process.warm_up_s))
-    return first, math.ceil(1.2 * seen) + 1
+    return first, math.ceil(1.2 * seen) + 1 if seen > 1 else 1
 
 
 def steady_samples(process: Process) -> list[float]:
