@@ -13,7 +13,7 @@ models: # the short budgets and lists of probes keep the run to a few minutes on
     timing: {budget_s: 130}
   prelu:
     builtin: prelu
-    timing: {budget_s: 25}
+    timing: {budget_s: 45}
   prelu_flat:
     builtin: prelu_flat
     probes: [outputs]
@@ -21,9 +21,9 @@ models: # the short budgets and lists of probes keep the run to a few minutes on
     builtin: reducemean
     frameworks: [onnxruntime]
     probes: [outputs, memory, latency]
-    timing: {budget_s: 8}
+    timing: {budget_s: 20}
   classifier:
     builtin: classifier
     targets: [cpu, auto]
     probes: [outputs, memory, leak, latency]
-    timing: {budget_s: 10}
+    timing: {budget_s: 20}

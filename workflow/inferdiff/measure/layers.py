@@ -5,13 +5,15 @@ from inferdiff.measure.process import ProbeProcess
 from inferdiff.records.measurement import Layer, Layers
 
 _WARM_UP = 2
+_LEAST_RUNS = 3
 
 
 def measure(launch: Launch, result: Layers) -> None:
     with ProbeProcess(launch, fork=True) as probe:
         probe.ready()
         probe.call("load", profile=True)
-        runs = probe.call("profile", least=_WARM_UP + 3, most=_WARM_UP + 24, seconds=1)[_WARM_UP:]
+        runs = probe.call("profile", least=1 + _LEAST_RUNS, most=_WARM_UP + 24, seconds=1)
+    runs = runs[min(_WARM_UP, len(runs) - _LEAST_RUNS) :]  # a slow model warms up in its first inference
     layers: dict[str, Layer] = {}
     for index, run in enumerate(runs):
         for name, operator, seconds in run:  # a layer inside a loop appears many times

@@ -210,7 +210,9 @@ class Session:
         cheap_s = SLOW_S if self.threads > 1 or self.on_card else _CHEAP_REFILL_S
         refill = int(min(self.latency_s[label] for label in self.live) < cheap_s and not self.pause_s)
         self.place = (self.place + refill) % self.sequence_length
-        for label in random.sample(list(self.live), len(self.live)):
+        # The versions of one framework stay together, so that their turns lie close in time.
+        places = {self.launches[label].subject.framework: random.random() for label in self.live}
+        for label in sorted(self.live, key=lambda one: (places[self.launches[one].subject.framework], random.random())):
             with self.guarded(label):
                 self._turn(label, counts[label], refill)
         self.place = (self.place + min(counts.values())) % self.sequence_length
@@ -224,9 +226,9 @@ class Session:
         inferences = min(sum(map(len, self.round[label].turns_s)) for label in self.live)
         if request.long and inferences < 1.1 * sequential.TAIL_BLOCK:
             return False
-        if is_first and inferences < _PILOT_INFERENCES and elapsed_s < _PILOT_S * len(self.live):
+        if is_first and inferences < _PILOT_INFERENCES and elapsed_s < min(_PILOT_S * len(self.live), left_s / 8):
             return False
-        return is_first or elapsed_s > min(_SAMPLING_OVER_SETUP * self.setup_s, left_s / 8)
+        return is_first or elapsed_s > min(_SAMPLING_OVER_SETUP * self.setup_s, left_s / 10)
 
     def _take_turns(self, request: Request, is_first: bool, deadline: float) -> None:
         started, cycles = time.monotonic(), 0
@@ -241,8 +243,10 @@ class Session:
             process = self.round[label]
             process.major_faults += probe.major_faults()
             self.latency_s[label] = sequential.seconds(process, "latency")
+            slow = self.latency_s[label] > SLOW_S
             if not process.mixed:  # a large input would look like a slow start
-                process.steady_from, self.warm_up[label] = sequential.warm_up(process)
+                process.steady_from, self.warm_up[label] = sequential.warm_up(process, is_first or slow)
+                process.steady_from = min(process.steady_from, 1) if slow else process.steady_from
 
     def run(self, request: Request, is_first: bool, deadline: float) -> Round:
         self.round = {}

@@ -12,6 +12,7 @@ from inferdiff.records.names import Verdict
 Interval = tuple[float, float]
 _MIXTURE = 0.1  # tunes the confidence sequence to be narrowest at about ten rounds
 _LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
+_ONE_OUTLIER_IN = 10  # rounds, at each end: a neighbour can spoil a whole round
 _WIDEST = 20
 
 
@@ -46,14 +47,19 @@ def _standard_error(logs: Sequence[float]) -> float:
 def sequence(logs: Sequence[float], risk: float) -> Interval | None:
     """Of a ratio, from its logarithms: the mixture confidence sequence for the t statistic (arXiv 2310.03722).
 
-    The chance that it misses at any number of values is at most `risk`. With too few values there is none.
+    It is meant to miss, at any number of values, with a chance of at most `risk`. With too few values there is none.
     """
-    count = len(logs)
+    outer = len(logs) // _ONE_OUTLIER_IN
+    inner = sorted(logs)[outer : len(logs) - outer]
+    count = len(inner)
     shrunk = _MIXTURE / (count + _MIXTURE)
     bound = (risk**2 * shrunk) ** (-1 / max(count, 1))
     if count < 2 or bound * shrunk >= 1:
         return None
-    return _around(fmean(logs), math.sqrt((count - 1) * (bound - 1) / (1 - bound * shrunk)) * _standard_error(logs))
+    # Yuen's standard error of a trimmed mean: the outer values count as the nearest inner one.
+    spread = math.sqrt(_squares([inner[0]] * outer + inner + [inner[-1]] * outer) / (count - 1))
+    error = max(spread, _LEAST_SPREAD) / math.sqrt(count)
+    return _around(fmean(inner), math.sqrt((count - 1) * (bound - 1) / (1 - bound * shrunk)) * error)
 
 
 def fixed(logs: Sequence[float], risk: float) -> Interval | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from statistics import fmean, median, variance
 from typing import Literal
 
@@ -40,11 +41,14 @@ class Judgement(Struct):
         return self.no_worse or self.verdict == "regressed"
 
 
-def warm_up(process: Process) -> tuple[int, int]:
-    """The first steady turn, and how many inferences the next process should run before its turns."""
+def warm_up(process: Process, in_turns: bool = True) -> tuple[int, int]:
+    """The first steady turn, and how many inferences the next process should run before its turns.
+
+    Only a long round can show a warm-up `in_turns`. In a short one, a slow moment of the machine looks the same.
+    """
     turns = [median(turn) for turn in process.turns_s]
     steady = 1.15 * median(turns[len(turns) * 3 // 4 :])
-    first = next((at for at in range(len(turns)) if median(turns[at : at + 3]) <= steady), 0)
+    first = next((at for at in range(len(turns)) if median(turns[at : at + 3]) <= steady), 0) * in_turns
     if first > 1:
         seen = len(process.warm_up_s) + sum(len(turn) + 1 for turn in process.turns_s[:first])
     else:
@@ -111,14 +115,25 @@ def tail_blocks(processes: list[_Pair]) -> Iterator[tuple[float, float]]:
             own, other = [], []
 
 
-def _from_turns(processes: list[_Pair], logs: list[float], risk: float) -> Interval | None:
-    """A slow model has too few rounds to show their spread, so its turns stand in for them."""
+def _within(processes: list[_Pair]) -> tuple[float, int]:
+    """The variance of one cycle's ratio around that of its round, and its degrees of freedom."""
     rounds = [[math.log(after / before) for before, after in _cycles(a, b)] for a, b in processes]
     freedom = sum(len(cycles) - 1 for cycles in rounds)
-    if freedom < 3:
+    return sum((len(cycles) - 1) * variance(cycles) for cycles in rounds if len(cycles) > 1) / max(freedom, 1), freedom
+
+
+def _from_turns(rounds: list[Round], processes: list[_Pair], logs: list[float], risk: float) -> Interval | None:
+    """A slow model has too few rounds to show their spread, so its turns stand in for them.
+
+    The turns of the other versions add to what is known of their spread, but never make it smaller.
+    """
+    timed = ([process for process in round_.values() if process.turns_s] for round_ in rounds)
+    pooled, pooled_freedom = _within([pair for members in timed for pair in pairwise(members)])
+    own, own_freedom = _within(processes)
+    if not own_freedom or max(own_freedom, pooled_freedom) < 3:
         return None
-    within = sum((len(cycles) - 1) * variance(cycles) for cycles in rounds if len(cycles) > 1) / freedom
-    of_turns = max(within * fmean(1 / len(cycles) for cycles in rounds), 1e-9)
+    within, freedom = max(own, pooled), max(own_freedom, pooled_freedom)
+    of_turns = max(within * fmean(1 / len(_cycles(*pair)) for pair in processes), 1e-9)
     total = of_turns + _BETWEEN_PROCESSES**2
     prior_freedom = min(freedom * (total / of_turns) ** 2, _MOST_PRIOR_FREEDOM)  # Satterthwaite's
     return intervals.with_prior(logs, total, prior_freedom, risk)
@@ -144,12 +159,13 @@ def estimate(
     logs = [_latency_log(*pair) for pair in processes] if aspect == "latency" else [math.log(b / a) for a, b in figures]
     typical = median(before for before, _ in figures)
     if aspect == "latency" and max(typical, typical * math.exp(fmean(logs))) > SLOW_S:
-        interval = _from_turns(processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
+        interval = _from_turns(rounds, processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
     elif fixed_risk:
         interval = intervals.fixed(logs, fixed_risk)
     else:
         interval = intervals.sequence(logs, risk)
-    return Estimate(math.exp(fmean(logs)), interval, typical, len(logs))
+    ratio = math.sqrt(interval[0] * interval[1]) if interval else math.exp(fmean(logs))
+    return Estimate(ratio, interval, typical, len(logs))
 
 
 def limits(aspect: TimeAspect, tolerance: Tolerance) -> tuple[float, float]:

@@ -14,8 +14,8 @@ from inferdiff.stats import sequential
 from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
 
 _ROUNDS_WITHOUT_COMPARISON = 3
-_PLENTY_OF_ROUNDS = 20  # with fewer left in the budget, the gated comparisons get all of them
-_UNGATED_STARTUP_SHARE = 1 / 3  # of the budget
+_PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, the gated comparisons get all of them
+_UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
 
 
@@ -44,8 +44,10 @@ def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: flo
 
 def _can_be_decided(found: Judgement | None, rounds_left: float) -> bool:
     """Whether the interval, which narrows with the root of the rounds, can get clear of a limit in time."""
-    if found is None or found.estimate.interval is None or found.estimate.count < 2 * sequential.LEAST_ROUNDS:
+    if found is None or found.estimate.interval is None:
         return True
+    if found.estimate.count < 2 * sequential.LEAST_ROUNDS and rounds_left > _PLENTY_OF_ROUNDS:
+        return True  # at first it narrows much faster
     ratio, count = found.estimate.ratio, found.estimate.count
     half = math.log(found.estimate.interval[1] / ratio)
     needed = max(abs(math.log(ratio)), math.log(found.allowed[1]))
@@ -76,7 +78,10 @@ class _Needs:
         return sum(sequential.seconds(process, "latency") for process in processes[0]) if processes else math.inf
 
     def rank(self, comparison: Comparison, aspect: TimeAspect) -> int | None:
-        """0 where the exit code waits for it, 1 where it would be good to know, None where it needs no more."""
+        """0 where the exit code waits for it, 1 where it would be good to know, and None where it needs no more.
+
+        A tail or a start-up time that is not required gets 2, since its rounds cost far more than the others.
+        """
         pair = (comparison.baseline, comparison.candidate)
         found = sequential.judge(self.timing.rounds, *pair, aspect, self.planned.tolerance, self.planned.risk)
         if found and found.decided:
@@ -87,7 +92,7 @@ class _Needs:
             return 0
         if not self._is_wanted(comparison, aspect, found):
             return None
-        return int(aspect not in comparison.gated)
+        return 2 if aspect in ("latency_p99", *STARTUP) else int(aspect not in comparison.gated)
 
 
 def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
@@ -98,7 +103,13 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     compared = [one for one in planned.comparisons if {one.baseline, one.candidate} <= set(alive)]
     ranked = [(needs.rank(one, aspect), one, aspect) for one, aspect in product(compared, TIME_ASPECTS)]
     open_ones = [entry for entry in ranked if entry[0] is not None]
-    if needs.rounds_left < _PLENTY_OF_ROUNDS:
+    # A gated tail goes before the comparisons that are not gated, once those have had half the budget.
+    costly = [entry for entry in open_ones if entry[0] == 2]
+    tails = [entry for entry in costly if entry[2] == "latency_p99"]
+    late = timing.wall_s > planned.budget_s / 2 and any("latency_p99" in entry[1].gated for entry in tails)
+    open_ones = [entry for entry in open_ones if entry[0] == 0 or (entry[0] == 1 and not late)] or tails or costly
+    versions = {label for _, comparison, _ in open_ones for label in (comparison.baseline, comparison.candidate)}
+    if needs.rounds_left * 2 < _PLENTY_OF_ROUNDS * len(versions):
         open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
     request = Request({})
     for _, comparison, aspect in open_ones:
