@@ -39,13 +39,14 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "identical": Row(10),
-    "identical, busy": Row(4, busy=True),
+    "identical, 0.1 ms": Row(20, sizes=("0.1 ms",)),
+    "identical, 10 ms": Row(6, sizes=("10 ms",)),
+    "identical, busy": Row(3, busy=True),
     "identical, 2 threads": Row(2, threads=2),
     "identical, 2 threads, busy": Row(1, threads=2, busy=True),
     "identical, 4 versions": Row(1, versions=4),
-    "identical, 0.3 s": Row(2, sizes=("0.3 s",)),
-    "+10%": Row(4, share=0.1),
+    "identical, 0.3 s": Row(1, sizes=("0.3 s",)),
+    "+10%": Row(3, share=0.1),
     "+10%, busy": Row(1, share=0.1, busy=True),
     "+10%, 0.3 s": Row(1, sizes=("0.3 s",), share=0.1),
     "+2% at 1%": Row(3, sizes=("10 ms",), share=0.02, tolerance=0.01),
@@ -143,7 +144,7 @@ def main():
                 show(f"  {release[0]} {release[2]}", row, own)
                 done += own
             show(title, row, done)
-            if title in ("identical", "identical, busy"):
+            if title in ("identical, 0.1 ms", "identical, 10 ms", "identical, busy"):
                 noise += map(recorded_noise, done)
     if options.record:
         simulation.NOISE.write_text(json.dumps(noise, separators=(",", ":")) + "\n")

@@ -59,6 +59,7 @@ def error(process, work):
     return line
 
 
+@pytest.mark.slow
 def test_a_job_that_aged_out_has_succeeded_only_if_it_wrote_its_result(forgetful_cluster, tmp_path):
     cluster = forgetful_cluster
     done, lost = (cluster.adopt(Workdir(tmp_path / name)) for name in ("done", "lost"))

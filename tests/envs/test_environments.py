@@ -78,13 +78,15 @@ def test_a_cache_that_a_node_cannot_see_is_a_clear_error(tmp_path, monkeypatch):
         provide.python(receipt, 1, on_node=True)
 
 
-def test_the_prepare_target_fills_a_cache_that_the_receipts_have_outlived(work, tmp_path):
+@pytest.mark.slow
+def test_the_prepare_target_fills_a_cache_that_the_install_records_have_outlived(work, tmp_path):
     work.configure(frameworks={"onnxruntime": ["1.19"]}, models={"m": networks.tiny()}).snakemake("prepare")
     work.env["INFERDIFF_CACHE"] = str(tmp_path / "other")
     work.snakemake("prepare")
     assert len(list(tmp_path.glob("other/envs/*/.complete"))) == 1
 
 
+@pytest.mark.slow
 def test_two_runs_share_an_empty_cache(tmp_path):
     runs = []
     for name in "ab":

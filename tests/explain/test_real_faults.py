@@ -76,6 +76,7 @@ def test_the_bisect_command_is_given_where_releases_were_skipped(run):
     assert command == "inferdiff bisect padded_pool onnxruntime 1.10.0 1.19.2 --aspect outputs"
 
 
+@pytest.mark.slow
 def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     frameworks = {"onnxruntime": ["1.10", "1.19"]}
     work.configure(frameworks=frameworks, models={"m": networks.normalised_product()}, probes=["outputs"], explain=True)
@@ -170,6 +171,7 @@ def test_a_real_leak_and_a_real_rise_in_memory_are_found(tmp_path):
     assert (finding["verdict"], finding["phase"]) == ("regressed", "load")
 
 
+@pytest.mark.slow
 def test_a_changed_shape_is_found_at_its_node(work):
     frameworks = {"openvino": ["2025.1", "2025.2"]}
     work.configure(

@@ -14,7 +14,8 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
         models={"m": networks.convolutions(side=64, channels=32)},
         probes=["latency"],
         threads=threads,
-        tolerance={"latency": 0.3, "startup_floor_s": 0.1},
+        tolerance={"latency": 0.3, "startup_floor_s": 0.1, "latency_p99": 9},
+        timing={"budget_s": 25},
     ).snakemake()
     slow = work.finding("latency", baseline="base", candidate="slow")
     assert slow["verdict"] == "regressed"

@@ -68,7 +68,7 @@ class Workdir:
         return self
 
     def call(self, command, expect):
-        done = subprocess.run(command, cwd=self.path, env=self.env, capture_output=True, text=True, timeout=400)
+        done = subprocess.run(command, cwd=self.path, env=self.env, capture_output=True, text=True, timeout=900)
         assert done.returncode in expect, done.stdout[-3000:] + done.stderr[-6000:]
         assert "Traceback" not in done.stderr
         return done

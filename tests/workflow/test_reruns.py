@@ -48,6 +48,7 @@ def test_a_deleted_result_is_measured_again_and_preparing_repeats_nothing(work):
     assert work.snakemake().ran == ["timing of a, cpu"]
 
 
+@pytest.mark.slow
 def test_another_directory_is_given_as_snakemake_users_expect(work):
     (work / "elsewhere.yaml").write_text("frameworks: {onnxruntime: [1.10]}\nmodels: {a: ../a.onnx}\nprobes: [outputs]")
     work.snakemake("--directory", "other", "--configfile", "elsewhere.yaml")
@@ -76,6 +77,7 @@ def test_a_changed_model_is_measured_again_even_with_its_old_size_and_time(work)
     assert work.snakemake().ran == [f"outputs of a on {OLD}", "timing of a, cpu"]
 
 
+@pytest.mark.slow
 def test_a_library_rebuilt_in_the_users_own_environment_is_measured_again(work):
     lock = find_lock(Request("onnxruntime", "release", "onnxruntime-1.10"))
     shutil.copytree(install.prefix_of(lock, "rattler"), work / "own", symlinks=True)
