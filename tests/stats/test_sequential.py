@@ -128,5 +128,12 @@ def test_delays_in_the_candidate_alone_ask_for_long_rounds(baseline_too, wanted)
     assert bool(request and request.long) == wanted
 
 
+def test_short_rounds_neither_hide_a_delay_nor_rule_one_out():
+    first = {"a": process(0, samples=[0.01] * 50), "b": process(0, samples=([0.01] * 24 + [0.11]) * 2)}
+    rounds = [first] + [dict.fromkeys("ab", process(0, samples=[0.01] * 10))] * 150
+    assert not sequential.judge(rounds, "a", "b", "latency_p99", Tolerance()).no_worse
+    assert stopping.next_round(timing("ab", rounds), effort(cpu_time=9)).long
+
+
 def test_each_version_meets_the_one_before_and_the_baseline():
     assert pairs("abcd") == [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d"), ("a", "d")]

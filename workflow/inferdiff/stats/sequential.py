@@ -149,6 +149,10 @@ def estimate(
 ) -> Estimate | None:
     """`fixed_risk` is for a number of rounds that was fixed ahead."""
     processes = shared(rounds, baseline, candidate, aspect)
+    if aspect == "latency_p99":
+        # A process that ends after a few inferences never reaches a delay in every so many.
+        long = [pair for pair in processes if min(len(steady_samples(process)) for process in pair) >= TAIL_BLOCK]
+        processes = long or processes
     figures = (
         list(tail_blocks(processes))
         if aspect == "latency_p99"
@@ -160,6 +164,8 @@ def estimate(
     typical = median(before for before, _ in figures)
     if aspect == "latency" and max(typical, typical * math.exp(fmean(logs))) > SLOW_S:
         interval = _from_turns(rounds, processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
+    elif aspect == "latency_p99" and not long:
+        interval = None
     elif fixed_risk:
         interval = intervals.fixed(logs, fixed_risk)
     else:

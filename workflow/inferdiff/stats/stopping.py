@@ -17,6 +17,7 @@ _ROUNDS_WITHOUT_COMPARISON = 3
 _PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, the gated comparisons get all of them
 _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
+_LONG = 50  # inferences in one process; shorter rounds would dilute a delay that they cannot reach
 
 
 class Request(Struct):
@@ -30,6 +31,7 @@ class Request(Struct):
 def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: float, floor_s: float) -> bool:
     """Whether over 1% of the candidate's inferences are slower than nearly all of the baseline's."""
     processes = sequential.shared(rounds, comparison.baseline, comparison.candidate, "latency_p99")
+    processes = processes[:1] + [pair for pair in processes[1:] if len(sequential.steady_samples(pair[1])) >= _LONG]
     own, other = ([sample for pair in processes for sample in sequential.steady_samples(pair[at])] for at in (0, 1))
     if min(len(own), len(other)) < 20:
         return False
