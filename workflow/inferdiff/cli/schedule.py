@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import msgspec
-
 from inferdiff import checksums
 from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
@@ -15,7 +13,7 @@ from inferdiff.plan import jobs
 from inferdiff.plan.records import Plan
 from inferdiff.plan.runs import JOBS, RunFolder
 from inferdiff.records.job import EnvironmentJob, Job, ModelJob, PlannedTask
-from inferdiff.records.model import Model
+from inferdiff.records.model import Model, PreparedModel
 from inferdiff.report import charts
 from inferdiff.store import results
 
@@ -23,16 +21,12 @@ _PREPARED_BYTES_PER_S = 100e6
 _MODEL_JOB_S = 2
 
 
-class _ModelRecord(msgspec.Struct):
-    model: Model
-
-
 def output_of(rule: str, name: str) -> str:
     return f"{JOBS}/{rule}/{name}.txt"
 
 
 def _is_prepared(record: str, model: Model) -> bool:
-    stored, folder = read_if_whole(Path(record), _ModelRecord), Path(record).parent
+    stored, folder = read_if_whole(Path(record), PreparedModel), Path(record).parent
     return bool(stored and stored.model == model and checksums.is_sealed(folder) and not checksums.is_damaged(folder))
 
 

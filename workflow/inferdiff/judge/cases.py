@@ -10,7 +10,6 @@ from inferdiff.records.finding import BatchResult, Case, Observation
 from inferdiff.records.measurement import Batch
 from inferdiff.records.model import Model
 from inferdiff.records.names import Status
-from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
 
 # `unavailable` comes first: a probe that could not prove its target puts the others' figures in doubt.
@@ -26,12 +25,6 @@ class Summed(Struct):
     evidence: Evidence
     behaviour: outputs.Behaviour | None = None
     profile: layers.Profile | None = None
-
-
-def shown_processes(timing: Timing, label: str) -> list[Process]:
-    """From the rounds that all versions took part in, so that their figures can stand side by side."""
-    alive = [name for name, version in timing.versions.items() if version.status == "ok"]
-    return [one[label] for one in timing.rounds if all(name in one and one[name].turns_s for name in alive)]
 
 
 def batch_result(batch: Batch) -> BatchResult:

@@ -20,7 +20,7 @@ from inferdiff.host.variables import probe_variables
 from inferdiff.models import builtin
 from inferdiff.records.hardware import Card
 from inferdiff.records.measurement import InEffect, Origin, Usage
-from inferdiff.records.model import Model, input_paths
+from inferdiff.records.model import Model, PreparedModel, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
@@ -66,10 +66,6 @@ class Launch(Struct):
         return self.context.limits
 
 
-class _ModelRecord(Struct):
-    model: Model
-
-
 @cache
 def _environment(path: str, cluster: bool) -> tuple[InstallRecord, str | None, str, dict[str, list[str]]]:
     """The record, the hash that it is known by, its Python and its search paths."""
@@ -86,7 +82,7 @@ def _cuda_version(record: InstallRecord) -> str | None:
 def prepare(context: JobContext, subject: Subject) -> Launch:
     if checksums.is_damaged(Path(subject.model).parent):
         raise UserError(f"{Path(subject.model).parent}: was damaged during the run. Run again, which repairs it.")
-    model = read_record(Path(subject.model), _ModelRecord).model
+    model = read_record(Path(subject.model), PreparedModel).model
     record, known_by, python, paths = _environment(os.path.abspath(subject.environment), context.cluster)
     card = context.card if on_cuda(subject.target) else None
     date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")

@@ -139,6 +139,12 @@ class Node(Struct, array_like=True):
     outputs: list[str]
 
 
+class PreparedModel(Struct):
+    """`model.json` without its nodes, which take long to read."""
+
+    model: Model
+
+
 class Prepared(Struct, kw_only=True):
     """`model.json`. The input tensors lie beside it."""
 

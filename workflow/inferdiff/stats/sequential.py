@@ -18,7 +18,6 @@ from inferdiff.stats.intervals import Estimate, Interval
 TimeAspect = Literal["latency", "latency_p99", "cpu_time", "first_inference", "load_time"]
 TIME_ASPECTS: tuple[TimeAspect, ...] = ("latency", "latency_p99", "cpu_time", "first_inference", "load_time")
 STARTUP: tuple[TimeAspect, ...] = ("first_inference", "load_time")
-CONFIDENCE = 1 - RISK
 SLOW_S = 0.1  # above this latency rounds are few, and the cost of refilling the CPU caches is negligible
 TAIL_BLOCK = 100  # the inferences that give one p99
 LEAST_ROUNDS = 7  # a model with two speeds agrees with itself in fewer rounds too often by luck
