@@ -81,6 +81,16 @@ def test_a_slow_models_turns_decide_it_but_raise_no_alarm_that_one_layout_could_
     assert sequential.judge([round_] * rounds, "a", "b", "latency", Tolerance()).verdict == verdict
 
 
+def test_one_stray_turn_of_a_slow_model_does_not_widen_its_interval():
+    def width(stray):
+        usual = {"a": process(0, samples=[0.32, 0.31, 0.33, 0.32]), "b": process(0, samples=[0.32] * 4)}
+        odd = usual | {"a": process(0, samples=[0.32, 0.31, stray, 0.32])}
+        low, high = sequential.estimate([odd, usual, usual, usual], "a", "b", "latency").interval
+        return math.log(high / low)
+
+    assert width(0.57) < 1.6 * width(0.33)
+
+
 def test_over_a_mix_of_inputs_a_slowdown_of_the_long_ones_counts_by_their_time():
     own, other = process(0, samples=[0.001] * 14 + [0.01] * 6), process(0, samples=[0.001] * 14 + [0.02] * 6)
     own.mixed = other.mixed = True
@@ -126,6 +136,11 @@ def test_delays_in_the_candidate_alone_ask_for_long_rounds(baseline_too, wanted)
     rounds = [{"a": delayed if baseline_too else process(0, samples=[0.01] * 50), "b": delayed}]
     request = stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9))
     assert bool(request and request.long) == wanted
+
+
+def test_one_long_delay_is_followed_up_although_the_baseline_had_a_short_one():
+    rounds = [{"a": process(0, samples=[0.016] * 63 + [0.036]), "b": process(0, samples=[0.016] * 63 + [0.116])}]
+    assert stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9)).long
 
 
 def test_short_rounds_neither_hide_a_delay_nor_rule_one_out():

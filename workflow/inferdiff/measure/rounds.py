@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from statistics import median
 from typing import Literal
 
-from inferdiff.host import gpu, machine
+from inferdiff.host import gpu, machine, threads
 from inferdiff.measure import workers
 from inferdiff.measure.launch import Launch
 from inferdiff.measure.process import ProbeError, ProbeProcess, StarvedError
@@ -24,14 +24,13 @@ from inferdiff.stats.sequential import SLOW_S
 from inferdiff.stats.stopping import Request
 
 _TURN_S = 0.002
-_TURN_WITH_THREADS_S = 0.01  # a pool's threads take some milliseconds to settle on their cores after a stop
+_TURN_WITH_THREADS_S = 0.02  # a pool's threads take some milliseconds to settle on their cores after a stop
 _MOST_IN_TURN = 40
 _CHEAP_REFILL_S = 0.004  # above this latency, refilling the CPU caches adds about 1% to every version alike
 _LEAST_CYCLES = 5
 _LEAST_SLOW_CYCLES = 4
 _SAMPLING_OVER_SETUP = 2
 _PILOT_INFERENCES = 64  # the first round looks for a long warm-up, and for a delay in every so many inferences
-_PILOT_S = 0.6  # for each version
 _FORKS_OF_ONE_WORKER = 12  # forks share their libraries' addresses, so the worker is replaced
 _SAMPLING_OVER_IMPORT = 6
 _SAME_CORES_S = 3  # finding the idlest takes 40 ms
@@ -175,6 +174,7 @@ class Session:
         if not steady:
             self.live.pop(label).close()
             return
+        before = threads.run_times(probe.process.pid) if self.threads > 1 else {}
         # A slow model's second inference goes into the turns, where it is dropped if it proves slower.
         while process.first_inference_s < 3 * SLOW_S and len(process.warm_up_s) < self.warm_up[label]:
             count = self.warm_up[label] - len(process.warm_up_s)
@@ -183,6 +183,8 @@ class Session:
         process.major_faults = -probe.major_faults()
         probe.poll_s = _QUIET_POLL_S
         probe.pause()
+        if process.warm_up_s and probe.launch.subject.threads == probe.launch.subject.cores == self.threads > 1:
+            threads.spread(probe.process.pid, before, self.cores)
 
     def _count(self, latency_s: float) -> int:
         """It varies, so that a delay in every so many inferences cannot hide in those that are not timed."""
@@ -192,10 +194,9 @@ class Session:
     def _turn(self, label: str, count: int, refill: int) -> None:
         probe, process = self.live[label], self.round[label]
         probe.resume()
-        probe.call("stir")
         seconds = 0.5 + self.pause_s
         answer = probe.call(
-            "infer", count=count, seconds=seconds, unmeasured=refill, start=self.place, pause_s=self.pause_s
+            "infer", count=count, seconds=seconds, unmeasured=refill, start=self.place, pause_s=self.pause_s, stir=True
         )
         probe.pause()
         process.cpu_s += answer["cpu_s"]
@@ -226,7 +227,7 @@ class Session:
         inferences = min(sum(map(len, self.round[label].turns_s)) for label in self.live)
         if request.long and inferences < 1.1 * sequential.TAIL_BLOCK:
             return False
-        if is_first and inferences < _PILOT_INFERENCES and elapsed_s < min(_PILOT_S * len(self.live), left_s / 8):
+        if is_first and inferences < _PILOT_INFERENCES and slowest_s <= SLOW_S and elapsed_s < left_s / 8:
             return False
         return is_first or elapsed_s > min(_SAMPLING_OVER_SETUP * self.setup_s, left_s / 10)
 

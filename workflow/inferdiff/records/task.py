@@ -15,7 +15,7 @@ PROTOCOLS = {
     "inputs": 2,  # how generated and given inputs become tensors
     "outputs": 2,
     "memory": 2,
-    "latency": 2,
+    "latency": 3,
     "leak": 2,
     "layers": 2,
     "batches": 2,

@@ -25,6 +25,7 @@ LEAST_ROUNDS = 7  # a model with two speeds agrees with itself in fewer rounds t
 _Pair = tuple[Process, Process]
 _BETWEEN_PROCESSES = 0.015  # what the layout of a process adds to a slow model's ratio
 _MOST_PRIOR_FREEDOM = 16
+_FARTHEST_CYCLE = 7  # times the median offset, which makes three standard deviations or more
 _LAYOUT_AT_MOST = 1.5
 _FLOORS_S = {"latency_p99": 0.001}  # a shorter delay is what any interrupt causes
 
@@ -115,10 +116,18 @@ def tail_blocks(processes: list[_Pair]) -> Iterator[tuple[float, float]]:
 
 
 def _within(processes: list[_Pair]) -> tuple[float, int]:
-    """The variance of one cycle's ratio around that of its round, and its degrees of freedom."""
+    """The variance of one cycle's ratio around that of its round, and its degrees of freedom.
+
+    A round's ratio passes over a stray cycle, so here such a cycle counts only as far as a usual one can lie.
+    """
     rounds = [[math.log(after / before) for before, after in _cycles(a, b)] for a, b in processes]
-    freedom = sum(len(cycles) - 1 for cycles in rounds)
-    return sum((len(cycles) - 1) * variance(cycles) for cycles in rounds if len(cycles) > 1) / max(freedom, 1), freedom
+    offsets = [[log - median(cycles) for log in cycles] for cycles in rounds if len(cycles) > 1]
+    if not offsets:
+        return 0, 0
+    far = _FARTHEST_CYCLE * median(abs(offset) for cycles in offsets for offset in cycles)
+    squares = sum((len(cycles) - 1) * variance([max(-far, min(one, far)) for one in cycles]) for cycles in offsets)
+    freedom = sum(len(cycles) - 1 for cycles in offsets)
+    return squares / freedom, freedom
 
 
 def _from_turns(rounds: list[Round], processes: list[_Pair], logs: list[float], risk: float) -> Interval | None:
@@ -138,6 +147,35 @@ def _from_turns(rounds: list[Round], processes: list[_Pair], logs: list[float], 
     return intervals.with_prior(logs, total, prior_freedom, risk)
 
 
+def _estimate(logs: list[float], interval: Interval | None, typical: float) -> Estimate:
+    ratio = math.sqrt(interval[0] * interval[1]) if interval else math.exp(fmean(logs))
+    return Estimate(ratio, interval, typical, len(logs))
+
+
+def _interval(logs: list[float], fixed_risk: float | None, risk: float) -> Interval | None:
+    return intervals.fixed(logs, fixed_risk) if fixed_risk else intervals.sequence(logs, risk)
+
+
+def _of_latency(rounds: list[Round], processes: list[_Pair], fixed_risk: float | None, risk: float) -> Estimate:
+    logs = [_latency_log(*pair) for pair in processes]
+    typical = median(seconds(a, "latency") for a, _ in processes)
+    if typical * max(1, math.exp(fmean(logs))) <= SLOW_S:
+        return _estimate(logs, _interval(logs, fixed_risk, risk), typical)
+    interval = _from_turns(rounds, processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
+    return _estimate(logs, interval, typical)
+
+
+def _of_tail(processes: list[_Pair], fixed_risk: float | None, risk: float) -> Estimate | None:
+    """A process that ends after a few inferences never reaches a delay in every so many, so it proves nothing."""
+    long = [pair for pair in processes if min(len(steady_samples(process)) for process in pair) >= TAIL_BLOCK]
+    blocks = list(tail_blocks(long or processes))
+    if not blocks:
+        return None
+    logs = [math.log(after / before) for before, after in blocks]
+    interval = _interval(logs, fixed_risk, risk) if long else None
+    return _estimate(logs, interval, median(before for before, _ in blocks))
+
+
 def estimate(
     rounds: list[Round],
     baseline: str,
@@ -148,29 +186,14 @@ def estimate(
 ) -> Estimate | None:
     """`fixed_risk` is for a number of rounds that was fixed ahead."""
     processes = shared(rounds, baseline, candidate, aspect)
-    if aspect == "latency_p99":
-        # A process that ends after a few inferences never reaches a delay in every so many.
-        long = [pair for pair in processes if min(len(steady_samples(process)) for process in pair) >= TAIL_BLOCK]
-        processes = long or processes
-    figures = (
-        list(tail_blocks(processes))
-        if aspect == "latency_p99"
-        else [(seconds(a, aspect), seconds(b, aspect)) for a, b in processes]
-    )
-    if not figures:
+    if not processes:
         return None
-    logs = [_latency_log(*pair) for pair in processes] if aspect == "latency" else [math.log(b / a) for a, b in figures]
-    typical = median(before for before, _ in figures)
-    if aspect == "latency" and max(typical, typical * math.exp(fmean(logs))) > SLOW_S:
-        interval = _from_turns(rounds, processes, logs, fixed_risk or risk) or intervals.sequence(logs, risk)
-    elif aspect == "latency_p99" and not long:
-        interval = None
-    elif fixed_risk:
-        interval = intervals.fixed(logs, fixed_risk)
-    else:
-        interval = intervals.sequence(logs, risk)
-    ratio = math.sqrt(interval[0] * interval[1]) if interval else math.exp(fmean(logs))
-    return Estimate(ratio, interval, typical, len(logs))
+    if aspect == "latency":
+        return _of_latency(rounds, processes, fixed_risk, risk)
+    if aspect == "latency_p99":
+        return _of_tail(processes, fixed_risk, risk)
+    logs = [math.log(seconds(b, aspect) / seconds(a, aspect)) for a, b in processes]
+    return _estimate(logs, _interval(logs, fixed_risk, risk), median(seconds(a, aspect) for a, _ in processes))
 
 
 def limits(aspect: TimeAspect, tolerance: Tolerance) -> tuple[float, float]:

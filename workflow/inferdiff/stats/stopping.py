@@ -40,8 +40,10 @@ def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: flo
     if median(other) > threshold:  # all of it is slower, which `latency` says
         return False
     before, after = (sum(sample > threshold for sample in samples) for samples in (own, other))
-    stands_out = after >= 2 * before + 2 or (after > before and max(other) > 3 * max(own))
-    return stands_out and after - before > len(other) / 100
+    far = max(3 * max(own), threshold)
+    return (
+        max(sum(sample > far for sample in other), after - before if after >= 2 * before + 2 else 0) > len(other) / 100
+    )
 
 
 def _can_be_decided(found: Judgement | None, rounds_left: float) -> bool:

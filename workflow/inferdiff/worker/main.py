@@ -57,11 +57,6 @@ class Probe:
         layout.scatter(self.setup["threads"])
         self.workload.first = {name: layout.moved(array) for name, array in self.workload.first.items()}
 
-    def stir(self) -> None:
-        from inferdiff.worker import layout
-
-        layout.stir()
-
     def read_inputs(self, batch: int | None) -> int:
         """A batch of another size repeats the first inference alone."""
         from inferdiff.worker import tensors
@@ -93,13 +88,21 @@ class Probe:
         return seconds
 
     def infer(
-        self, count: int = 1, seconds: float = 0.5, unmeasured: int = 0, start: int = 0, pause_s: float = 0
+        self,
+        count: int = 1,
+        seconds: float = 0.5,
+        unmeasured: int = 0,
+        start: int = 0,
+        pause_s: float = 0,
+        stir: bool = False,
     ) -> dict[str, Any]:
         """Times up to `count` inferences from the place `start` on; none begins after `seconds`.
 
         Reading a sample, making a step's inputs and resetting the state are outside both clocks. A pause follows
         each inference, and only `cpu_s` counts it.
         """
+        if stir:
+            importlib.import_module("inferdiff.worker.layout").stir()
         player, clock = self.player, time.perf_counter
         unmeasured_s = player.lead_up_to(start, unmeasured)
         is_plain = self.workload.length == 1 and not player.has_state
