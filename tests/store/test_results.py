@@ -1,5 +1,9 @@
+import json
+from types import SimpleNamespace
+
 import pytest
 
+from inferdiff import checksums
 from inferdiff.records.hardware import Host
 from inferdiff.records.measurement import InEffect, Measurement, Origin, Usage
 from inferdiff.records.settings import Limits
@@ -27,3 +31,16 @@ def test_a_result_is_measured_again_only_where_a_changed_limit_matters(here, sta
     origin = Origin("", "", Host("", "", 1, 1, ""), None, "", subject, Limits(10, 1000))
     measurement = Measurement(status=status, origin=origin, in_effect=InEffect(), usage=Usage(300 * MIB, 2))
     assert results.holds(measurement, limits) == holds
+
+
+def test_a_record_may_name_a_sample_of_a_hunt_for_as_long_as_that_is_whole(here, tmp_path):
+    name = "results/search/shard1/lead/samples/1.npz"
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_bytes(b"inputs")
+    checksums.seal(tmp_path / "results/search/shard1/lead")
+    rounding = {"sample": name, "step": None, "threads": 1, "output": "y", "movement": 1}
+    (tmp_path / "refereed.json").write_text(json.dumps({"format": 1, "rounding": [rounding]}))
+    planned = SimpleNamespace(result="refereed.json", task=SimpleNamespace(kind="referees"))
+    assert results.read(planned).rounding[0].sample == name
+    (tmp_path / name).write_bytes(b"cut")
+    assert results.read(planned) is None

@@ -69,7 +69,8 @@ def _is_whole(name: str) -> bool:
     if name.startswith(f"{locations.RESULTS}/tensors/"):
         return file.exists() and (file.suffix != ".npz" or _is_whole_archive(name, file.stat().st_mtime_ns))
     if name.startswith(f"{locations.RESULTS}/search/"):
-        return checksums.is_sealed(file) and not checksums.is_damaged(file)
+        lead = Path(*file.parts[:4])  # The name is that of a lead's folder, or of a model or sample in it.
+        return checksums.is_sealed(lead) and not checksums.is_damaged(lead)
     return not name.startswith(f"{locations.RESULTS}/nodes/") or (
         file.exists() and not checksums.is_damaged(file.parent)
     )
