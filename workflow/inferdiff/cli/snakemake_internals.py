@@ -3,6 +3,7 @@
 import base64
 import binascii
 import contextlib
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,10 @@ def at_end(workflow: Any, action: Callable[[], None]) -> None:
     def end() -> None:
         action()
         tear_down()
+        # The scheduler leaves timers of a second behind, and Python would wait for them before it exits.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer) and "JobScheduler" in repr(thread.function):
+                thread.cancel()
 
     workflow.tear_down = end
 
