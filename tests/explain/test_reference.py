@@ -14,3 +14,8 @@ def test_a_quantised_model_of_opset_13_runs():
     nodes = [node("QuantizeLinear", ["x", "step", "zero"], "q"), node("DequantizeLinear", ["q", "step", "zero"], "y")]
     model = network(nodes, {"x": [3]}, {"step": np.float32(0.5), "zero": np.uint8(2)})
     assert evaluator_of(model).run(None, {"x": np.float32([-5, 0.6, 1.3])})[0].tolist() == [-1, 0.5, 1.5]
+
+
+def test_max_pooling_pads_the_ends_that_it_is_told_to():
+    model = network([node("MaxPool", ["x"], "y", kernel_shape=[1, 3], pads=[0, 1, 0, 1])], {"x": [1, 1, 1, 4]})
+    assert evaluator_of(model).run(None, {"x": np.float32([[[[4, 1, 2, 3]]]])})[0].tolist() == [[[[4, 4, 3, 3]]]]

@@ -96,3 +96,9 @@ def test_the_same_draft_at_a_larger_scale_keeps_its_operators():
     pairs = [[generate(Draft("Gemm", seed, scale)) for scale in ("medium", "layer")] for seed in range(8)]
     assert all(large.example.size_bytes > small.example.size_bytes for small, large in pairs)
     assert sum(small.operators == large.operators for small, large in pairs) >= 4
+
+
+def test_dimensions_often_have_equal_sizes():
+    shapes = [generate(Draft("Relu", seed)).example.feeds[0]["x0"].shape for seed in range(300)]
+    cubes = [len(set(shape[-3:])) == 1 for shape in shapes if len(shape) >= 3]
+    assert 0.05 < sum(cubes) / len(cubes) < 0.3  # under 0.01 if each size were drawn alone

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_max_pool
 from onnx.reference.ops.op_dequantize_linear import DequantizeLinear_19
 from onnx.reference.ops.op_quantize_linear import QuantizeLinear_19
 
@@ -25,9 +26,17 @@ class BatchNormalization(OpRun):
         return ((scale * (x - mean) / np.sqrt(variance + epsilon) + bias).astype(x.dtype),)
 
 
+class MaxPool(op_max_pool.MaxPool):
+    """With strides of 1, the evaluator's own reads the pads in the wrong order. Its code for other strides is right."""
+
+    def _run(self, x: Any, **attributes: Any) -> Any:  # type: ignore[override]
+        general: Any = self._max_pool if attributes["pads"] else super()._run
+        return general(x, **attributes)
+
+
 def evaluator_of(model: onnx.ModelProto) -> ReferenceEvaluator:
     opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)
-    mended: list[type[OpRun]] = [BatchNormalization] if 9 <= opset <= 13 else []
+    mended: list[type[OpRun]] = [MaxPool, BatchNormalization] if 9 <= opset <= 13 else [MaxPool]
     if opset < 19:  # It has these two only from opset 19, which added types and changed no result.
         for name, later in _QUANTISERS.items():
             mended.append(type(name, (later,), {"op_schema": onnx.defs.get_schema(name, 19)}))

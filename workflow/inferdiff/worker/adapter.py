@@ -42,6 +42,7 @@ class Adapter(ABC):
         self.threads: int = setup["threads"]
         self.switches: dict[str, Any] = setup["switches"]
         self.options: dict[str, Any] = setup.get("options", {})
+        self.screening: bool = setup.get("screening", False)  # one of many models in a process, none of them measured
         self.on_cuda = self.target.startswith("cuda")
         self.ignored: dict[str, str] = {}
 

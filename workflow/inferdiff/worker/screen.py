@@ -109,7 +109,7 @@ def examine(
     arrays = read_arrays(*feeds)
     framework = importlib.import_module(f"inferdiff.frameworks.{setup['framework']}.adapter").Framework
     try:
-        _run(framework({**setup, **model}), arrays, output_file, checks, seen)
+        _run(framework({**setup, **model, "screening": True}), arrays, output_file, checks, seen)
     except OSError:  # a full disk says nothing about the model
         raise
     except Exception as error:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 import sys
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Callable
 
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
@@ -25,6 +25,16 @@ def _property_text(text: str) -> str:
     """OpenVINO spells its flags YES and NO."""
     flag = None if text.isdecimal() else as_flag(text)
     return text if flag is None else "YES" if flag else "NO"
+
+
+def _new_core(*extensions: str) -> Any:
+    core = _API.Core()
+    for path in extensions:
+        core.add_extension(path)
+    return core
+
+
+_shared_core = lru_cache(maxsize=1)(_new_core)  # a new one takes about as long as compiling a small model
 
 
 class Framework(Adapter):
@@ -79,10 +89,8 @@ class Framework(Adapter):
     def _compile(self, reshape: Callable[[Any], dict[Any, list[int]]]) -> None:
         """`reshape` is given the model as it was read, and returns the shapes to change."""
         self.release()
-        self.core = core = _API.Core()
+        self.core = core = (_shared_core if self.screening else _new_core)(*self.options.get("extensions", []))
         config = self._set_properties()
-        for path in self.options.get("extensions", []):
-            core.add_extension(path)
         model = core.read_model(self.path, self.weights) if self.weights else core.read_model(self.path)
         self.shapes = reshape(model)
         if self.shapes:

@@ -20,6 +20,7 @@ ELEMENTS: dict[Scale, int] = {"degenerate": 64, "small": 2_000, "medium": 40_000
 _SIDES = {"degenerate": (1, 1, 1, 2, 3), "small": (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 10, 12, 16, 17)}
 _CHANNELS = {"medium": (3, 8, 16, 16, 24, 32, 33, 64), "layer": (3, 16, 32, 64, 64, 96, 128, 256)}
 _WIDTHS = {"medium": (32, 48, 64, 100, 128, 257), "layer": (256, 384, 768, 1000, 1024, 2048)}
+_REPEATING = 0.3  # the share of small models whose dimensions have only two sizes
 _POOL_SIZE = 1_048_573  # a prime, so that the values of a larger tensor don't repeat row by row
 
 
@@ -39,6 +40,10 @@ class Draws:
         self._offsets = random.Random(seed + 2)
         # One unusual choice is enough for a framework to refuse a model, so many models make few of them.
         self._oddness = self.pick((0.1, 0.1, 0.3, 0.5))
+        # An optimiser can take one axis for another only where their sizes are equal, as they often are in real layers.
+        self._sides = _SIDES["degenerate" if scale == "degenerate" else "small"]
+        if self.chance(_REPEATING):
+            self._sides = tuple(random.Random(seed + 3).choices(self._sides, k=2))
 
     @property
     def realistic(self) -> bool:
@@ -80,7 +85,7 @@ class Draws:
 
     def side(self) -> int:
         """A size for a dimension that no input decides, such as a number of heads or boxes."""
-        return self._sizes.choice(_SIDES["degenerate" if self.scale == "degenerate" else "small"])
+        return self._sizes.choice(self._sides)
 
     def channels(self) -> int:
         if not self.realistic:
