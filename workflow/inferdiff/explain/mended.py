@@ -1,0 +1,81 @@
+"""Operators that ONNX's reference evaluator lacks or gets wrong. A wrong referee can take a regression for a fix."""
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.reference.op_run import OpRun
+from onnx.reference.ops import op_conv_transpose, op_max_pool, op_roi_align
+from onnx.reference.ops.op_dequantize_linear import DequantizeLinear_19
+from onnx.reference.ops.op_quantize_linear import QuantizeLinear_19
+
+
+class BatchNormalization(OpRun):
+    """From opset 9 to 13, the evaluator's own takes the default `momentum` to mean training."""
+
+    def _run(self, x: Any, *statistics: Any, epsilon: float = 1e-5, **_: Any) -> tuple[Any]:
+        scale, bias, mean, variance = (values.reshape(-1, *[1] * (x.ndim - 2)) for values in statistics)
+        return ((scale * (x - mean) / np.sqrt(variance + epsilon) + bias).astype(x.dtype),)
+
+
+class ConvTranspose(op_conv_transpose.ConvTranspose):
+    """The evaluator's own gives groups the wrong weights and biases."""
+
+    def _run(self, *inputs: Any, group: int, **attributes: Any) -> tuple[Any]:  # type: ignore[override]
+        one_group: Any = super()._run
+        x, *constants = (array for array in inputs if array is not None)
+        groups = zip(np.split(x, group, axis=1), *(np.split(array, group) for array in constants), strict=True)
+        return (np.concatenate([one_group(*arrays, group=1, **attributes)[0] for arrays in groups], axis=1),)
+
+
+class MaxPool(op_max_pool.MaxPool):
+    """The evaluator's own misplaces the pads where strides are 1, and those of SAME_LOWER."""
+
+    def _run(self, x: Any, **attributes: Any) -> Any:  # type: ignore[override]
+        if attributes["auto_pad"] == "SAME_LOWER":
+            kernel = np.array(attributes["kernel_shape"])
+            strides, dilations = (np.array(attributes[name] or 1) for name in ("strides", "dilations"))
+            last_start = (np.array(x.shape[2:]) - 1) // strides * strides
+            total = np.maximum(last_start + (kernel - 1) * dilations + 1 - x.shape[2:], 0)
+            attributes |= {"auto_pad": "NOTSET", "ceil_mode": 0, "pads": [*(total - total // 2), *(total // 2)]}
+        for_any_strides: Any = self._max_pool
+        return for_any_strides(x, **attributes)
+
+
+class RoiAlign(op_roi_align.RoiAlign):
+    """Before opset 16, boxes were not shifted by half a pixel."""
+
+    def _run(self, *inputs: Any, **attributes: Any) -> Any:
+        run: Any = super()._run
+        return run(*inputs, **attributes | {"coordinate_transformation_mode": "output_half_pixel"})
+
+
+class _OverTrailingAxes(OpRun):
+    """Before opset 13, Softmax and its kin take `axis` and all axes after it as one."""
+
+    def _run(self, x: Any, axis: int) -> tuple[Any]:
+        rows = x.reshape(math.prod(x.shape[:axis]), math.prod(x.shape[axis:])).astype(np.float64)
+        if self.op_type == "Hardmax":
+            result = np.arange(rows.shape[1]) == rows.argmax(axis=1, keepdims=True)
+        else:
+            logs = rows - np.logaddexp.reduce(rows, axis=1, keepdims=True)
+            result = np.exp(logs) if self.op_type == "Softmax" else logs
+        return (result.reshape(x.shape).astype(x.dtype),)
+
+
+def _named(name: str, base: type[OpRun], opset: int) -> type[OpRun]:
+    return type(name, (base,), {"op_schema": onnx.defs.get_schema(name, opset)})
+
+
+def operators(opset: int) -> list[type[OpRun]]:
+    mended: list[type[OpRun]] = [ConvTranspose, MaxPool]
+    if 9 <= opset <= 13:
+        mended.append(BatchNormalization)
+    if opset < 13:
+        mended += [_named(name, _OverTrailingAxes, 11) for name in ("Softmax", "LogSoftmax", "Hardmax")]
+    if opset < 16:
+        mended.append(RoiAlign)
+    if opset < 19:  # It has these two only from opset 19, which added types and changed no result.
+        mended += [_named("QuantizeLinear", QuantizeLinear_19, 19), _named("DequantizeLinear", DequantizeLinear_19, 19)]
+    return mended
