@@ -55,3 +55,9 @@ def test_a_leak_of_each_inference_is_not_blamed_on_the_loads_when_the_inferences
     both = {"inferences": series(lambda n: 1e5 * n, 200), "loads": series(lambda n: 1e5 * n, 40)}
     found = leaks.result(SimpleNamespace(**both, shapes=[], imported=None, released=None, trimmed=None))
     assert (found.verdict, found.bytes_per_inference, found.bytes_per_load) == ("leak", 100_000, 0)
+
+
+def test_a_list_that_doubles_is_never_flat_wherever_the_series_ends():
+    whole = series(lambda n: 400 * 2 ** math.ceil(math.log2(n)), 5000)
+    ends = [end for end in range(len(whole)) if whole[end][0] > 300]
+    assert "flat" not in {growth.judge(whole[: end + 1], growth.INFERENCES).verdict for end in ends}

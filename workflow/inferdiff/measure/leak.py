@@ -15,6 +15,8 @@ from inferdiff.stats import growth
 _ENOUGH_GROWTH = 256 * MIB
 _ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
 _CHEAP_S = 0.7  # A series runs at least this long even when flat, so that smaller leaks show.
+# A fast model's series is mostly snapshots, so it also goes on to so many repeats, if those take no longer than this.
+_CHEAP_REPEATS, _CHEAP_REPEATS_S = 1024, 0.3
 _NEW_SHAPES = 128
 _MOST_SETTINGS = 16  # An input this small is likely a setting, such as a scale, and keeps its values.
 
@@ -51,9 +53,11 @@ def _first_pass(probe: ProbeProcess, result: Leak, budget_s: float) -> dict[str,
 def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: Any) -> Series:
     started = time.monotonic()
     series: Series = []
-    count = 0
+    count, repeating_s = 0, 0.0
     while True:
+        began = time.monotonic()
         count += probe.call("repeat", count=max(count // 20, 1), loads=rule.loads, seconds=0.5, **cycle)["done"]
+        repeating_s += time.monotonic() - began
         series.append((count, probe.snapshot(trim=True)))
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
@@ -65,7 +69,8 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
             return series
         if count >= rule.to_call_a_leak and grown > _ENOUGH_GROWTH and growth.judge(series, rule).verdict == "leak":
             return series
-        if count >= rule.to_stop and elapsed > _CHEAP_S and growth.judge(series, rule).verdict == "flat":
+        cheap = elapsed < _CHEAP_S or (count < _CHEAP_REPEATS and repeating_s < _CHEAP_REPEATS_S)
+        if count >= rule.to_stop and not cheap and growth.judge(series, rule).verdict == "flat":
             return series
 
 

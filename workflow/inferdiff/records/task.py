@@ -16,13 +16,13 @@ PROTOCOLS = {
     "outputs": 2,
     "memory": 2,
     "latency": 3,
-    "leak": 2,
+    "leak": 3,
     "layers": 2,
     "batches": 2,
     "referees": 1,
     "switches": 2,
     "nodes": 2,
-    "search": 1,  # also when a seed would give other models
+    "search": 2,  # also when a seed would give other models
 }
 
 

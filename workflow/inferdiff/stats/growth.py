@@ -20,6 +20,7 @@ _FLOORS = {
 }
 LEAST_POINTS = 10
 _LEAST_STEPS = 5
+_LONG_SERIES = 256
 
 
 class Rule(Struct, frozen=True):
@@ -49,6 +50,15 @@ def _slope(levels: list[tuple[float, float]]) -> float:
     return (levels[-1][1] - levels[0][1]) / (levels[-1][0] - levels[0][0])
 
 
+def _over_a_doubling(points: list[tuple[int, int]]) -> list[tuple[float, float]]:
+    """Two levels, one a little more than twice as late as the other.
+
+    A list that leaks takes its memory in one step each time that it doubles, and a shorter span can miss that step.
+    """
+    before = [point for point in points if point[0] <= 0.47 * points[-1][0]]
+    return _levels(before[-3:] + points[-3:], 2)
+
+
 def judge(series: Series, rule: Rule) -> Growth:
     if len(series) < LEAST_POINTS:
         return Growth("inconclusive")
@@ -64,6 +74,10 @@ def judge(series: Series, rule: Rule) -> Growth:
         levels = _levels(late, 5)
         slope = _slope(levels)
         if slope * total / 2 < floor or (signal == "anonymous_bytes" and slope < rule.anonymous_floor):
+            if signal == "heap_bytes" and total >= _LONG_SERIES:
+                span = _over_a_doubling(points)
+                if span[1][1] - span[0][1] >= floor:
+                    unsettled[signal] = _slope(span)
             continue
         # Real leaks grow in uneven steps, so one of four stretches may rest.
         rising = [_slope(list(step)) > slope / 4 for step in pairwise(levels)]
