@@ -30,6 +30,7 @@ def test_it_finds_a_real_crash_and_the_ordinary_judge_confirms_it(hunted):
     assert finding["verdict"] == "regressed"
     assert hunted.case("4.8", model=finding["model"])["status"] == "crashed"
     assert cause["finding"] in hunted.printed
+    assert "The gate fails (exit code 1)." in hunted.printed
     model = onnx.load(hunted / cause["model"])
     onnx.checker.check_model(model, full_check=True)
     assert [node.op_type for node in model.graph.node if node.op_type != "Constant"] == ["ReduceMean"]

@@ -182,7 +182,9 @@ def _question(findings: Findings) -> str:
 
 def _gate_sentence(findings: Findings, result: Outcome) -> str:
     code = f"(exit code {result.exit_code})"
-    if result.regressions:
+    if result.regressions and findings.hunt:  # It counts causes, and one cause can fail on several aspects.
+        sentence = f"The gate fails {code}."
+    elif result.regressions:
         sentence = f"The gate fails {code} on {words.count(len(result.regressions), 'regression')}."
     elif (
         not findings.hunt
