@@ -11,6 +11,7 @@ from inferdiff.plan.records import Plan, PlannedCase
 from inferdiff.records.hunt import Shard, Suspects
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.names import Aspect, Probe, on_cuda
+from inferdiff.records.settings import Limits
 from inferdiff.records.task import PROTOCOLS, Task
 from inferdiff.store import results
 
@@ -19,6 +20,8 @@ STARTER = "hunt-starter"
 _SHARDS, _SHARDS_ON_A_CLUSTER = 2, 8
 _MEMORY_MB = 900  # for each version, and once more for the generator
 _TIMING_BUDGET_S = 15.0  # a suspect is at least a quarter slower, which takes few rounds to confirm
+# No generated model comes near these, unless a faulty release hangs on it or would take all of the machine's memory.
+_LIMITS = Limits(timeout_s=60, memory_mb=4000)
 _PROBES: dict[Aspect, Probe] = {"latency": "latency", "peak_memory": "memory", "leak": "leak"}
 
 
@@ -28,6 +31,8 @@ def with_models(loaded: Loaded, suspects: Suspects | None) -> Loaded:
     if config.hunt is None:
         return loaded
     models = {} if loaded.origins["models"] == DEFAULTS else dict(config.models)
+    if not models and config.limits == Limits() and not any(map(on_cuda, config.targets or ())):
+        config = msgspec.structs.replace(config, limits=_LIMITS)
     models[STARTER] = ModelEntry(builtin="prelu", targets=config.targets or ["cpu"])
     timing = Timing(min(config.timing.budget_s, _TIMING_BUDGET_S)) if config.timing == Timing() else None
     for suspect in suspects.suspects if suspects else ():
