@@ -1,10 +1,13 @@
 """Who is right, where two versions differ. Each stand-in version computes a Relu, well or badly."""
 
+import resource
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
 from inferdiff.explain.example import Example
+from inferdiff.explain.shrink import run_reference
 from inferdiff.hunt import faults, reference
 from inferdiff.hunt.generator.generate import Specimen
 from inferdiff.hunt.runner import Seen
@@ -73,3 +76,18 @@ def test_a_division_by_zero_is_no_lead():
 def test_a_quantised_value_may_round_to_either_neighbour():
     assert verdict(right, lambda x: right(x) + np.float32(0.5), rounding_step=0.5) is None
     assert verdict(right, lambda x: right(x) + np.float32(2), rounding_step=0.5) == "outputs: values"
+
+
+@pytest.mark.parametrize("evaluate", [reference.expected, run_reference])
+@pytest.mark.parametrize(("side", "answers"), [(100, True), (20_000, False)])
+def test_the_evaluator_gives_up_on_a_model_that_broadcasts_to_gigabytes(evaluate, side, answers):
+    reference.load_operators()
+    feed = {"a": np.ones((side, 1), np.float32), "b": np.ones(side, np.float32)}
+    inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, array.shape) for name, array in feed.items()]
+    output = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    graph = helper.make_graph([helper.make_node("Add", ["a", "b"], ["y"])], "g", inputs, [output])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+    limits, peak_kib = resource.getrlimit(resource.RLIMIT_AS), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    assert (evaluate(Example(model, [feed])) is not None) == answers
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < peak_kib + 100_000
+    assert resource.getrlimit(resource.RLIMIT_AS) == limits

@@ -102,3 +102,9 @@ def test_dimensions_often_have_equal_sizes():
     shapes = [generate(Draft("Relu", seed)).example.feeds[0]["x0"].shape for seed in range(300)]
     cubes = [len(set(shape[-3:])) == 1 for shape in shapes if len(shape) >= 3]
     assert 0.05 < sum(cubes) / len(cubes) < 0.3  # under 0.01 if each size were drawn alone
+
+
+def test_a_size_that_the_type_cannot_hold_gives_another_model_or_none():
+    for seed in range(20):
+        if specimen := generate(Draft("Range", seed, "layer", dtype="int16")):
+            assert specimen.example.feeds[0]["x0"].shape[-1] < 2**15

@@ -11,6 +11,9 @@ from inferdiff.explain import mended
 from inferdiff.measure.outputs import TENSORS
 from inferdiff.worker import adapter, tensors
 
+# For the evaluator inside one of our own processes. A model that lost a node can broadcast to any size.
+ROOM_BYTES = 1 << 30
+
 
 def evaluator_of(model: onnx.ModelProto) -> ReferenceEvaluator:
     opset = next((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), 0)

@@ -10,7 +10,8 @@ import numpy as np
 from inferdiff.explain import cuts
 from inferdiff.explain import sizes as resizing
 from inferdiff.explain.example import Example
-from inferdiff.explain.reference import evaluator_of
+from inferdiff.explain.reference import ROOM_BYTES, evaluator_of
+from inferdiff.host import processes
 from inferdiff.stats.tensors import Arrays
 
 Shows = Callable[[Example], bool | None]
@@ -24,7 +25,8 @@ def run_reference(example: Example) -> list[Arrays] | None:
     """The outputs by ONNX's reference evaluator, which is fast enough for small models only."""
     try:
         evaluator = evaluator_of(example.model)
-        results = [evaluator.run(None, feed) for feed in example.feeds]
+        with processes.growing_by_at_most(ROOM_BYTES):
+            results = [evaluator.run(None, feed) for feed in example.feeds]
         return [dict(zip(example.outputs, map(np.asarray, result), strict=True)) for result in results]
     except Exception:  # It raises errors of every type for what it does not support.
         return None

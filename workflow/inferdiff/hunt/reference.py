@@ -8,7 +8,8 @@ import numpy as np
 from onnx.reference.ops import load_op
 
 from inferdiff.explain.example import Example
-from inferdiff.explain.reference import evaluator_of
+from inferdiff.explain.reference import ROOM_BYTES, evaluator_of
+from inferdiff.host import processes
 from inferdiff.stats.tensors import Arrays
 
 _LIMIT_S = 0.3
@@ -31,16 +32,16 @@ def _is_finite(values: Any) -> bool:
 
 
 def expected(example: Example) -> list[Arrays] | None:
-    """The outputs for each feed, or None if the evaluator cannot tell in time."""
+    """The outputs for each feed, or None if the evaluator cannot tell within its time and memory."""
     handler = signal.signal(signal.SIGPROF, _interrupt)
     try:
-        try:
-            signal.setitimer(signal.ITIMER_PROF, _LIMIT_S)
-            with warnings.catch_warnings(action="ignore"):
+        with processes.growing_by_at_most(ROOM_BYTES), warnings.catch_warnings(action="ignore"):
+            try:
+                signal.setitimer(signal.ITIMER_PROF, _LIMIT_S)
                 evaluator = evaluator_of(example.model)
                 traces: list[Any] = [evaluator.run(None, feed, intermediate=True) for feed in example.feeds]
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
     except (Exception, _TooSlow):  # It raises errors of every type for what it does not support.
         return None
     finally:

@@ -1,5 +1,6 @@
 """One shard's search: generates models, screens each on every version, and follows up what differs."""
 
+import gc
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -149,6 +150,7 @@ class Search:
         """Goes on from the state's last draft until the budget is spent. `save` is called every few seconds."""
         state = self._state
         reference.load_operators()
+        gc.freeze()  # which keeps each collection short
         self._work.start_from(state.spent_s)
         while self._work.spent_s < budget_s:
             draft = self._steering.draft(state.drafts)
@@ -157,4 +159,5 @@ class Search:
             if self._work.spent_s > state.spent_s + _SAVE_EVERY_S:
                 state.spent_s = self._work.spent_s
                 save()
+                gc.collect()  # each reference evaluator is a cycle that holds a model
         state.spent_s = self._work.spent_s

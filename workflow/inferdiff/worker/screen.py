@@ -15,6 +15,7 @@ from inferdiff.worker import memory
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError
 
 _SLOW_S = 0.01  # one inference of this length is timed well enough for a first look
+_MOST_OUTPUT_BYTES = 1 << 29  # more than any generated model gives, and the search could not hold much more
 _PARTS = 4  # the heap is read after each of this many parts of the repeats
 # The model before stays loaded until the next one is. Otherwise a framework may unload its plugins in between.
 _previous: list[Adapter] = []
@@ -78,9 +79,11 @@ def _run(
     outputs = []
     for feed in feeds:
         infer = adapter.bind(feed)
+        named = {name: np.asarray(value) for name, value in adapter.name_outputs(infer()).items()}
+        if sum(array.nbytes for array in named.values()) > _MOST_OUTPUT_BYTES:
+            raise ValueError("the outputs are far larger than the model's")
         # A framework may write its next result into the same buffer.
-        copy = np.array if feed is not feeds[-1] else np.asarray
-        outputs.append({name: copy(array) for name, array in adapter.name_outputs(infer()).items()})
+        outputs.append(named if feed is feeds[-1] else {name: array.copy() for name, array in named.items()})
     seen["outputs"] = write_arrays(output_file, outputs)
     if checks.get("times"):
         # One thread's CPU time is its latency, and unlike the clock it stands still while others have the core.

@@ -10,12 +10,13 @@ import numpy as np
 import onnx
 from onnx import defs, helper, numpy_helper, shape_inference
 
-from inferdiff.hunt.generator.draws import Array, Draws, Range, Scale, Shape
+from inferdiff.hunt.generator.draws import ELEMENTS, Array, Draws, Range, Scale, Shape
 
 Dtype = np.dtype[Any]
 FLOAT, HALF, INT64, INT32, INT8, UINT8, BOOL = map(np.dtype, ("f4", "f2", "i8", "i4", "i1", "u1", "?"))
 UNKNOWN = -1  # the size of a dimension that depends on values
 _TYPE_NAMES = {"float32": "float", "float64": "double"}
+_LARGEST_TENSOR = 10 * ELEMENTS["large"]
 _LARGEST_PARAMETER = 64  # elements; shape inference is shown the values of constants up to this size
 # Attributes that any operator accepts at any of these values. Floats are varied around their defaults.
 _FREE_ATTRIBUTES: dict[str, Sequence[int | str]] = {
@@ -161,7 +162,10 @@ class Graph(Draws):
 
     def parameter(self, values: Any, dtype: Dtype = INT64) -> Value:
         """Given values, such as axes. They are a constant, or rarely an input of the model."""
-        array = np.asarray(values, dtype)
+        try:
+            array = np.asarray(values, dtype)
+        except OverflowError:
+            raise UnfitError(f"{values} does not fit {dtype}") from None
         return self.live(array) if self.odd() and self.chance(0.2) else self.constant(array)
 
     def weights(self, shape: Sequence[int], dtype: Dtype, fan_in: int) -> Value:
@@ -252,6 +256,8 @@ class Graph(Draws):
             shape = tuple(dim.dim_value if dim.HasField("dim_value") else UNKNOWN for dim in tensor.shape.dim)
         else:
             raise UnfitError(f"the rank of {name} is unknown")
+        if math.prod(shape) > _LARGEST_TENSOR:
+            raise UnfitError(f"{name} would take too much memory")
         return Value(name, helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape)
 
     def finish(self, outputs: Sequence[Value]) -> None:
