@@ -1,6 +1,8 @@
 """Who is right, where two versions differ. Each stand-in version computes a Relu, well or badly."""
 
+import itertools
 import resource
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,7 +12,8 @@ from inferdiff.explain.example import Example
 from inferdiff.explain.shrink import run_reference
 from inferdiff.hunt import faults, reference
 from inferdiff.hunt.generator.generate import Specimen
-from inferdiff.hunt.runner import Seen
+from inferdiff.hunt.leads import Leads
+from inferdiff.hunt.runner import Seen, Work
 from inferdiff.hunt.symptoms import OutputCheck
 from inferdiff.records.tolerance import Tolerance
 
@@ -34,13 +37,20 @@ def right(x):
     return np.maximum(x, 0)
 
 
-def verdict(older, newer, operator="Relu", rounding_step=0):
+def one_node(operator="Relu", rounding_step=0, **attributes):
     reference.load_operators()
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, VALUES.shape)] for name in "xy"]
-    graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"])], "g", *ends)
+    graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"], **attributes)], "g", *ends)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
-    specimen = Specimen(Example(model, [{"x": VALUES}]), rounding_step=rounding_step)
-    pair = faults.Pair(("1", "2"), Version(older), Version(newer), Tolerance(), OutputCheck(Tolerance(), False))
+    return Specimen(Example(model, [{"x": VALUES}]), rounding_step=rounding_step)
+
+
+def pair_of(older, newer):
+    return faults.Pair(("1", "2"), older, newer, Tolerance(), OutputCheck(Tolerance(), False))
+
+
+def verdict(older, newer, operator="Relu", rounding_step=0):
+    specimen, pair = one_node(operator, rounding_step), pair_of(Version(older), Version(newer))
     for fault in faults.spot(pair, specimen, *pair.examine(specimen)):
         try:
             fault.verify(specimen)
@@ -78,7 +88,48 @@ def test_a_quantised_value_may_round_to_either_neighbour():
     assert verdict(right, lambda x: right(x) + np.float32(2), rounding_step=0.5) == "outputs: values"
 
 
-@pytest.mark.parametrize("evaluate", [reference.expected, run_reference])
+def test_shrinking_cannot_lead_from_a_model_that_is_too_slow_to_referee_to_an_invalid_one(monkeypatch):
+    fault = faults.WrongOutputs(pair_of(Version(right), Version(np.abs)), "values")
+    with monkeypatch.context() as patch:
+        patch.setattr(reference, "evaluator_of", lambda model: any(False for _ in itertools.count()))
+        assert fault.shows(one_node())
+    assert not fault.shows(one_node("Softmax", axis=5))
+    assert fault.shows(one_node())
+
+
+def test_an_older_version_that_is_right_only_in_a_used_process_gives_no_lead(tmp_path):
+    class Lucky(Version):
+        def examine(self, specimen, fresh=False):
+            return Version(np.negative if fresh else right).examine(specimen)
+
+    found = []
+    leads = Leads(found, tmp_path, Work())
+    with pytest.raises(faults.DismissedError, match="wrong_before"):
+        leads.add(faults.Failure(pair_of(Lucky(right), Version(None)), "failed: refused"), one_node())
+    assert not found
+    leads.add(faults.Failure(pair_of(Version(right), Version(None)), "failed: refused"), one_node())
+    assert len(found) == 1
+
+
+def test_related_operators_that_are_slower_on_the_same_model_share_a_cause(tmp_path):
+    class Timed(Version):
+        def examine(self, specimen, fresh=False, times=0):
+            return Seen("ok", latency_s=self.compute.get(*specimen.operators, 0.001))
+
+    found = []
+    newer = Timed({"ReduceMax": 0.003, "ReduceMin": 0.004, "ReduceL2": 0.0013})
+    fault, specimen = faults.Slowdown(pair_of(Timed({}), newer)), one_node("ReduceMin", axes=[0])
+    fault.verify(specimen)
+    Leads(found, tmp_path, Work()).add(fault, specimen)
+    assert [(lead.operators, lead.ratio, lead.also) for lead in found] == [(["ReduceMin"], 4, [["ReduceMax"]])]
+
+
+def in_the_search(example):
+    with suppress(reference.NoAnswerError):
+        return reference.expected(example)
+
+
+@pytest.mark.parametrize("evaluate", [in_the_search, run_reference])
 @pytest.mark.parametrize(("side", "answers"), [(100, True), (20_000, False)])
 def test_the_evaluator_gives_up_on_a_model_that_broadcasts_to_gigabytes(evaluate, side, answers):
     reference.load_operators()

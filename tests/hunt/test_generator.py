@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import onnx
 import pytest
@@ -55,8 +57,11 @@ def test_it_varies_types_ranks_sizes_signs_opsets_and_threads(made):
 def test_small_models_stay_clear_of_overflow_and_division_by_zero(made):
     reference.load_operators()
     small = [specimen.example for draft, specimen in made if draft.scale == "small" and draft.dtype == "float32"]
-    answers = [reference.expected(example) for example in small]  # which raises where a value is not finite
-    assert sum(answer is not None for answer in answers) > 0.8 * len(small)
+    answers = []
+    for example in small:
+        with suppress(reference.NoAnswerError):
+            answers.append(reference.expected(example))  # which raises another error where a value is not finite
+    assert len(answers) > 0.8 * len(small)
 
 
 def test_open_dimensions_change_between_calls_and_both_shapes_are_valid():

@@ -118,3 +118,12 @@ def test_rounding_explains_noise_of_its_own_size_but_no_scaling_and_no_small_par
     assert not covered(values, values + 0.05 * first, values + 0.01 * second)
     assert not covered(values, values * 1.05, values + 0.04 * second)
     assert not covered(BOXES, with_scores_times(0.95), rounded(BOXES))
+
+
+@pytest.mark.parametrize(("factor", "more"), [(1, ""), (2, ", and differs by 2, where its values reach 2")])
+def test_wrong_values_do_not_hide_behind_a_new_type(factor, more):
+    before = np.array([1, 2], np.float32)
+    [found] = tensors.compare(
+        {"y": before}, {"y": (factor * before).astype(np.float16)}, tensors.allowance(Tolerance())
+    )
+    assert (found.differs, found.detail) == ("dtype", f"has the type float16 in place of float32{more}")

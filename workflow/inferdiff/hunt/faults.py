@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -50,7 +51,7 @@ class Pair:
 @dataclass
 class Fault(ABC):
     aspect: ClassVar[Aspect]
-    exact: ClassVar[bool] = False  # whether its sizes can shrink, and its operators be swapped
+    exact: ClassVar[bool] = False  # whether its sizes can shrink
     pair: Pair
     symptom: str = ""
     ratio: float | None = None
@@ -63,6 +64,13 @@ class Fault(ABC):
         if not self.shows(specimen):
             raise DismissedError("not_repeated")
 
+    def verify_smallest(self, specimen: Specimen) -> None:  # noqa: B027 (most faults need no last look)
+        """Takes a last look at the model that is to stand for the cause. Raises DismissedError."""
+
+    def is_shared_by(self, sibling: Specimen) -> bool:
+        """Whether the same model with a related operator has this fault too. False where that costs too much to ask."""
+        return False
+
     def with_fewest_threads(self, specimen: Specimen) -> Specimen:
         """A fault that needs two threads is another fault than one that does not."""
         single = replace(specimen, threads=1)
@@ -72,19 +80,26 @@ class Fault(ABC):
         return self.shows(specimen)
 
 
-def _expected(specimen: Specimen) -> list[Arrays] | None:
-    try:
-        return reference.expected(specimen.example)
-    except reference.UndefinedError:
-        raise DismissedError("undefined") from None
-
-
 @dataclass
 class _Exact(Fault):
     """A fault that one run decides, at any size."""
 
     exact: ClassVar[bool] = True
     refereed: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
+    refusal: str | None = None  # why the evaluator did not run the first model
+
+    def _expected(self, specimen: Specimen) -> list[Arrays] | None:
+        """Shrinking can make a model invalid, so an evaluator that finds a new reason to refuse it dismisses it."""
+        try:
+            return reference.expected(specimen.example)
+        except reference.UndefinedError:
+            raise DismissedError("undefined") from None
+        except reference.NoAnswerError as error:
+            if self.refusal is None:
+                self.refusal = str(error)
+            if self.refereed or str(error) not in (self.refusal, ""):
+                raise DismissedError("undefined") from None
+            return None
 
     @abstractmethod
     def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
@@ -101,11 +116,21 @@ class _Exact(Fault):
         seen = self._observe(specimen)
         if seen is None:
             raise DismissedError("not_repeated")
-        truth = _expected(specimen)
-        if truth is None and self.refereed:  # shrinking may have made the model invalid
-            raise DismissedError("undefined")
+        truth = self._expected(specimen)
         self._referee(specimen, *seen, truth)
         self.refereed = truth is not None
+
+    def verify_smallest(self, specimen: Specimen) -> None:
+        """A version that reads memory which it never wrote can be right by luck, in a process that ran the like."""
+        before = self.pair.baseline.examine(specimen, fresh=True)
+        if before.status != "ok":
+            raise DismissedError("not_repeated")
+        with suppress(reference.NoAnswerError, reference.UndefinedError):
+            if self.pair.outputs.difference(specimen, reference.expected(specimen.example), before.outputs, True):
+                raise DismissedError("wrong_before")
+
+    def is_shared_by(self, sibling: Specimen) -> bool:
+        return self.shows(sibling)
 
     def shows(self, specimen: Specimen) -> bool:
         try:
@@ -207,6 +232,9 @@ class Slowdown(Fault):
     def verify(self, specimen: Specimen) -> None:
         if not (self.shows(specimen) and self.shows(specimen, fresh=True)):
             raise DismissedError("not_repeated")
+
+    def is_shared_by(self, sibling: Specimen) -> bool:
+        return replace(self).shows(sibling)  # a copy, since the ratio stays that of this model
 
 
 def hungrier(before: Seen, after: Seen, tolerance: Tolerance, floor_mb: float) -> bool:

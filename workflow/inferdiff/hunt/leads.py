@@ -77,14 +77,16 @@ class Leads:
         return lead
 
     def add(self, fault: Fault, specimen: Specimen) -> Specimen:
-        """Returns the model without the nodes that the fault does not need."""
+        """Returns the model without the nodes that the fault does not need. Raises DismissedError."""
         specimen = self._shrunk(fault, specimen, sizes=False)
         new = _lead(fault, specimen)
         related = [known for known in self._leads if merge.share_a_cause(known, new)]
         if all(merge.simplicity(new) < merge.simplicity(known) for known in related):
             family = [self._shrunk(fault, specimen, sizes=True) if fault.exact else specimen]
-            family += filter(fault.shows, siblings.of(family[0]) if fault.exact else ())
-            best = min(family, key=lambda member: merge.simplicity(_lead(fault, member)))
+            family += filter(fault.is_shared_by, siblings.of(family[0]))
+            # Only an exact fault is as sure to be confirmed with a related operator as with its own.
+            best = min(family if fault.exact else family[:1], key=lambda member: merge.simplicity(_lead(fault, member)))
+            fault.verify_smallest(best)
             new = self._saved(_lead(fault, best), best)
             new.also = [member.operators for member in family]
             related = [known for known in self._leads if known in related or merge.share_a_cause(known, new)]

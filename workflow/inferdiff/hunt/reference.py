@@ -19,6 +19,10 @@ class UndefinedError(Exception):
     """Somewhere in the model a value overflows or is divided by zero, so there is no one right answer."""
 
 
+class NoAnswerError(Exception):
+    """The evaluator cannot run the model. The message is the type of its error, or empty if it ran out of room."""
+
+
 class _TooSlow(BaseException):
     """Not an Exception, since the evaluator catches those."""
 
@@ -31,8 +35,8 @@ def _is_finite(values: Any) -> bool:
     return not isinstance(values, np.ndarray) or values.dtype.kind != "f" or bool(np.isfinite(values).all())
 
 
-def expected(example: Example) -> list[Arrays] | None:
-    """The outputs for each feed, or None if the evaluator cannot tell within its time and memory."""
+def expected(example: Example) -> list[Arrays]:
+    """The outputs for each feed. Raises NoAnswerError or UndefinedError."""
     handler = signal.signal(signal.SIGPROF, _interrupt)
     try:
         with processes.growing_by_at_most(ROOM_BYTES), warnings.catch_warnings(action="ignore"):
@@ -42,8 +46,10 @@ def expected(example: Example) -> list[Arrays] | None:
                 traces: list[Any] = [evaluator.run(None, feed, intermediate=True) for feed in example.feeds]
             finally:
                 signal.setitimer(signal.ITIMER_PROF, 0)
-    except (Exception, _TooSlow):  # It raises errors of every type for what it does not support.
-        return None
+    except (_TooSlow, MemoryError):
+        raise NoAnswerError from None
+    except Exception as error:  # It raises errors of every type for what it does not support.
+        raise NoAnswerError(type(error).__name__) from None
     finally:
         signal.signal(signal.SIGPROF, handler)
     for feed, trace in zip(example.feeds, traces, strict=True):

@@ -85,12 +85,12 @@ class Search:
             return True
         try:
             fault.verify(specimen)
+            specimen = self._leads.add(fault, specimen)
         except DismissedError as error:
             self._state.dismissed[error.reason] = self._state.dismissed.get(error.reason, 0) + 1
             if error.reason in faults.REAL_DIFFERENCES:
                 self._note_difference(draft, fault.pair, specimen)
             return False
-        specimen = self._leads.add(fault, specimen)
         self._steering.reward(draft, specimen.operators)
         self._steering.revisit([node.op_type for node in specimen.example.steps])
         for tally in self._tallies(fault.pair.names[1], specimen):

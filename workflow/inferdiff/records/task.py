@@ -22,7 +22,7 @@ PROTOCOLS = {
     "referees": 1,
     "switches": 2,
     "nodes": 2,
-    "search": 2,  # also when a seed would give other models
+    "search": 3,  # also when a seed would give other models
 }
 
 

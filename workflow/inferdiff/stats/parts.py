@@ -154,6 +154,6 @@ def excess(expected: Any, found: Any, rtol: float, atol: float) -> str | None:
         return None if np.array_equal(expected, found) else "differs"
     drift = Drift(expected, found)
     if drift.changed_finiteness:
-        return f"differs by NaN or infinity in {drift.changed_finiteness} values"
+        return f"differs by NaN or infinity in {drift.changed_finiteness} of {expected.size} values"
     beyond = largest_excess(drift, 0, 0) if must_be_equal(expected) else largest_excess(drift, rtol, atol)
     return None if beyond is None else str(beyond)

@@ -102,7 +102,8 @@ def _values(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], 
         same = sum(int((a.argmax(1) == b.argmax(1)).sum()) for a, b in vectors(first, second))
         found.top1_agreement = same * first.shape[-1] / first.size
     if drift.changed_finiteness:
-        found.differs, found.detail = "finiteness", f"differs by NaN or infinity in {drift.changed_finiteness} values"
+        found.differs = "finiteness"
+        found.detail = f"differs by NaN or infinity in {drift.changed_finiteness} of {first.size} values"
         return
     if (rule.cosine is None and rule.top_k is None) or rule.rtol is not None or rule.atol is not None:
         rtol, atol = allowed.bounds(found.name, first)
@@ -142,7 +143,10 @@ def compare(
             found.differs = "shape"
             found.detail = f"has the shape {list(second.shape)} in place of {list(first.shape)}"
         elif first.dtype != second.dtype and kinds != {"U"} and not (loosely and kinds <= set("fiub")):
-            found.differs, found.detail = "dtype", f"has the type {second.dtype} in place of {first.dtype}"
+            if kinds <= set("fiub"):  # A new type may be the right one, so wrong values must not hide behind it.
+                _values(found, first, second, allowed)
+            also = f", and {found.detail}" if found.differs else ""
+            found.differs, found.detail = "dtype", f"has the type {second.dtype} in place of {first.dtype}{also}"
         else:
             _values(found, first, second, allowed)
         differences.append(found)
