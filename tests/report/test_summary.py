@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from inferdiff.judge import gate, words
+from inferdiff.records.explanation import Workaround
 from inferdiff.records.finding import Observation
 from inferdiff.report import junit, markdown, spreadsheet
 from support.reports import GATE, Report, many_regressions, of_every_kind, on_a_card
@@ -96,6 +97,22 @@ def test_one_slowdown_is_one_entry_though_its_tail_and_cpu_time_rise_too():
     text = summary(Report().add(latency_s=[1, 2], latency_p99_s=[1, 3], cpu_time_s=[1, 2]))
     assert text.count("(finding ") == 1
     assert "With it rose p99 latency 3.00× and CPU time 2.00×." in text
+
+
+@pytest.mark.parametrize(("switch", "entries"), [("optimization", 1), ("spinning", 2)])
+def test_cpu_time_has_its_own_entry_only_for_a_workaround_of_its_own(switch, entries):
+    report = Report().add(latency_s=[1, 2], cpu_time_s=[1, 2])
+    for finding in report.findings.findings:
+        if name := {"latency": "optimization", "cpu_time": switch}.get(finding.aspect):
+            finding.workarounds = [Workaround(name, False, "code", 1, "It helps.", {}, None, None)]
+    assert summary(report).count("(finding ") == entries
+
+
+def test_a_busy_machine_is_one_warning_however_busy_it_was():
+    warnings = [[f"Other programs kept {busy} of 2 cores busy. Stop them."] for busy in (0.7, 0.9)]
+    text = summary(Report().add(warnings=warnings))
+    assert text.count("Other programs") == 1
+    assert "more" not in text.split("**Warnings**")[1]
 
 
 def test_a_failure_that_made_up_inputs_may_explain_is_not_blamed_on_every_version():

@@ -128,6 +128,10 @@ def _badness(cause: Cause) -> tuple[int, int, float]:
     return _STANDINGS.index(cause.standing), _RANK[cause.first.aspect], -max(ratio, 1 / ratio)
 
 
+def _switches(finding: Finding) -> set[str]:
+    return {workaround.switch for workaround in finding.workarounds}
+
+
 def _merged(found: list[Cause]) -> list[Cause]:
     def pair(cause: Cause) -> tuple[object, ...]:
         return series.key(cause.first), cause.first.baseline, cause.first.candidate, cause.standing
@@ -136,8 +140,9 @@ def _merged(found: list[Cause]) -> list[Cause]:
     merged: dict[object, Cause] = {}
     for cause in found:
         finding = cause.first
-        if finding.aspect in _FOLLOW_LATENCY and pair(cause) in slowdowns and not finding.workarounds:
-            slowdowns[pair(cause)].along_with.append(finding)
+        slowdown = slowdowns.get(pair(cause)) if finding.aspect in _FOLLOW_LATENCY else None
+        if slowdown and _switches(finding) <= _switches(slowdown.first):
+            slowdown.along_with.append(finding)
             continue
         own_size = (finding.framework, finding.baseline, finding.candidate, cause.tag)
         kept = merged.setdefault(own_size if finding.phase == "import" else finding.id, cause)

@@ -1,5 +1,7 @@
 """What the reader should know beside the regressions: improvements, problems, gaps and warnings."""
 
+import re
+
 from msgspec import Struct
 
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -129,11 +131,11 @@ def _guesses(findings: Findings) -> list[str]:
 
 
 def _warnings(findings: Findings) -> list[str]:
-    """Those about the config first. Warnings that differ only in a percentage are told once."""
+    """Those about the config first. Warnings that differ only in a share of the machine are told once."""
     measured: dict[str, str] = {}
     for case in findings.cases:
         for warning in case.warnings:
-            measured.setdefault(" ".join(word for word in warning.split() if not word.endswith("%")), warning)
+            measured.setdefault(re.sub(r"\S+%|\S+ of \d+ cores", "", warning), warning)
     return list(dict.fromkeys([*findings.warnings, *measured.values()]))
 
 
