@@ -28,6 +28,34 @@ def test_max_pooling_with_same_lower_pads_the_start():
     assert evaluator_of(model).run(None, {"x": np.float32([[[1, 5, 2, 3, 4]]])})[0].tolist() == [[[1, 5, 4]]]
 
 
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({"kernel_shape": [2], "strides": [2], "count_include_pad": 1}, [3, 7, 10]),
+        ({"kernel_shape": [4], "strides": [3]}, [5, 9]),
+        ({"kernel_shape": [3], "strides": [3], "pads": [2, 0], "count_include_pad": 1}, [2 / 3, 6, 10]),
+        ({"kernel_shape": [3], "strides": [3], "pads": [2, 0]}, [2, 6, 10]),
+        ({"kernel_shape": [2], "strides": [2], "pads": [1, 1], "count_include_pad": 1}, [1, 5, 9]),
+    ],
+)
+def test_what_a_window_has_beyond_the_pads_is_not_averaged(attributes, expected):
+    model = network([node("AveragePool", ["x"], "y", ceil_mode=1, **attributes)], {"x": [1, 1, 5]})
+    [result] = evaluator_of(model).run(None, {"x": np.float32([[[2, 4, 6, 8, 10]]])})
+    np.testing.assert_allclose(result.ravel(), expected, rtol=1e-6)
+
+
+def test_a_last_window_that_is_not_full_moves_no_other():
+    pool = node("LpPool", ["x"], "y", kernel_shape=[4], strides=[3], ceil_mode=1, p=1)
+    model = network([pool], {"x": [1, 1, 5]}, opset=18)
+    assert evaluator_of(model).run(None, {"x": np.float32([[[2, 4, 6, 8, 10]]])})[0].tolist() == [[[20, 18]]]
+
+
+def test_scatter_runs():
+    constants = {"at": np.int64([[2]]), "new": np.float32([[9]])}
+    model = network([node("Scatter", ["x", *constants], "y", axis=1)], {"x": [1, 3]}, constants, opset=9)
+    assert evaluator_of(model).run(None, {"x": np.float32([[1, 2, 3]])})[0].tolist() == [[1, 2, 9]]
+
+
 def test_each_group_of_a_transposed_convolution_has_its_own_weights_and_bias():
     constants = {"w": np.float32([1, 2, 3, 4]).reshape(4, 1, 1), "b": np.float32([100, 200])}
     model = network([node("ConvTranspose", ["x", "w", "b"], "y", group=2)], {"x": [1, 4, 1]}, constants)

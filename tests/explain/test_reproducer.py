@@ -77,6 +77,15 @@ def test_a_crash_on_import_needs_no_model_and_a_late_one_runs_long_enough(work):
 
 
 @pytest.mark.slow
+def test_a_read_of_memory_that_was_never_written_shows_in_a_fresh_script(work):
+    unwritten = {"name": "new", "version": "1.19", "env": {"PYTHONPATH": str(ROOT / "tests/support/planted_garbage")}}
+    work.configure(frameworks={"onnxruntime": ["1.19", unwritten]}, models={"m": networks.tiny()}, probes=["outputs"])
+    folder = Folder(work.snakemake(), work.finding("outputs"))
+    assert "it reproduces" in folder.said
+    assert "read before it is written" in folder.issue
+
+
+@pytest.mark.slow
 def test_a_fault_that_needs_two_shapes_in_turn_keeps_both(work):
     entry = {"path": workloads.any_size(), "inputs": {"x": {"shape": [1, 16, 32, 32]}}}
     work.configure(frameworks={"opencv": ["4.5.5", "4.7"]}, models={"m": entry}, probes=["outputs"]).snakemake()

@@ -45,6 +45,12 @@ def test_the_script_judges_as_the_report_does(tmp_path_factory, rule, change, dt
     assert (script["find"]([found], path) is None) == tensors.agree(tensors.compare({"y": expected}, found, allowed))
 
 
+def test_wrong_values_do_not_hide_behind_a_new_type():
+    difference, expected = module(tensors.allowance(Tolerance()))["difference"], np.float32([0.1, 2])
+    assert difference(expected, np.float16([0.1, 2]), {}) == "has the type float16 in place of float32"
+    assert "float32, and differs by 2," in difference(expected, np.float16([0.1, 0]), {})
+
+
 def test_strings_and_later_inferences_are_compared(tmp_path):
     script = module(tensors.allowance(Tolerance()))
     ham, spam = ({"y": np.array([word])} for word in ("ham", "spam"))
@@ -70,6 +76,7 @@ def test_every_kind_of_script_is_valid_and_only_memory_needs_linux(framework):
                 **{"framework": framework, "module": known.module, "before_import": known.before_import},
                 **{"model": model, "sides": {"baseline": plain, "candidate": other}, "kind": kind},
                 **{"repeats": count, "loads_count": count, "batch": count, "pause_s": count - 1},
+                filling=count > 1 and {"A": name},
                 leak={"unit": unit, "each": each},
             )
             ast.parse(source, feature_version=(3, 7))

@@ -29,6 +29,9 @@ class Version:
             return Seen("failed", "refused")
         return Seen("ok", outputs=[{"y": self.compute(feed["x"])} for feed in specimen.example.feeds])
 
+    def examine_on_filled_memory(self, specimen, byte):
+        return self.examine(specimen)
+
     def outputs(self, specimen):
         return self.examine(specimen).outputs
 
@@ -79,6 +82,27 @@ def test_only_a_newer_version_that_left_the_right_answer_is_a_lead(older, newer,
     assert verdict(older, newer) == expected
 
 
+@pytest.mark.parametrize(
+    ("older", "newer", "expected"),
+    [
+        (np.float64, np.float32, "fixed"),
+        (np.float32, np.float64, "outputs: dtype"),
+        (np.float64, np.abs, "outputs: dtype"),
+        (np.squeeze, np.float32, "fixed"),
+        (np.float32, np.squeeze, "outputs: shape"),
+    ],
+)
+def test_without_a_referee_the_declared_type_and_rank_are_right(older, newer, expected):
+    assert verdict(older, newer, "Unknown") == expected
+
+
+@pytest.mark.parametrize(("operator", "shrinks"), [("Relu", True), ("Unknown", False)])
+def test_sizes_shrink_only_where_the_referee_can_refuse_an_invalid_model(operator, shrinks):
+    fault = faults.WrongOutputs(pair_of(Version(right), Version(np.abs)), "values")
+    fault.verify(one_node(operator))
+    assert fault.sizes_can_shrink == shrinks
+
+
 def test_a_division_by_zero_is_no_lead():
     assert verdict(right, np.abs, "Reciprocal") == "undefined"
 
@@ -97,10 +121,11 @@ def test_shrinking_cannot_lead_from_a_model_that_is_too_slow_to_referee_to_an_in
     assert fault.shows(one_node())
 
 
-def test_an_older_version_that_is_right_only_in_a_used_process_gives_no_lead(tmp_path):
+@pytest.mark.parametrize("unlucky", [[0], [0x5A], [0, 0x5A]])
+def test_an_older_version_that_is_right_only_by_what_its_memory_held_gives_no_lead(tmp_path, unlucky):
     class Lucky(Version):
-        def examine(self, specimen, fresh=False):
-            return Version(np.negative if fresh else right).examine(specimen)
+        def examine_on_filled_memory(self, specimen, byte):
+            return Version(np.negative if byte in unlucky else right).examine(specimen)
 
     found = []
     leads = Leads(found, tmp_path, Work())

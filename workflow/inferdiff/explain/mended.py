@@ -6,9 +6,50 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx.reference.op_run import OpRun
-from onnx.reference.ops import op_conv_transpose, op_max_pool, op_roi_align
+from onnx.reference.ops import (
+    op_average_pool,
+    op_conv_transpose,
+    op_lp_pool,
+    op_max_pool,
+    op_roi_align,
+    op_scatter_elements,
+)
 from onnx.reference.ops.op_dequantize_linear import DequantizeLinear_19
 from onnx.reference.ops.op_quantize_linear import QuantizeLinear_19
+
+
+def _pooled_with_ceiling(pool: Any, x: Any, attributes: dict[str, Any], pad: int = 0) -> Any:
+    """Pools as `ceil_mode` asks. The evaluator's own shares what a window has beyond the pads between both ends."""
+    sizes = np.array(x.shape[2:])
+    strides, dilations = (np.array(attributes[name] or 1) for name in ("strides", "dilations"))
+    before, after = np.reshape(attributes["pads"] or [0] * 2 * len(sizes), (2, -1))
+    room = before + sizes + after - (np.array(attributes["kernel_shape"]) - 1) * dilations - 1
+    last = np.minimum(-(-room // strides), (before + sizes - 1) // strides)
+    padded = np.pad(x, [(0, 0), (0, 0), *zip(before, after, strict=True)], constant_values=pad)
+    padded = np.pad(padded, [(0, 0), (0, 0), *((0, max(beyond, 0)) for beyond in last * strides - room)])
+    [pooled] = pool(padded, **attributes | {"ceil_mode": 0, "count_include_pad": 1, "pads": None})
+    return pooled[..., *map(slice, last + 1)]
+
+
+def _has_ceiling(attributes: dict[str, Any]) -> bool:
+    return bool(attributes["ceil_mode"]) and attributes["auto_pad"] == "NOTSET"
+
+
+class AveragePool(op_average_pool.AveragePool_19):
+    """The evaluator's own also counts what a window has beyond the pads."""
+
+    def _run(self, x: Any, **attributes: Any) -> Any:  # type: ignore[override]
+        pool: Any = super()._run
+        if not _has_ceiling(attributes):
+            return pool(x, **attributes)
+        counted = _pooled_with_ceiling(pool, np.ones(x.shape), attributes, attributes["count_include_pad"])
+        return ((_pooled_with_ceiling(pool, x.astype(np.float64), attributes) / counted).astype(x.dtype),)
+
+
+class LpPool(op_lp_pool.LpPool):
+    def _run(self, x: Any, **attributes: Any) -> Any:  # type: ignore[override]
+        pool: Any = super()._run
+        return (_pooled_with_ceiling(pool, x, attributes),) if _has_ceiling(attributes) else pool(x, **attributes)
 
 
 class BatchNormalization(OpRun):
@@ -51,6 +92,10 @@ class RoiAlign(op_roi_align.RoiAlign):
         return run(*inputs, **attributes | {"coordinate_transformation_mode": "output_half_pixel"})
 
 
+class Scatter(op_scatter_elements.ScatterElements):
+    """The evaluator lacks this earlier name of ScatterElements."""
+
+
 class _OverTrailingAxes(OpRun):
     """Before opset 13, Softmax and its kin take `axis` and all axes after it as one."""
 
@@ -69,7 +114,7 @@ def _named(name: str, base: type[OpRun], opset: int) -> type[OpRun]:
 
 
 def operators(opset: int) -> list[type[OpRun]]:
-    mended: list[type[OpRun]] = [ConvTranspose, MaxPool]
+    mended: list[type[OpRun]] = [AveragePool, ConvTranspose, LpPool, MaxPool, Scatter]
     if 9 <= opset <= 13:
         mended.append(BatchNormalization)
     if opset < 13:

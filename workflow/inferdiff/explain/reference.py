@@ -22,8 +22,11 @@ def evaluator_of(model: onnx.ModelProto) -> ReferenceEvaluator:
 
 def main() -> None:
     path, inputs = json.load(sys.stdin)
-    evaluator = evaluator_of(onnx.load(path, format="protobuf"))
-    values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
+    try:
+        evaluator = evaluator_of(onnx.load(path, format="protobuf"))
+        values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
+    except Exception as error:  # It raises errors of every type, and some go on to list every operator.
+        sys.exit(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0])
     named = {name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)}
     print(json.dumps(tensors.store(named, str(TENSORS)) | {"threads": 1}))
 

@@ -155,18 +155,32 @@ class _Search:
             else:
                 yield self._whole(random_weights.random_feeds(feeds, 0) if self.at_random else feeds), False
 
+    def _try(self, draft: Path, piece: Piece) -> tuple[script.Check, script.Tried]:
+        """A version that reads memory which it never wrote can be right in a fresh script, where that holds zeros."""
+        for fills_memory in (False, True):
+            check = structs.replace(self.check, fills_memory=fills_memory)
+            script.write(draft, self.pair, check, piece)
+            tried = script.verify(draft, self.pair, check)
+            if tried.shows is not False or check.kind != "outputs":
+                break
+        return check, tried
+
     def run(self, draft: Path) -> Reproducer:
         """Leaves in `draft` the first script that shows the fault, or else the last that was tried."""
         for piece, shrunk in self._pieces():
             progress(f"running the script on both versions, with {'a smaller' if shrunk else 'the whole'} model")
-            script.write(draft, self.pair, self.check, piece)
-            tried = script.verify(draft, self.pair, self.check)
+            check, tried = self._try(draft, piece)
             if tried.shows:
                 break
         remarks = self.remarks + (self._reference_remarks(piece) if tried.shows else [])
+        if check.fills_memory:
+            remarks.append(
+                "The script shows it only once new memory is filled with a pattern, which it does on Linux. "
+                "So memory is probably read before it is written."
+            )
         return Reproducer(
             pair=self.pair,
-            check=self.check,
+            check=check,
             piece=piece,
             tried=tried,
             shrunk=shrunk,

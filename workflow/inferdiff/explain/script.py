@@ -21,7 +21,7 @@ from inferdiff.explain.versions import Pair, Side
 from inferdiff.files import write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.host import processes
-from inferdiff.host.variables import PATH_VARIABLES
+from inferdiff.host.variables import PATH_VARIABLES, filling_memory
 from inferdiff.models.onnx_file import external_data
 from inferdiff.records.explanation import Piece
 from inferdiff.records.finding import Case, Finding
@@ -50,6 +50,7 @@ class Check(Struct, kw_only=True):
     batch: int | None = None
     pause_s: float = 0
     leak: str = "bytes_per_inference"
+    fills_memory: bool = False  # with a pattern, so that memory which was never written is not right by luck
 
 
 class Tried(Struct):
@@ -181,6 +182,7 @@ def write(folder: Path, pair: Pair, check: Check, piece: Piece) -> None:
         loads_count=check.loads,
         batch=check.batch,
         pause_s=check.pause_s,
+        filling=check.fills_memory and filling_memory(0x5A),
         leak={"unit": unit, "each": each},
     )
     write_text(folder / "reproduce.py", script)

@@ -22,3 +22,8 @@ def probe_variables(own: dict[str, str], paths: dict[str, list[str]] | None = No
             value = ":".join(filter(None, [*absolute, variables.get(name) if paths is not None else None]))
         variables[name] = value
     return variables
+
+
+def filling_memory(byte: int) -> dict[str, str]:
+    """Has malloc fill new memory with this byte, which must not be 255, so that a read before a write shows."""
+    return {"GLIBC_TUNABLES": f"glibc.malloc.perturb={byte ^ 0xFF}:glibc.malloc.tcache_count=0"}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from onnx.helper import tensor_dtype_to_np_dtype
 
 from inferdiff.explain.example import Example
 from inferdiff.host.machine import MIB
@@ -51,10 +52,14 @@ class Pair:
 @dataclass
 class Fault(ABC):
     aspect: ClassVar[Aspect]
-    exact: ClassVar[bool] = False  # whether its sizes can shrink
+    exact: ClassVar[bool] = False  # whether one run decides it
     pair: Pair
     symptom: str = ""
     ratio: float | None = None
+
+    @property
+    def sizes_can_shrink(self) -> bool:
+        return False
 
     @abstractmethod
     def shows(self, specimen: Specimen) -> bool: ...
@@ -87,6 +92,11 @@ class _Exact(Fault):
     exact: ClassVar[bool] = True
     refereed: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
     refusal: str | None = None  # why the evaluator did not run the first model
+
+    @property
+    def sizes_can_shrink(self) -> bool:
+        """Only the evaluator can tell that a smaller tensor has left an index or a window out of bounds."""
+        return self.refereed or not self.refusal
 
     def _expected(self, specimen: Specimen) -> list[Arrays] | None:
         """Shrinking can make a model invalid, so an evaluator that finds a new reason to refuse it dismisses it."""
@@ -121,13 +131,15 @@ class _Exact(Fault):
         self.refereed = truth is not None
 
     def verify_smallest(self, specimen: Specimen) -> None:
-        """A version that reads memory which it never wrote can be right by luck, in a process that ran the like."""
-        before = self.pair.baseline.examine(specimen, fresh=True)
-        if before.status != "ok":
+        """A version that reads memory which it never wrote can be right by luck, so it is tried on two fillings."""
+        first, second = (self.pair.baseline.examine_on_filled_memory(specimen, byte) for byte in (0, 0x5A))
+        if not first.status == second.status == "ok":
             raise DismissedError("not_repeated")
+        others = [second.outputs]
         with suppress(reference.NoAnswerError, reference.UndefinedError):
-            if self.pair.outputs.difference(specimen, reference.expected(specimen.example), before.outputs, True):
-                raise DismissedError("wrong_before")
+            others.append(reference.expected(specimen.example))
+        if any(self.pair.outputs.difference(specimen, other, first.outputs, loosely=True) for other in others):
+            raise DismissedError("wrong_before")
 
     def is_shared_by(self, sibling: Specimen) -> bool:
         return self.shows(sibling)
@@ -171,6 +183,16 @@ def _jittered(specimen: Specimen) -> Specimen:
     return replace(specimen, example=Example(specimen.example.model, feeds))
 
 
+def _is_as_declared(specimen: Specimen, seen: Seen) -> bool:
+    """Whether the outputs have the types and ranks that the model states."""
+    declared = {output.name: output.type.tensor_type for output in specimen.example.model.graph.output}
+    return all(
+        (array.dtype, array.ndim) == (tensor_dtype_to_np_dtype(declared[name].elem_type), len(declared[name].shape.dim))
+        for arrays in seen.outputs
+        for name, array in arrays.items()
+    )
+
+
 @dataclass
 class WrongOutputs(_Exact):
     aspect: ClassVar[Aspect] = "outputs"
@@ -190,6 +212,9 @@ class WrongOutputs(_Exact):
         if truth is None:
             if not all(np.isfinite(array).all() for arrays in before.outputs for array in arrays.values()):
                 raise DismissedError("undefined")
+            only_in_form = not differ(specimen, before.outputs, after.outputs, loosely=True)
+            if only_in_form and _is_as_declared(specimen, after):
+                raise DismissedError("fixed")
             return
         # Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
         for loosely in (True, False):

@@ -82,7 +82,7 @@ class Leads:
         new = _lead(fault, specimen)
         related = [known for known in self._leads if merge.share_a_cause(known, new)]
         if all(merge.simplicity(new) < merge.simplicity(known) for known in related):
-            family = [self._shrunk(fault, specimen, sizes=True) if fault.exact else specimen]
+            family = [self._shrunk(fault, specimen, sizes=True) if fault.sizes_can_shrink else specimen]
             family += filter(fault.is_shared_by, siblings.of(family[0]))
             # Only an exact fault is as sure to be confirmed with a related operator as with its own.
             best = min(family if fault.exact else family[:1], key=lambda member: merge.simplicity(_lead(fault, member)))

@@ -2,13 +2,14 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from inferdiff.host.variables import filling_memory
 from inferdiff.hunt.generator.generate import Specimen
 from inferdiff.measure.launch import Launch
 from inferdiff.measure.process import ProbeError, ProbeProcess
@@ -123,6 +124,12 @@ class Runner:
             seen.outputs = screen.read_arrays(self._stage.outputs, seen.outputs)
             os.unlink(self._stage.outputs)
         return seen
+
+    def examine_on_filled_memory(self, specimen: Specimen, byte: int) -> Seen:
+        """In a process that has run no other model, and whose new memory holds this byte."""
+        launch = msgspec.structs.replace(self._launch, variables=self._launch.variables | filling_memory(byte))
+        with closing(Runner(launch, self._stage, self._work)) as runner:
+            return runner.examine(specimen)
 
     def outputs(self, specimen: Specimen) -> list[Arrays] | None:
         seen = self.examine(specimen)

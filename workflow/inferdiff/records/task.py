@@ -19,10 +19,10 @@ PROTOCOLS = {
     "leak": 3,
     "layers": 2,
     "batches": 2,
-    "referees": 1,
+    "referees": 2,
     "switches": 2,
     "nodes": 2,
-    "search": 3,  # also when a seed would give other models
+    "search": 4,  # also when a seed would give other models
 }
 
 
