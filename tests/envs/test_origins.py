@@ -1,5 +1,6 @@
 """Packages from elsewhere than the usual index and channel. Their credentials reach no file and no message."""
 
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -10,10 +11,10 @@ from uv import find_uv_bin
 
 from inferdiff import secrets
 from inferdiff.config.schema import Config, VersionEntry
-from inferdiff.envs import conda, git, recipes, releases, requirements, settings, wheels
-from inferdiff.envs.lock import Lock, Recipe, Request, Source, find_lock, lock_path, read_recipe
+from inferdiff.envs import conda, git, install, recipes, releases, requirements, settings, solve, wheels
+from inferdiff.envs.lock import Lock, Recipe, Request, Source, Wheel, find_lock, lock_path, read_recipe
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.files import digest, write_record
+from inferdiff.files import digest, file_digest, write_record
 from inferdiff.plan import environments
 from support.package_server import TOKEN, holding_the_token, publish, publish_conda, serving, write_wheel
 
@@ -66,6 +67,38 @@ def test_pips_own_index_may_have_a_password_and_only_md5_hashes(server, here, mo
     monkeypatch.setenv("PIP_INDEX_URL", f"{server}/simple")
     assert installed_version(["mine"]) == "1.0"
     assert holding_the_token(here) == []
+
+
+@pytest.mark.parametrize(("cached", "locked"), [("old", "new"), ("patched", "patched")])
+def test_of_two_builds_of_a_release_pips_is_locked_though_a_cache_has_only_the_other(
+    server, here, tmp_path_factory, monkeypatch, cached, locked
+):
+    root = tmp_path_factory.mktemp("index")
+
+    def build(folder, source, system):
+        name = f"two-1.0-cp37-abi3-{system}_{platform.machine()}.whl"
+        return write_wheel(folder, "two", "1.0", f"build = {source!r}").rename(folder / name)
+
+    files = {"old": build(root / "simple/two", "old", "manylinux2014")}
+    files["new"] = build(root / "simple/two", "new", "manylinux_2_28")
+    files[cached] = build(here / "wheelhouse", cached, "manylinux2014")
+    publish(root, "two", "0.1")
+    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(here / "wheelhouse"))
+    monkeypatch.setattr(releases, "published", releases.published.__wrapped__)
+    with serving(root) as address:
+        monkeypatch.setenv("PIP_INDEX_URL", f"{address}/simple")
+        found = Wheel("two", "1.0", [file_digest(files[cached])])
+        assert solve.as_pip_chooses(found, PYTHON).sha256 == [file_digest(files[locked])]
+
+
+@pytest.mark.slow
+def test_a_release_with_two_builds_is_installed_in_the_one_that_pip_takes(here):
+    request = Request("opencv", "release", "opencv-5.0", "5.0")
+    prefix = install.install(solve.write_lock(request, "a test"), "rattler", "cv2", request)
+    [about] = prefix.glob("lib/python3.9/site-packages/opencv*.dist-info/WHEEL")
+    assert "manylinux_2_28" in about.read_text()
 
 
 @pytest.mark.parametrize("lines", [["./my dist/mine-3.0-py3-none-any.whl"], ["-r more.txt"]])

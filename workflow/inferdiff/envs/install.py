@@ -44,12 +44,14 @@ def _origins(request: Request | None, lock: Lock) -> tuple[list[str], requiremen
     if request.kind == "wheel":
         origins.wheels.insert(0, os.path.abspath(request.path or ""))
     if request.index:
+        origins.options.append(("--extra-index-url", secrets.reveal(request.index)))
+    elsewhere = [wheel for wheel in lock.wheels if wheel.file and not origins.wheel(wheel.file)]
+    if elsewhere and (request.index or request.kind == "release"):
         from packaging.version import Version
 
         from inferdiff.envs import releases
 
-        origins.options.append(("--extra-index-url", secrets.reveal(request.index)))
-        for wheel in filter(lambda wheel: wheel.file, lock.wheels):
+        for wheel in elsewhere:
             origins.wheels += releases.wheel_urls(wheel.name, Version(wheel.version), request.index).values()
     return recipe.channels, origins
 

@@ -12,6 +12,8 @@ from inferdiff.envs import requirements
 from inferdiff.errors import UserError
 from inferdiff.files import FORMAT, digest, file_digest, read_record
 
+OLDEST_GLIBC = 28  # that is 2.28
+
 
 class Source(Struct, frozen=True):
     """A tree of a framework's source."""
@@ -61,7 +63,7 @@ class Wheel(Struct, omit_defaults=True):
     name: str
     version: str
     sha256: list[str]
-    file: str | None = None  # the name of one that is not from the usual index; the request says where it is
+    file: str | None = None  # where the name and version are not enough to find it; the request says where it is
 
 
 class Archive(Struct):

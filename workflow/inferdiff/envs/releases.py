@@ -4,10 +4,12 @@ import bisect
 import platform
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import requests
+from packaging.tags import cpython_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage, PyPISimple
@@ -15,7 +17,7 @@ from pypi_simple.errors import NoSuchProjectError, UnsupportedContentTypeError
 
 from inferdiff import secrets
 from inferdiff.envs import downloads, settings
-from inferdiff.envs.lock import Archive
+from inferdiff.envs.lock import OLDEST_GLIBC, Archive
 from inferdiff.errors import UnavailableError, UserError
 
 _PREFERRED_PYTHONS = (9, 11)
@@ -119,9 +121,24 @@ def pythons(package: str, version: Version, index: str | None = None) -> list[st
     return pythons_of(file.filename for file in published(package, index)[version])
 
 
-def wheel_urls(package: str, version: Version, index: str) -> dict[str, str]:
+def wheel_urls(package: str, version: Version, index: str | None) -> dict[str, str]:
     """By the name of the file."""
     return {file.filename: file.url for file in published(package, index).get(version, [])}
+
+
+def builds(package: str, version: Version, python: str) -> list[DistributionPackage]:
+    """A release's wheels for this Python and the oldest glibc that we support, with pip's choice first."""
+    systems = [f"manylinux_2_{minor}" for minor in range(OLDEST_GLIBC, 4, -1)]
+    platforms = [f"{system}_{platform.machine()}" for system in (*systems, "manylinux2014")]
+    minor = Version(python).minor
+    abi = f"cp3{minor}m" if minor == _OLDEST_PYTHON else f"cp3{minor}"
+    ranks = {tag: rank for rank, tag in enumerate(cpython_tags((3, minor), [abi], platforms))}
+    ranked = []
+    for file in published(package, None).get(version, []):
+        with suppress(InvalidWheelFilename):
+            if fitting := [ranks[tag] for tag in parse_wheel_filename(file.filename)[3] if tag in ranks]:
+                ranked.append((min(fitting), file))
+    return [file for _, file in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def source_archive(package: str, number: str, where: str) -> Archive:

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from inferdiff import secrets
-from inferdiff.envs import conda, git, recipes, releases, requirements, wheels
+from inferdiff.envs import conda, downloads, git, recipes, releases, requirements, wheels
 from inferdiff.envs.lock import (
     CondaPackage,
     Lock,
@@ -46,19 +46,38 @@ def _take_from_own_index(wanted: requirements.Requirements, request: Request, in
     wanted.options.append(("--extra-index-url", secrets.reveal(index)))
 
 
+def as_pip_chooses(wheel: Wheel, python: str) -> Wheel:
+    """Names one build of a release that has several, since they differ in speed and memory.
+
+    pip takes the best of all its sources. uv takes what the first source has, which may be a cache of just one.
+    """
+    builds = [] if wheel.file else releases.builds(wheel.name, Version(wheel.version), python)
+    if len(builds) < 2:
+        return wheel
+    hashes = [file.digests.get("sha256") or downloads.sha256(file.url) for file in builds]
+    if not set(wheel.sha256) <= set(hashes):  # the user's own build, under the same version
+        return wheel
+    return Wheel(wheel.name, wheel.version, hashes[:1], builds[0].filename)
+
+
 def _solve(recipe: Recipe, request: Request) -> tuple[list[CondaPackage], list[Wheel]]:
     packages = conda.solve(recipe)
     wanted = requirements.parse(recipe.pip, recipe_path(request))
     if request.index:
         _take_from_own_index(wanted, request, request.index, _python(packages))
-    return packages, wheels.solve(wanted, _python(packages), FRAMEWORKS[request.framework].left_out)
+    framework, python = FRAMEWORKS[request.framework], _python(packages)
+    solved = wheels.solve(wanted, python, framework.left_out)
+    if request.kind == "release" and not wanted.options:
+        own = framework.package_for(request.cuda)
+        solved = [as_pip_chooses(wheel, python) if wheel.name == own else wheel for wheel in solved]
+    return packages, solved
 
 
 def _pip_line(wheel: Wheel, request: Request) -> str:
     if wheel.file and request.path:
         relative = not Path(request.path).is_absolute()
         return json.dumps(os.path.relpath(request.path, recipe_path(request).parent) if relative else request.path)
-    return f"{wheel.name}=={wheel.version}" + ("  # from the entry's `index`" if wheel.file else "")
+    return f"{wheel.name}=={wheel.version}" + ("  # from the entry's `index`" if wheel.file and request.index else "")
 
 
 def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wheel]]:

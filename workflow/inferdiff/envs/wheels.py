@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from inferdiff import secrets
 from inferdiff.envs import addresses, settings
-from inferdiff.envs.lock import Wheel
+from inferdiff.envs.lock import OLDEST_GLIBC, Wheel
 from inferdiff.envs.requirements import Requirements
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import file_digest
@@ -20,7 +20,6 @@ from inferdiff.host import processes
 _NETWORK = re.compile(r"error sending request|Failed to fetch|Failed to download|Request failed")
 _SOURCES = ("--index-url", "--extra-index-url", "--find-links", "--no-index")
 _ONLY_AS_VARIABLES = ("--pre", "--trusted-host")  # uv ignores these in a list of requirements
-_OLDEST_GLIBC = 28  # that is 2.28
 _NEXT_GLIBC_IN_UV = 31
 
 
@@ -57,7 +56,7 @@ def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> s
     raise UserError(f"cannot install the locked wheels. `inferdiff prepare --update` locks anew.\n{cause}")
 
 
-def _compile(lines: list[str], requirements: Requirements, python: str, glibc: int = _OLDEST_GLIBC) -> str:
+def _compile(lines: list[str], requirements: Requirements, python: str, glibc: int = OLDEST_GLIBC) -> str:
     """For the oldest glibc that has the wheels, so that a lock does not depend on the machine that solved it."""
     machine = platform.machine()
     arguments = ["compile", "-", "--format", "pylock.toml", "--python", sys.executable, "--python-version", python]
