@@ -10,7 +10,7 @@ import pytest
 from rich.console import Console
 
 from inferdiff.cli.display import Display
-from support.workdir import wait_for
+from support.workdir import wait_for, with_default_signals
 
 LOG = """\
 inferdiff | preparing onnxruntime-1.19
@@ -117,10 +117,6 @@ except KeyboardInterrupt:
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=["term", "hup"])
 def test_a_signal_lets_snakemake_cancel_its_jobs_even_when_it_comes_twice(tmp_path, number):
-    def with_default_signals():
-        for other in (signal.SIGINT, number):
-            signal.signal(other, signal.SIG_DFL)
-
     process = start(tmp_path, HELD, preexec_fn=with_default_signals)
     wait_for((tmp_path / "waiting").exists)
     process.send_signal(number)

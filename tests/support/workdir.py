@@ -41,6 +41,12 @@ def wait_for(condition, seconds=120):
     return value
 
 
+def with_default_signals():
+    """A shell's background job ignores SIGINT, `nohup` ignores SIGHUP, and children inherit both."""
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Workdir:
     bin = BIN
 
@@ -82,7 +88,7 @@ class Workdir:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
+                preexec_fn=with_default_signals,
             )
 
     def snakemake(self, *arguments, expect=(0,)):
