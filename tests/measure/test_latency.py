@@ -11,7 +11,8 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     versions = [planted("base", "slower=0"), planted("warming", "slow_start=40"), planted("slow", "slower=0.6")]
     work.configure(
         frameworks={"onnxruntime": versions},
-        models={"m": networks.convolutions(side=64, channels=32)},
+        # On some CPUs the planted wait costs the next inference 0.25 ms, which would show in a smaller model.
+        models={"m": networks.convolutions(8, side=64, channels=32)},
         probes=["latency"],
         threads=threads,
         tolerance={"latency": 0.3, "startup_floor_s": 0.1, "latency_p99": 9},
@@ -63,6 +64,15 @@ def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_thro
     case = work.case("stalling")
     assert case["latency_p99_s"] > 0.08
     assert 1 / case["throughput_per_s"] > case["latency_s"] + 0.002
+
+
+def test_a_delay_does_not_pass_for_a_slow_model_and_end_the_round_that_looks_for_delays(work):
+    versions = [slowed("base"), slowed("stalling", every=10)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(20, 64, 32)})
+    tolerance = {"latency": 3, "latency_p99": 99, "startup_floor_s": 5}
+    work.update(probes=["latency"], tolerance=tolerance, timing={"budget_s": 300}).snakemake()
+    [timing] = work.results("latency")
+    assert sum(map(len, timing["rounds"][0]["onnxruntime stalling"]["turns_s"])) >= 64
 
 
 @pytest.mark.alone

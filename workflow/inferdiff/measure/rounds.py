@@ -24,6 +24,7 @@ from inferdiff.stats.sequential import SLOW_S
 from inferdiff.stats.stopping import Request
 
 _TURN_S = 0.002
+_PILOT_TURN_S = 0.008  # leaves fewer inferences untimed, among which a delay could hide
 _TURN_WITH_THREADS_S = 0.02  # a pool's threads take some milliseconds to settle on their cores after a stop
 _MOST_IN_TURN = 40
 _CHEAP_REFILL_S = 0.004  # above this latency, refilling the CPU caches adds about 1% to every version alike
@@ -186,9 +187,10 @@ class Session:
         if process.warm_up_s and probe.launch.subject.threads == probe.launch.subject.cores == self.threads > 1:
             threads.spread(probe.process.pid, before, self.cores)
 
-    def _count(self, latency_s: float) -> int:
+    def _count(self, latency_s: float, is_first: bool = False) -> int:
         """It varies, so that a delay in every so many inferences cannot hide in those that are not timed."""
-        turn_s = (_TURN_WITH_THREADS_S if self.threads > 1 else _TURN_S) * random.uniform(0.5, 1.5)
+        turn_s = _TURN_WITH_THREADS_S if self.threads > 1 else _PILOT_TURN_S if is_first else _TURN_S
+        turn_s *= random.uniform(0.5, 1.5)
         return 1 if self.pause_s else min(math.ceil(turn_s / max(latency_s, 1e-7)), _MOST_IN_TURN - random.randrange(4))
 
     def _turn(self, label: str, count: int, refill: int) -> None:
@@ -201,11 +203,12 @@ class Session:
         probe.pause()
         process.cpu_s += answer["cpu_s"]
         process.turns_s.append(answer["samples_s"])
-        self.latency_s[label] = median(answer["samples_s"])
+        # Over several turns, or one delay would pass for a slow model, whose rounds are short.
+        self.latency_s[label] = median(map(median, process.turns_s[-_LEAST_CYCLES:]))
 
-    def _cycle(self) -> None:
+    def _cycle(self, is_first: bool) -> None:
         """A turn's first inference refills the CPU caches and wakes the threads. Where that shows, it is not timed."""
-        counts = {label: self._count(self.latency_s[label]) for label in self.live}
+        counts = {label: self._count(self.latency_s[label], is_first) for label in self.live}
         if self.sequence_length > 1:  # every version gets the same inputs
             counts = dict.fromkeys(counts, min(counts.values()))
         cheap_s = SLOW_S if self.threads > 1 or self.on_card else _CHEAP_REFILL_S
@@ -237,7 +240,7 @@ class Session:
             while self.live and not self._is_enough(
                 cycles, time.monotonic() - started, request, is_first, deadline - started
             ):
-                self._cycle()
+                self._cycle(is_first)
                 cycles += 1
         self.sampling_s += time.monotonic() - started
         for label, probe in self.live.items():
