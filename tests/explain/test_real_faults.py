@@ -143,6 +143,13 @@ def test_bisect_names_the_release_and_leaves_the_report(run):
     assert (kept["model"], kept["last_good"], kept["first_bad"]) == ("mean_of_all", "4.7.0", "4.8.0")
 
 
+def test_bisect_calls_no_release_good_that_fails(run):
+    words = ["bisect", "normalised_product", "onnxruntime", "1.19.0", "1.19.2", "--aspect", "status"]
+    said = run.inferdiff(*words, expect=[3]).stdout.splitlines()
+    assert said[0].startswith("1.19.2: skipped.")
+    assert said[-1] == "1.19.0 does not run the model. As GOOD, name a release that does."
+
+
 @pytest.mark.slow
 @pytest.mark.alone
 def test_a_slowdown_is_laid_at_its_layer_and_its_reproducer_shows_it(work):

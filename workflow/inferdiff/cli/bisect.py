@@ -148,6 +148,8 @@ class _Bisection:
         if finding and finding.verdict == "inconclusive" and not finding.no_worse and finding.command:
             findings, finding = self._compare(release, patience=3)
         answer = None if finding is None else False if finding.no_worse else finding.verdict == "regressed" or None
+        if answer is False and self.cases[release].status != "ok":  # no worse than a GOOD that fails too
+            answer = None
         reason = (finding or findings.findings[0]).summary
         if answer and finding and finding.ratio:
             size = abs(math.log(finding.ratio))
@@ -180,6 +182,8 @@ def bisect(options: argparse.Namespace) -> int:
     print(f"{len(names) - 2} releases lie between {names[0]} and {names[-1]}", file=sys.stderr)
     if not bisection.is_bad(len(names) - 1):
         print(f"No regression of {options.aspect} shows from {names[0]} to {names[-1]}: nothing to bisect.")
+        if bisection.cases[names[0]].status != "ok":
+            print(f"{names[0]} does not run the model. As GOOD, name a release that does.")
         return 3
     good, bad = search.first_bad(0, len(names) - 1, bisection.is_bad)
     print(f"The result is kept in {bisection.keep(good, bad)}, for `reproduce` and the next report.", file=sys.stderr)
