@@ -1,4 +1,4 @@
-"""All that format 1 offered is still offered. The stored list was read from that release, and is never regenerated."""
+"""All that a release offered is still offered. Each stored list was read from its release, and is never regenerated."""
 
 import argparse
 import json
@@ -12,7 +12,10 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.finding import Findings
 from support.workdir import ROOT
 
-OFFERED = json.loads((ROOT / "tests/workflow/format_1_interface.json").read_text())
+
+@pytest.fixture(params=["65cae13", "aa24292"])
+def offered(request):
+    return json.loads((ROOT / f"tests/workflow/releases/{request.param}.json").read_text())
 
 
 def names(kind, prefix=""):
@@ -29,18 +32,23 @@ def names(kind, prefix=""):
             yield from names(part, prefix)
 
 
-def test_every_command_takes_its_flags():
+def test_every_command_takes_its_flags(offered):
     commands = next(one for one in main._parser()._actions if isinstance(one, argparse._SubParsersAction)).choices
-    for command, flags in OFFERED["flags"].items():
+    for command, flags in offered["flags"].items():
         assert set(flags.split()) <= {flag for action in commands[command]._actions for flag in action.option_strings}
 
 
 @pytest.mark.parametrize(("part", "record"), [("config", Config), ("findings", Findings)])
-def test_every_key_and_field_is_there(part, record):
-    assert set(OFFERED[part]) - set(names(inspect.type_info(record))) == set()
+def test_every_key_and_field_is_there(offered, part, record):
+    assert set(offered[part]) - set(names(inspect.type_info(record))) == set()
 
 
-def test_every_switch_takes_its_values():
-    for framework, switches in OFFERED["switches"].items():
+def test_every_switch_takes_its_values(offered):
+    for framework, switches in offered["switches"].items():
         for name, values in switches.items():
             assert set(values) <= set(FRAMEWORKS[framework].switches[name].code)
+
+
+def test_every_group_of_options_is_there(offered):
+    for framework, groups in offered.get("options", {}).items():
+        assert set(groups) <= set(FRAMEWORKS[framework].options)

@@ -1,4 +1,4 @@
-"""A working directory of format 1. Every later release must open it, so it is never regenerated."""
+"""A working directory of each release. Every later release must open them, so they are never regenerated."""
 
 import json
 import shutil
@@ -17,7 +17,6 @@ from inferdiff.records.timing import Timing
 from inferdiff.store.results import MEASUREMENTS
 from support.workdir import ROOT
 
-STORED = ROOT / "tests/workflow/format_1"
 KINDS = {f"results/{kind}/*.json": record for kind, record in MEASUREMENTS.items()} | {
     "envs/*.lock.json": Lock,
     "results/envs/*.json": InstallRecord,
@@ -29,6 +28,11 @@ KINDS = {f"results/{kind}/*.json": record for kind, record in MEASUREMENTS.items
 }
 
 
+@pytest.fixture(params=["65cae13", "aa24292"])
+def stored(request):
+    return ROOT / "tests/workflow/releases" / request.param
+
+
 def holds(read, stored):
     if isinstance(stored, dict):
         return all(key in read and holds(read[key], value) for key, value in stored.items())
@@ -38,26 +42,31 @@ def holds(read, stored):
 
 
 @pytest.mark.parametrize("pattern", KINDS)
-def test_each_kind_of_file_opens_whole(pattern):
-    paths = list(STORED.glob(pattern))
+def test_each_kind_of_file_opens_whole(stored, pattern):
+    paths = list(stored.glob(pattern))
     assert paths
     for path in paths:
         assert holds(msgspec.to_builtins(read_record(path, KINDS[pattern])), json.loads(path.read_text()))
 
 
-def test_its_findings_still_gate_its_locks_serve_and_a_new_run_loses_none_of_its_files(work):
-    shutil.copytree(STORED, work.path, dirs_exist_ok=True)
+def test_its_findings_still_gate_its_locks_serve_and_a_new_run_loses_none_of_its_files(stored, work):
+    shutil.copytree(stored, work.path, dirs_exist_ok=True)
     assert "output y differs" in work.inferdiff("check", expect=[1]).stdout
     earlier = work.report
     work.inferdiff("run", "--config", "probes=[outputs]", "explain=false", expect=[1])
     assert work.finding("outputs", model="pool")["id"] in {one["id"] for one in earlier["findings"]}
-    assert {path.name for path in (work / "envs").iterdir()} == {path.name for path in (STORED / "envs").iterdir()}
-    for path in (*STORED.glob("envs/*"), *STORED.glob("results/**/*.*")):
+    assert {path.name for path in (work / "envs").iterdir()} == {path.name for path in (stored / "envs").iterdir()}
+    for path in (*stored.glob("envs/*"), *stored.glob("results/**/*.*")):
         if path.is_file():
-            now = (work / path.relative_to(STORED)).read_bytes()
+            now = (work / path.relative_to(stored)).read_bytes()
             assert now == path.read_bytes() or holds(json.loads(now), json.loads(path.read_text())), path
-    columns = [(folder / "reports/measurements.csv").read_text().splitlines()[0] for folder in (STORED, work)]
+    columns = [(folder / "reports/measurements.csv").read_text().splitlines()[0] for folder in (stored, work)]
     assert columns[1].startswith(columns[0])
+
+
+def test_its_finding_still_gives_a_reproducer(stored, work):
+    shutil.copytree(stored, work.path, dirs_exist_ok=True)
+    assert "it reproduces" in work.inferdiff("reproduce", work.finding("outputs", model="pool")["id"]).stdout
 
 
 def test_a_file_of_a_later_format_is_refused_with_the_fix(tmp_path):
