@@ -15,17 +15,17 @@ import numpy as np
 import psutil
 
 from inferdiff import checksums
-from inferdiff.cli import pinning
 from inferdiff.config import config
+from inferdiff.engine import pinning
 from inferdiff.envs import provide
 from inferdiff.hunt.generator.generate import RECIPES, generate
 from inferdiff.hunt.runner import Runner, Stage, Work
 from inferdiff.hunt.steering import Steering
-from inferdiff.measure import workers
-from inferdiff.measure.launch import JobContext, prepare
-from inferdiff.models import prepare as models
+from inferdiff.probes.launch import JobContext, prepare
+from inferdiff.probes.process import close_workers
 from inferdiff.records.hunt import Searched
 from inferdiff.records.settings import Sources
+from inferdiff.workloads import prepare as models
 
 MODELS, ROUNDS = 60, 3
 # For each framework: two shipped versions, of which the last is run; the import; and the lines that run one model.
@@ -66,10 +66,10 @@ print(sum(os.times()[:4]) - started)
 """
 
 
-def specimens():
+def test_cases():
     """The first of a hunt's models, which have one small operator each."""
     steering = Steering(list(RECIPES), RECIPES, "0", Searched(framework="", target="cpu"))
-    return [specimen for number in range(0, 3 * MODELS, 3) if (specimen := generate(steering.draft(number)))]
+    return [test_case for number in range(0, 3 * MODELS, 3) if (test_case := generate(steering.draft(number)))]
 
 
 def launch_of(framework, versions):
@@ -91,8 +91,8 @@ def hunts_way(launch, folder, examples):
     runner = Runner(launch, Stage(folder), Work())
     runner.start()
     started = family_cpu_s()
-    for specimen in examples:
-        runner.examine(specimen)
+    for test_case in examples:
+        runner.examine(test_case)
     spent = family_cpu_s() - started
     runner.close()
     return spent
@@ -100,11 +100,11 @@ def hunts_way(launch, folder, examples):
 
 with tempfile.TemporaryDirectory() as name:
     os.chdir(folder := Path(name))
-    examples = specimens()
+    examples = test_cases()
     paths = [f"{number}.onnx" for number in range(len(examples))]
-    for path, specimen in zip(paths, examples, strict=True):
-        Path(path).write_bytes(specimen.example.model.SerializeToString())
-        np.savez(f"{path}.npz", **specimen.example.feeds[0])
+    for path, test_case in zip(paths, examples, strict=True):
+        Path(path).write_bytes(test_case.example.model.SerializeToString())
+        np.savez(f"{path}.npz", **test_case.example.feeds[0])
     for framework, (versions, *lines) in FRAMEWORKS.items():
         launch = launch_of(framework, versions)
         plain = [launch.python, "-c", PLAIN.format(*lines), json.dumps(paths)]
@@ -116,4 +116,4 @@ with tempfile.TemporaryDirectory() as name:
         print(
             f"{framework} {versions[-1]}: {rates[0]:.0f} models a second against {rates[1]:.0f}, {theirs / ours:.1f}×"
         )
-        workers.close_shared()
+        close_workers()

@@ -8,9 +8,9 @@ from statistics import median
 
 import setting
 
-from inferdiff.measure import launch
-from inferdiff.measure.rounds import Session
-from inferdiff.plan.runs import RunFolder
+from inferdiff.engine.folder import RunFolder
+from inferdiff.probes import launch
+from inferdiff.probes.latency.rounds import Session
 from support import networks
 from support.workdir import Workdir
 

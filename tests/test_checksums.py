@@ -3,7 +3,7 @@ import os
 import pytest
 
 from inferdiff import checksums
-from inferdiff.files import build_once
+from inferdiff.cache import build_once
 
 
 @pytest.mark.parametrize("damage", [b"whol", b"WHOLE", None], ids=["truncated", "changed", "deleted"])

@@ -31,6 +31,6 @@ def test_nothing_else_imports_a_framework():
 
 def test_planning_imports_no_heavy_library():
     code = (
-        "import sys, inferdiff.cli.engine; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
+        "import sys, inferdiff.engine.rules; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -1,4 +1,4 @@
-# Case C: did OpenCV really run on the card? The wheel cannot; the build is checked layer by layer.
+# Case C: did OpenCV really run on the GPU? The wheel cannot; the build is checked layer by layer.
 frameworks:
   opencv:
     - {name: wheel, version: 4.8}

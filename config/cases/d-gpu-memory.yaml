@@ -1,4 +1,4 @@
-# Case D: ReduceMean asks for four times its input on the card. Each item of a batch is 512 MiB.
+# Case D: ReduceMean asks for four times its input on the GPU. Each item of a batch is 512 MiB.
 frameworks:
   onnxruntime: [1.11, 1.19]
 models:

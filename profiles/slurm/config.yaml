@@ -1,4 +1,4 @@
-# `--profile profiles/slurm`. The account, partitions and card type go under `slurm:` in your config.
+# `--profile profiles/slurm`. The account, partitions and GPU type go under `slurm:` in your config.
 executor: slurm
 jobs: 50
 local-cores: 4 # for downloads, judging and the report, on the login node

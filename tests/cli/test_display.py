@@ -87,7 +87,7 @@ def test_a_budget_bounds_the_time_left():
 
 def start(folder, script, **options):
     code = (
-        "import sys; from inferdiff.cli import workflow; "
+        "import sys; from inferdiff.engine import launcher as workflow; "
         "workflow.command = lambda arguments: [sys.executable, '-c', *arguments]; workflow.call(sys.argv[1:])"
     )
     return subprocess.Popen([sys.executable, "-c", code, script], cwd=folder, **options)

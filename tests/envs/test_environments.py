@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from inferdiff import locations
+from inferdiff.cache import build_once
 from inferdiff.envs import install, provide, settings
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock, Request, find_lock, read_recipe
 from inferdiff.errors import UserError
-from inferdiff.files import build_once, digest, read_record
+from inferdiff.files import digest, read_record
 from support import networks
 from support.workdir import ROOT, Workdir
 

@@ -1,4 +1,4 @@
-"""Machines and cards other than this one."""
+"""Machines and GPUs other than this one."""
 
 import platform
 
@@ -42,7 +42,7 @@ def test_the_cuda_wheel_of_onnx_runtime_solves_for_aarch64(arm):
     assert ("onnxruntime-gpu", "1.32.0") in [(wheel.name, wheel.version) for wheel in solved]
 
 
-def test_a_card_too_new_for_our_toolchain_is_refused_before_a_build_and_the_cpu_is_still_measured(here):
+def test_a_gpu_too_new_for_our_toolchain_is_refused_before_a_build_and_the_cpu_is_still_measured(here):
     def request(arch, target):
         config = Config(cuda=Cuda(arch=arch))
         return environments.request("opencv", VersionEntry(version="4.12", cuda=True), target, config, True, "here")

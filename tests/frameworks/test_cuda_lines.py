@@ -1,4 +1,4 @@
-"""The adapters' code for CUDA, on the oldest and the newest real release, with only the card's answers faked."""
+"""The adapters' code for CUDA, on the oldest and the newest real release, with only the GPU's answers faked."""
 
 import ast
 import subprocess
@@ -9,13 +9,13 @@ import pytest
 
 from inferdiff import locations
 from inferdiff.frameworks.registry import FRAMEWORKS
-from support import networks, stand_in_card
+from support import networks, stand_in_gpu
 from support.environments import adapter, inside
 from support.networks import network, node
 
 BAD_PTX = "CUDA error cudaErrorInvalidPtx: a PTX JIT compilation failed"
-UNSUPPORTED = "unavailable: this build does not support the card"
-# What the card answers, and how the outcome starts.
+UNSUPPORTED = "unavailable: this build does not support the GPU"
+# What the GPU answers, and how the outcome starts.
 EVERYWHERE = [
     ({}, "CUDA f32, on the CPU: 0"),
     ({"on_cpu": ["Transpose", "Permute"]}, "CUDA f32, on the CPU: 1"),
@@ -29,11 +29,11 @@ ANSWERS = {
         *EVERYWHERE,
         ({"target": "cuda_fp16"}, "CUDA f16"),
         ({"count": 0}, "unavailable: the NVIDIA driver is too old"),
-        ({"compatible": False}, "unavailable: this OpenCV was built for another card"),
+        ({"compatible": False}, "unavailable: this OpenCV was built for another GPU"),
         ({"started": False}, "unavailable: OpenCV left the target"),
         ({"says": "op 'x' (Einsum) has no CUDA exec; running the whole graph on CPU"}, "unavailable: OpenCV left"),
         ({"on_cpu": [""]}, "unavailable: OpenCV ran every layer on the CPU"),
-        ({"on_cpu": ["/CPU", "-> CPU"]}, "unavailable: OpenCV names no layer that ran on the card"),
+        ({"on_cpu": ["/CPU", "-> CPU"]}, "unavailable: OpenCV names no layer that ran on the GPU"),
     ],
     "onnxruntime": [
         *EVERYWHERE,
@@ -51,18 +51,18 @@ ANSWERS = {
 
 
 def _outcomes(framework, path, provider, answers):
-    import cards_answers
+    import gpus_answers
 
     from inferdiff.worker import driver
     from inferdiff.worker.adapter import UnavailableError
 
-    getattr(cards_answers, "fake_" + framework)()
+    getattr(gpus_answers, "fake_" + framework)()
     seen, outcomes, inputs = {}, [], {"x": np.ones((1, 4, 8, 8), "f")}
-    cards_answers.set_card()
-    cards_answers.trace_lines(seen)
+    gpus_answers.set_gpu()
+    gpus_answers.trace_lines(seen)
     for answer in answers:
         setup = {key: answer.pop(key) for key in ("target", "switches", "options") if key in answer}
-        cards_answers.set_card(**answer)
+        gpus_answers.set_gpu(**answer)
         if answer.get("no_driver"):
             driver.obstacle = lambda: "there is no NVIDIA driver"
             __import__("sys").modules["inferdiff.frameworks.onnxruntime.adapter_cuda"]._PROVIDER = provider
@@ -70,7 +70,7 @@ def _outcomes(framework, path, provider, answers):
             driven = adapter(path, **{"target": "cuda", **setup})
             driver.create_context()
             layers = driven.cpu_layers(inputs)
-            cards_answers.card.started = not answer.get("leaves")
+            gpus_answers.gpu.started = not answer.get("leaves")
             found = driven.in_effect()
             outcomes.append("{device} {precision}, on the CPU: {0}. ".format(len(layers), **found))
             outcomes[-1] += "".join(found["ignored_options"])
@@ -116,16 +116,16 @@ def _lines_for_cuda(framework):
         ),
     ],
 )
-def test_every_line_for_a_card_runs_and_no_fallback_passes_for_cuda(release, work, program):
+def test_every_line_for_a_gpu_runs_and_no_fallback_passes_for_cuda(release, work, program):
     framework = release.split("-")[0]
-    stand_in_card.install(work, program("gcc"))
+    stand_in_gpu.install(work, program("gcc"))
     nodes = [node("Conv", ["x", "w"], "c", kernel_shape=[3, 3]), node("Transpose", ["c"], "y", perm=[0, 1, 3, 2])]
     onnx.save(network(nodes, {"x": [1, 4, 8, 8]}, {"w": networks.weights(4, 4, 3, 3)}), work / "model.onnx")
     for library, needs in (("libgone.so", []), ("provider.so", ["-Wl,--no-as-needed", "-L.", "-lgone"])):
         subprocess.run(["gcc", "-shared", "-xc", "/dev/null", "-o", library, *needs], cwd=work.path, check=True)
     (work / "libgone.so").unlink()
-    variables = {"LD_LIBRARY_PATH": work.env["LD_LIBRARY_PATH"], "PYTHONPATH": str(stand_in_card.STAND_IN / "real")}
-    # 5.0's classic engine asserts, where the others fall back, when a CPU build is put on the card.
+    variables = {"LD_LIBRARY_PATH": work.env["LD_LIBRARY_PATH"], "PYTHONPATH": str(stand_in_gpu.STAND_IN / "real")}
+    # 5.0's classic engine asserts, where the others fall back, when a CPU build is put on the GPU.
     cases = [case for case in ANSWERS[framework] if (release, case[0]) != ("opencv-5.0", {"started": False})]
     answers, expected = zip(*cases, strict=True)
 

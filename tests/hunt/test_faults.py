@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from inferdiff.explain.example import Example
-from inferdiff.explain.shrink import run_reference
+from inferdiff.diagnose.reduce.example import Example
+from inferdiff.diagnose.reduce.shrink import run_reference
 from inferdiff.hunt import faults, reference
-from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.generator.generate import TestCase as Generated
 from inferdiff.hunt.leads import Leads
 from inferdiff.hunt.runner import Seen, Work
 from inferdiff.hunt.symptoms import OutputCheck
@@ -24,16 +24,16 @@ class Version:
     def __init__(self, compute):
         self.compute = compute
 
-    def examine(self, specimen, fresh=False):
+    def examine(self, test_case, fresh=False):
         if self.compute is None:
             return Seen("failed", "refused")
-        return Seen("ok", outputs=[{"y": self.compute(feed["x"])} for feed in specimen.example.feeds])
+        return Seen("ok", outputs=[{"y": self.compute(feed["x"])} for feed in test_case.example.feeds])
 
-    def examine_on_filled_memory(self, specimen, byte):
-        return self.examine(specimen)
+    def examine_on_filled_memory(self, test_case, byte):
+        return self.examine(test_case)
 
-    def outputs(self, specimen):
-        return self.examine(specimen).outputs
+    def outputs(self, test_case):
+        return self.examine(test_case).outputs
 
 
 def right(x):
@@ -45,7 +45,7 @@ def one_node(operator="Relu", rounding_step=0, **attributes):
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, VALUES.shape)] for name in "xy"]
     graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"], **attributes)], "g", *ends)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
-    return Specimen(Example(model, [{"x": VALUES}]), rounding_step=rounding_step)
+    return Generated(Example(model, [{"x": VALUES}]), rounding_step=rounding_step)
 
 
 def pair_of(older, newer):
@@ -53,10 +53,10 @@ def pair_of(older, newer):
 
 
 def verdict(older, newer, operator="Relu", rounding_step=0):
-    specimen, pair = one_node(operator, rounding_step), pair_of(Version(older), Version(newer))
-    for fault in faults.spot(pair, specimen, *pair.examine(specimen)):
+    test_case, pair = one_node(operator, rounding_step), pair_of(Version(older), Version(newer))
+    for fault in faults.spot(pair, test_case, *pair.examine(test_case)):
         try:
-            fault.verify(specimen)
+            fault.verify(test_case)
         except faults.DismissedError as error:
             return error.reason
         return f"{fault.aspect}: {fault.symptom}"
@@ -124,8 +124,8 @@ def test_shrinking_cannot_lead_from_a_model_that_is_too_slow_to_referee_to_an_in
 @pytest.mark.parametrize("unlucky", [[0], [0x5A], [0, 0x5A]])
 def test_an_older_version_that_is_right_only_by_what_its_memory_held_gives_no_lead(tmp_path, unlucky):
     class Lucky(Version):
-        def examine_on_filled_memory(self, specimen, byte):
-            return Version(np.negative if byte in unlucky else right).examine(specimen)
+        def examine_on_filled_memory(self, test_case, byte):
+            return Version(np.negative if byte in unlucky else right).examine(test_case)
 
     found = []
     leads = Leads(found, tmp_path, Work())
@@ -138,14 +138,14 @@ def test_an_older_version_that_is_right_only_by_what_its_memory_held_gives_no_le
 
 def test_related_operators_that_are_slower_on_the_same_model_share_a_cause(tmp_path):
     class Timed(Version):
-        def examine(self, specimen, fresh=False, times=0):
-            return Seen("ok", latency_s=self.compute.get(*specimen.operators, 0.001))
+        def examine(self, test_case, fresh=False, times=0):
+            return Seen("ok", latency_s=self.compute.get(*test_case.operators, 0.001))
 
     found = []
     newer = Timed({"ReduceMax": 0.003, "ReduceMin": 0.004, "ReduceL2": 0.0013})
-    fault, specimen = faults.Slowdown(pair_of(Timed({}), newer)), one_node("ReduceMin", axes=[0])
-    fault.verify(specimen)
-    Leads(found, tmp_path, Work()).add(fault, specimen)
+    fault, test_case = faults.Slowdown(pair_of(Timed({}), newer)), one_node("ReduceMin", axes=[0])
+    fault.verify(test_case)
+    Leads(found, tmp_path, Work()).add(fault, test_case)
     assert [(lead.operators, lead.ratio, lead.also) for lead in found] == [(["ReduceMin"], 4, [["ReduceMax"]])]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from inferdiff.explain.reference import evaluator_of
+from inferdiff.diagnose.reference.evaluator import evaluator_of
 from inferdiff.hunt import operators, reference, steering
 from inferdiff.hunt.generator.generate import RECIPES, Draft, generate
 from inferdiff.records.hunt import Searched
@@ -18,26 +18,26 @@ def drafts(count, seed=0):
 
 @pytest.fixture(scope="module")
 def made():
-    return [(draft, specimen) for draft in drafts(900) if (specimen := generate(draft))]
+    return [(draft, test_case) for draft in drafts(900) if (test_case := generate(draft))]
 
 
 def test_it_covers_150_operators_and_few_drafts_come_to_nothing(made):
     assert len(made) > 0.93 * 900
-    covered = {operator for _, specimen in made for operator in specimen.operators}
+    covered = {operator for _, test_case in made for operator in test_case.operators}
     assert len(covered) >= 150
     assert covered <= set(operators.generated()) <= set(operators.of_onnx())
 
 
 def test_every_model_passes_the_checker_with_shape_inference(made):
-    for _, specimen in made:
-        onnx.checker.check_model(specimen.example.model, full_check=True)
+    for _, test_case in made:
+        onnx.checker.check_model(test_case.example.model, full_check=True)
 
 
 def test_the_inputs_have_the_declared_types_and_shapes(made):
-    for _, specimen in made:
-        for feed in specimen.example.feeds:
-            assert list(feed) == [declared.name for declared in specimen.example.model.graph.input]
-            for declared in specimen.example.model.graph.input:
+    for _, test_case in made:
+        for feed in test_case.example.feeds:
+            assert list(feed) == [declared.name for declared in test_case.example.model.graph.input]
+            for declared in test_case.example.model.graph.input:
                 tensor, array = declared.type.tensor_type, feed[declared.name]
                 assert onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) == array.dtype
                 for dim, size in zip(tensor.shape.dim, array.shape, strict=True):
@@ -45,18 +45,18 @@ def test_the_inputs_have_the_declared_types_and_shapes(made):
 
 
 def test_it_varies_types_ranks_sizes_signs_opsets_and_threads(made):
-    arrays = [array for _, specimen in made for array in specimen.example.feeds[0].values()]
+    arrays = [array for _, test_case in made for array in test_case.example.feeds[0].values()]
     assert {array.dtype.name for array in arrays} >= {"float32", "float16", "int64", "int8", "uint8", "bool"}
     assert {array.ndim for array in arrays} >= {0, 1, 2, 3, 4, 5}
     assert max(array.size for array in arrays) > 200_000
     assert {(array.min() < 0, array.max() > 0) for array in arrays if array.size > 99} >= {(0, 1), (1, 0), (1, 1)}
-    assert len({specimen.example.model.opset_import[0].version for _, specimen in made}) > 12
-    assert {specimen.threads for _, specimen in made} == {1, 2}
+    assert len({test_case.example.model.opset_import[0].version for _, test_case in made}) > 12
+    assert {test_case.threads for _, test_case in made} == {1, 2}
 
 
 def test_small_models_stay_clear_of_overflow_and_division_by_zero(made):
     reference.load_operators()
-    small = [specimen.example for draft, specimen in made if draft.scale == "small" and draft.dtype == "float32"]
+    small = [test_case.example for draft, test_case in made if draft.scale == "small" and draft.dtype == "float32"]
     answers = []
     for example in small:
         with suppress(reference.NoAnswerError):
@@ -111,5 +111,5 @@ def test_dimensions_often_have_equal_sizes():
 
 def test_a_size_that_the_type_cannot_hold_gives_another_model_or_none():
     for seed in range(20):
-        if specimen := generate(Draft("Range", seed, "layer", dtype="int16")):
-            assert specimen.example.feeds[0]["x0"].shape[-1] < 2**15
+        if test_case := generate(Draft("Range", seed, "layer", dtype="int16")):
+            assert test_case.example.feeds[0]["x0"].shape[-1] < 2**15

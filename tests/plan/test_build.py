@@ -5,12 +5,11 @@ import sys
 import pytest
 
 from inferdiff import locations
-from inferdiff.cli import pinning
 from inferdiff.config import config
-from inferdiff.host import machine
-from inferdiff.plan import jobs, resources
+from inferdiff.engine import jobs, pinning, resources
 from inferdiff.records.settings import Sources
 from inferdiff.records.task import PROTOCOLS
+from inferdiff.system import OS, machine
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def test_the_default_plan_leaves_out_pairs_that_make_no_sense(plan):
     assert len([line for line in lines if line[0] == "prelu"]) == 3
 
 
-def test_without_a_card_nothing_is_built_for_cuda_unless_asked(plan):
+def test_without_a_gpu_nothing_is_built_for_cuda_unless_asked(plan):
     assert not any(one.request.cuda for one in plan(targets=["cpu", "cuda"]).environments.values())
     forced = plan(targets=["cuda"], cuda={"prepare": "always"})
     assert {one.request.stem for one in forced.environments.values()} == {
@@ -49,8 +48,8 @@ def test_tolerances_limits_and_budgets_are_not_part_of_a_key(plan):
 @pytest.mark.parametrize(("name", "value"), [("cpu", "another"), ("cores", 77), ("memory_bytes", 1 << 50)])
 def test_other_hardware_or_another_grant_of_cores_changes_every_key(plan, monkeypatch, name, value):
     before = set(plan().tasks)
-    monkeypatch.setattr(machine, "cpu_quota", lambda: None)
-    monkeypatch.setattr(machine, name, lambda: value)
+    monkeypatch.setattr(OS, "cpu_quota", lambda: None)
+    monkeypatch.setattr(OS if name == "cpu" else machine, name, lambda: value)
     assert before.isdisjoint(plan().tasks)
 
 

@@ -4,12 +4,12 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from support.reports import Report, many_regressions, of_a_hunt, of_every_kind, on_a_card
+from support.reports import Report, many_regressions, of_a_hunt, of_every_kind, on_a_gpu
 
 PHONE = {"viewport": {"width": 390, "height": 800}}
 REPORTS = {
     "kinds": of_every_kind,
-    "card": on_a_card,
+    "gpu": on_a_gpu,
     "many": many_regressions,
     "hunt": of_a_hunt,
     "empty_hunt": lambda: of_a_hunt(found=False),
@@ -95,8 +95,8 @@ def test_layers_start_with_the_findings_own_pair_and_the_largest_real_change(vis
     assert len(set(fills)) == 3 == len(set(fills[:3]))
 
 
-def test_a_card_a_sweep_and_an_accepted_regression_are_shown(visit, unfold):
-    page = unfold(visit("card"))
+def test_a_gpu_a_sweep_and_an_accepted_regression_are_shown(visit, unfold):
+    page = unfold(visit("gpu"))
     expect(page.locator("ol.causes .tag")).to_have_text(["fails the gate", "accepted: the new kernel is deterministic"])
     expect(page.locator(".grid tr", has_text="cuda").locator(".mark")).to_contain_text(
         ["not measured", "baseline", "regressed"]
@@ -141,7 +141,7 @@ def test_sixty_regressions_fold_away_and_the_filter_outlives_links_and_back(visi
     expect(page.locator(".grid tbody tr:visible")).to_have_count(10)
 
 
-@pytest.mark.parametrize(("name", "scheme"), [("kinds", "dark"), ("card", "light")])
+@pytest.mark.parametrize(("name", "scheme"), [("kinds", "dark"), ("gpu", "light")])
 def test_a_phone_has_no_sideways_scroll_no_dead_link_and_nothing_serious_for_axe(visit, unfold, name, scheme):
     page = unfold(visit(name, color_scheme=scheme, **PHONE))
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

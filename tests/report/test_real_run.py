@@ -8,7 +8,7 @@ import onnx
 import pytest
 from playwright.sync_api import expect
 
-from inferdiff.judge import words
+from inferdiff import words
 from inferdiff.report.sections import FIELDS
 from support import networks
 from support.reports import MIB

@@ -6,18 +6,19 @@ from xml.etree import ElementTree
 
 import pytest
 
-from inferdiff.judge import gate, words
+from inferdiff import words
+from inferdiff.gate import outcome as gate
 from inferdiff.records.explanation import Workaround
 from inferdiff.records.finding import Observation
 from inferdiff.report import junit, markdown, spreadsheet
-from support.reports import GATE, Report, many_regressions, of_every_kind, on_a_card
+from support.reports import GATE, Report, many_regressions, of_every_kind, on_a_gpu
 
 
 def summary(report):
     return markdown.summary(report.findings, GATE)
 
 
-@pytest.mark.parametrize("make", [many_regressions, of_every_kind, on_a_card])
+@pytest.mark.parametrize("make", [many_regressions, of_every_kind, on_a_gpu])
 def test_it_leads_with_the_answer_and_fits_a_screen(make):
     lines = summary(make()).splitlines()
     assert lines[0] == "**Can I upgrade?**"
@@ -33,7 +34,7 @@ def test_a_list_that_is_cut_short_says_how_much_is_left_and_how_large_the_improv
 
 
 def test_its_table_has_the_figures_of_the_csv():
-    report = on_a_card()
+    report = on_a_gpu()
     head, _, *table = [
         [cell.strip() for cell in line.split("|")] for line in summary(report).splitlines() if "|" in line
     ]
@@ -67,7 +68,7 @@ def test_exit_3_is_not_told_as_good_news():
 
 
 def test_each_regression_says_what_the_gate_makes_of_it():
-    text = summary(of_every_kind()) + summary(on_a_card())
+    text = summary(of_every_kind()) + summary(on_a_gpu())
     assert "; not gated: the gate compares latest with 1.10)" in text
     assert "; accepted: the new kernel is deterministic)" in text
     assert "; fails the gate)" in text

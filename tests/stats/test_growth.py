@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from inferdiff.judge import leaks
+from inferdiff.probes.leak import compare as leaks
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.measurement import Snapshot
 from inferdiff.stats import growth

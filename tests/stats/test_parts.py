@@ -6,7 +6,7 @@ import pytest
 from inferdiff.records.outputs import OutputRun, Tensor
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import parts, tensors
-from inferdiff.stats.rounding import Yardstick
+from inferdiff.stats.noise_floor import NoiseFloor
 from inferdiff.store.tensors import read_outputs
 from inferdiff.worker.tensors import fold, store
 
@@ -107,9 +107,9 @@ def test_an_output_is_judged_by_its_own_rule(rule, candidate, agrees):
 
 
 def covered(expected, found, moved):
-    yardstick = Yardstick(parts.Drift(expected, found), 1e-3, 1e-5)
-    yardstick.add(parts.Drift(expected, moved))
-    return yardstick.covers()
+    noise_floor = NoiseFloor(parts.Drift(expected, found), 1e-3, 1e-5)
+    noise_floor.add(parts.Drift(expected, moved))
+    return noise_floor.covers()
 
 
 def test_rounding_explains_noise_of_its_own_size_but_no_scaling_and_no_small_part():

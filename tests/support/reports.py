@@ -2,8 +2,8 @@
 
 from msgspec import structs
 
+from inferdiff import words
 from inferdiff.files import digest
-from inferdiff.judge import words
 from inferdiff.records.explanation import Bisection, Workaround
 from inferdiff.records.finding import BatchResult, Case, Finding, Findings, Observation, Suspect, Variant
 from inferdiff.records.gate import Gate
@@ -116,7 +116,7 @@ def layers():
     return [Suspect("slow", "PRelu", 0.001, 0.002, 0.16, True), *noise, Suspect("fast", "Gemm", 0.02, 0.01, -1, True)]
 
 
-def on_a_card():
+def on_a_gpu():
     """GPU figures, a batch sweep, an accepted regression, and a target that the first version lacks."""
 
     def sweep(largest, multiple):

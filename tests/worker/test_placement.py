@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from inferdiff.worker import driver, kernel
-from support import stand_in_card
+from support import stand_in_gpu
 
 PROVE = """
 import ctypes, itertools, sys, time
@@ -17,18 +17,18 @@ from inferdiff.worker import adapter, placement
 
 calls = itertools.count()
 try:
-    placement.require_card(lambda: eval(sys.argv[1], globals()), proven_otherwise=len(sys.argv) > 2)
+    placement.require_gpu(lambda: eval(sys.argv[1], globals()), proven_otherwise=len(sys.argv) > 2)
     print("proven")
 except adapter.UnavailableError as error:
     print(error)
 """
-ON_CARD = "ctypes.CDLL('libcuda.so.1').stand_in_kernel()"
+ON_GPU = "ctypes.CDLL('libcuda.so.1').stand_in_kernel()"
 needs_toolkit = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no CUDA toolkit")
 
 
 @pytest.fixture
 def prove(work, program):
-    stand_in_card.install(work, program("gcc"))
+    stand_in_gpu.install(work, program("gcc"))
 
     def run(*arguments, trap=None):
         if trap:
@@ -38,8 +38,8 @@ def prove(work, program):
     return run
 
 
-def test_an_inference_that_waits_for_the_card_is_proven(prove):
-    assert prove(ON_CARD) == "proven"
+def test_an_inference_that_waits_for_the_gpu_is_proven(prove):
+    assert prove(ON_GPU) == "proven"
 
 
 @pytest.mark.parametrize("infer", ["None", "time.sleep(0.15)", "time.sleep(0.3 if next(calls) == 2 else 0)"])
@@ -51,16 +51,16 @@ def test_an_inference_on_the_cpu_is_refused_however_slow_and_whatever_the_framew
     ("trap", "cause"), [("roomy", "does not keep other kernels off"), ("no_compiler", "JIT_COMPILER_NOT_FOUND (221)")]
 )
 def test_where_the_test_does_not_work_only_the_frameworks_own_proof_counts(prove, trap, cause):
-    assert re.match(f"there is no proof .*{re.escape(cause)}", prove(ON_CARD, trap=trap))
-    assert prove(ON_CARD, "claimed") == "proven"
+    assert re.match(f"there is no proof .*{re.escape(cause)}", prove(ON_GPU, trap=trap))
+    assert prove(ON_GPU, "claimed") == "proven"
 
 
-def test_a_card_that_drives_a_display_is_never_held_until_it_aborts(prove):
+def test_a_gpu_that_drives_a_display_is_never_held_until_it_aborts(prove):
     assert "too long for our test" in prove("time.sleep(0.5)")
 
 
 @needs_toolkit
-def test_the_kernel_assembles_for_every_card_and_is_small_enough_to_fill_one(tmp_path):
+def test_the_kernel_assembles_for_every_gpu_and_is_small_enough_to_fill_one(tmp_path):
     (tmp_path / "kernel.ptx").write_bytes(kernel.PTX)
     for architecture in subprocess.check_output(["nvcc", "--list-gpu-code"], text=True).split():
         command = ["ptxas", "--verbose", "--warning-as-error", f"-arch={architecture}", "kernel.ptx"]

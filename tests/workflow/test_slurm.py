@@ -103,7 +103,7 @@ def test_a_cancelled_job_is_retried_with_more_and_the_report_is_whole(cluster, r
     assert retried["TimeLimit"] > cancelled["TimeLimit"]
 
 
-def test_probes_are_grouped_cpu_jobs_hold_no_card_and_timing_is_alone(cluster, run):
+def test_probes_are_grouped_cpu_jobs_hold_no_gpu_and_timing_is_alone(cluster, run):
     jobs = cluster.jobs(run, JobState="COMPLETED", Partition="main")
     [timing] = [job for job in jobs if "rule_latency" in job["Comment"]]
     assert (timing["OverSubscribe"], timing["NumCPUs"]) == ("NO", "8")
@@ -113,7 +113,7 @@ def test_probes_are_grouped_cpu_jobs_hold_no_card_and_timing_is_alone(cluster, r
         assert job is timing or job["EndTime"] <= timing["StartTime"] or job["StartTime"] >= timing["EndTime"]
 
 
-def test_cuda_jobs_ask_for_one_card_of_a_type_with_a_hyphen_and_decide_on_the_node(cluster, work):
+def test_cuda_jobs_ask_for_one_gpu_of_a_type_with_a_hyphen_and_decide_on_the_node(cluster, work):
     configure(cluster.adopt(work)).update(targets=["cuda"], frameworks={"onnxruntime": [own()]})
     work.update(slurm={"gpu_partition": "gpu", "gpu_model": "v100-32"}).call(SNAKEMAKE, [0])
     assert [(job["Partition"], job["TresPerJob"], job["JobState"]) for job in cluster.jobs(work)] == [

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from inferdiff.cli import snakemake_internals
+from inferdiff.engine import snakemake_internals
 from inferdiff.errors import UserError
 from support import networks
 from support.workdir import BIN, ROOT
@@ -94,7 +94,7 @@ def test_it_runs_twice_in_one_process_through_the_python_api(work):
     assert sorted(result["origin"]["settings"]["threads"] for result in work.results("outputs")) == [1, 2]
 
 
-@pytest.mark.parametrize("function", ["is_module", "path_mapper", "is_only_looking"])
+@pytest.mark.parametrize("function", ["is_module", "path_mapper", "is_dry_run"])
 def test_a_snakemake_that_has_changed_inside_fails_loudly(function):
     with pytest.raises(UserError, match=r"Install Snakemake 9\.27"):
         getattr(snakemake_internals, function)(object())

@@ -1,21 +1,19 @@
 """Naming, hashing, and writing files so that a reader never sees half of one."""
 
-import fcntl
 import hashlib
 import os
 import re
-import shutil
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from inferdiff import checksums, locations
-from inferdiff.errors import UserError, progress
+from inferdiff import locations
+from inferdiff.errors import UserError
 
 FORMAT = 1
 T = TypeVar("T")
@@ -91,59 +89,3 @@ def read_if_whole(path: Path, kind: type[T]) -> T | None:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (FileNotFoundError, ValueError, msgspec.DecodeError):
         return None
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """A kernel lock, so that it ends with its holder even after kill -9."""
-    import filelock
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(path.name + ".lock"))
-    try:
-        lock.acquire(timeout=20)
-    except filelock.Timeout:
-        progress(f"waiting for another job that is writing {path}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def is_complete(folder: Path) -> bool:
-    return (folder / ".complete").exists()
-
-
-@cache
-def hold(folder: Path) -> BinaryIO | None:
-    """Tells `clean` that this process uses a folder of the cache, until the process ends."""
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        file = folder.with_name(f"{folder.name}.use").open("ab+")
-    except OSError:  # a cache that we cannot write to is one that we cannot clean either
-        return None
-    fcntl.flock(file, fcntl.LOCK_SH)
-    return file if os.fstat(file.fileno()).st_nlink else hold.__wrapped__(folder)  # `clean` removed it meanwhile
-
-
-def build_once(folder: Path, build: Callable[[Path], None], sealed: bool = False) -> Path:
-    """Fills a folder of the cache. It is built in place, since a conda prefix cannot be moved.
-
-    A `sealed` folder gets checksums, and is built again when one of its files is damaged.
-    """
-
-    def is_ready() -> bool:
-        return is_complete(folder) and not (sealed and checksums.is_damaged(folder))
-
-    hold(folder)
-    if not is_ready():
-        with locked(folder):
-            if not is_ready():
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir(parents=True, exist_ok=True)
-                build(folder)
-                if sealed:
-                    checksums.seal(folder)
-                (folder / ".complete").touch()
-    return folder

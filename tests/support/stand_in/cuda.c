@@ -1,10 +1,10 @@
-/* A stand-in for libcuda.so.1. It lists the two cards of nvml.c in the opposite order, and tells that stand-in
+/* A stand-in for libcuda.so.1. It lists the two GPUs of nvml.c in the opposite order, and tells that stand-in
  * what it allocates. A kernel is only the time at which it would end.
  *
  * An empty file in the folder STATE switches on the trap of its name:
- *   roomy        a kernel never fills the card
+ *   roomy        a kernel never fills the GPU
  *   late         every kernel takes 20 ms more than it was asked to
- *   exclusive    the card admits one process at a time
+ *   exclusive    the GPU admits one process at a time
  *   no_compiler  the driver cannot compile PTX */
 #include <fcntl.h>
 #include <stdio.h>
@@ -42,7 +42,7 @@ static int wait_until(double end) {
     return SUCCESS;
 }
 
-static int card_of(int ordinal) {
+static int gpu_of(int ordinal) {
     const char *chosen = getenv("CUDA_VISIBLE_DEVICES");
     if (!chosen) return ordinal < 2 ? 1 - ordinal : -1;
     if (ordinal || !*chosen) return -1;
@@ -52,7 +52,7 @@ static int card_of(int ordinal) {
 static int hold(long long more_bytes) {
     char draft[4096], path[4096];
     snprintf(draft, sizeof draft, "%s/draft.%d", STATE, getpid());
-    snprintf(path, sizeof path, "%s/process.%c.%d", STATE, 'a' + card_of(0), getpid());
+    snprintf(path, sizeof path, "%s/process.%c.%d", STATE, 'a' + gpu_of(0), getpid());
     FILE *file = fopen(draft, "w");
     fprintf(file, "%llu", held_bytes += more_bytes);
     fclose(file);
@@ -62,12 +62,12 @@ static int hold(long long more_bytes) {
 /* What a stand-in framework calls to run a short kernel of its own, and wait for it. */
 int stand_in_kernel(void) { return wait_until(full_until); }
 
-int cuInit(unsigned flags) { return card_of(0) < 0 ? NO_DEVICE : SUCCESS; }
+int cuInit(unsigned flags) { return gpu_of(0) < 0 ? NO_DEVICE : SUCCESS; }
 int cuDriverGetVersion(int *version) { *version = 12040; return SUCCESS; }
-int cuDeviceGetCount(int *count) { *count = card_of(1) < 0 ? 1 : 2; return SUCCESS; }
+int cuDeviceGetCount(int *count) { *count = gpu_of(1) < 0 ? 1 : 2; return SUCCESS; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return SUCCESS; }
 int cuDeviceGetName(char *text, int size, int device) { strcpy(text, "Stand-in"); return SUCCESS; }
-int cuDeviceGetUuid(char *uuid, int device) { memset(uuid, card_of(device) ? 0xbb : 0xaa, 16); return SUCCESS; }
+int cuDeviceGetUuid(char *uuid, int device) { memset(uuid, gpu_of(device) ? 0xbb : 0xaa, 16); return SUCCESS; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { *bytes = 11ULL << 30; return SUCCESS; }
 
 int cuGetErrorName(int error, const char **name) {

@@ -1,11 +1,11 @@
-/* A stand-in for libnvidia-ml.so.1, with two cards.
+/* A stand-in for libnvidia-ml.so.1, with two GPUs.
  *
- * Its state is the folder STATE, given at compile time. A file `process.CARD.PID` holds the bytes that a
+ * Its state is the folder STATE, given at compile time. A file `process.GPU.PID` holds the bytes that a
  * process uses. An empty file switches on the trap of its name:
  *   hidden       process ids are the host's, as in a container
  *   unsupported  no processes and no clocks, as under WSL2
  *   halved       every process seems to use half of what it does
- * A card runs at its power cap while a real process is on it, and idles at a low clock otherwise. */
+ * A GPU runs at its power cap while a real process is on it, and idles at a low clock otherwise. */
 #include <dirent.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,10 +42,10 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, long *handle) {
 int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, Process *processes) {
     if (is_set("unsupported")) return NOT_SUPPORTED;
     unsigned found = 0, pid;
-    char card, path[4096];
+    char gpu, path[4096];
     DIR *folder = opendir(STATE);
     for (struct dirent *entry; (entry = readdir(folder));) {
-        if (sscanf(entry->d_name, "process.%c.%u", &card, &pid) != 2 || card != 'a' + handle - 1) continue;
+        if (sscanf(entry->d_name, "process.%c.%u", &gpu, &pid) != 2 || gpu != 'a' + handle - 1) continue;
         if (pid < FOREIGN && kill(pid, 0)) continue;
         if (processes && found < *count) {
             snprintf(path, sizeof path, "%s/%s", STATE, entry->d_name);

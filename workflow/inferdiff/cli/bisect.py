@@ -9,15 +9,18 @@ from typing import Any
 import msgspec
 
 from inferdiff import locations
-from inferdiff.cli import compare, run, workflow
+from inferdiff.cli import compare, run
 from inferdiff.config import config
 from inferdiff.config.schema import Config
+from inferdiff.diagnose import reported
+from inferdiff.diagnose.reduce import search
+from inferdiff.diagnose.reproducer import versions
+from inferdiff.engine import folder as runs
+from inferdiff.engine import launcher
 from inferdiff.envs import releases
 from inferdiff.errors import UserError
-from inferdiff.explain import reported, search, versions
 from inferdiff.files import read_record, slug, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.plan import runs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.model import Prepared, input_paths
@@ -131,7 +134,7 @@ class _Bisection:
     def _compare(self, release: str, patience: int) -> tuple[Findings, Finding | None]:
         """Against GOOD, with `patience` times the budget."""
         frameworks = {self.framework: [self._entry(self.releases[0]), self._entry(release)]}
-        path = workflow.write_config("bisect", self.settings | {"frameworks": frameworks, "explain": False})
+        path = launcher.write_config("bisect", self.settings | {"frameworks": frameworks, "explain": False})
         given = Sources([str(path)], self.overrides)
         if patience > 1:
             kind = "leak" if self.aspect == "leak" else "timing"

@@ -8,15 +8,16 @@ from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from inferdiff import secrets
-from inferdiff.cli import run, workflow
+from inferdiff.cli import run
 from inferdiff.config.schema import Builtin
 from inferdiff.config.text import NO_RANGES
+from inferdiff.engine import launcher
 from inferdiff.errors import UserError, suggestion
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import processes
-from inferdiff.models import formats
-from inferdiff.models.inputs import ANY_NAME
 from inferdiff.records.settings import Sources
+from inferdiff.system import processes
+from inferdiff.workloads import formats
+from inferdiff.workloads.inputs import ANY_NAME
 
 _FIND = "import importlib.util, sys; print(*[name for name in sys.argv[1:] if importlib.util.find_spec(name)])"
 
@@ -167,7 +168,7 @@ def sources(options: argparse.Namespace) -> Sources:
         "targets": options.target or ["cpu"],
         "threads": options.threads or 1,
     }
-    return Sources([str(workflow.write_config("compare", config | flag_settings(options)))], overrides(options))
+    return Sources([str(launcher.write_config("compare", config | flag_settings(options)))], overrides(options))
 
 
 def compare(options: argparse.Namespace) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from inferdiff.judge import words
+from inferdiff import words
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

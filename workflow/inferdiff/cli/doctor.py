@@ -5,10 +5,11 @@ import os
 import shutil
 import sys
 
-from inferdiff import __version__, locations
+import psutil
+
+from inferdiff import __version__, locations, words
 from inferdiff.errors import UserError
-from inferdiff.host import cards, machine
-from inferdiff.judge import words
+from inferdiff.system import OS, gpus, machine
 
 
 def _index() -> tuple[bool, str]:
@@ -33,25 +34,23 @@ def _channel() -> tuple[bool, str]:
     return True, "conda-forge answers"
 
 
-def _cards() -> list[tuple[bool, str]]:
+def _gpus() -> list[tuple[bool, str]]:
     from inferdiff.worker import driver
 
-    if not cards.visible():
-        return [(False, f"CUDA targets: {driver.obstacle() or 'no card was found'}")]
-    found = [
-        (True, f"CUDA up to {card.driver_cuda}: {card.name}, capability {card.capability}") for card in cards.visible()
-    ]
-    sampled = cards.ask("nvmlDeviceGetCount") is not None
-    memory = "NVML answers; `doctor --card` tests it" if sampled else "there is no NVML, so only time is measured"
+    if not gpus.visible():
+        return [(False, f"CUDA targets: {driver.obstacle() or 'no GPU was found'}")]
+    found = [(True, f"CUDA up to {gpu.driver_cuda}: {gpu.name}, capability {gpu.capability}") for gpu in gpus.visible()]
+    sampled = gpus.ask("nvmlDeviceGetCount") is not None
+    memory = "NVML answers; `doctor --gpu` tests it" if sampled else "there is no NVML, so only time is measured"
     return [*found, (sampled, f"GPU memory: {memory}")]
 
 
 def doctor(options: argparse.Namespace) -> int:
-    if options.card:
-        from inferdiff.cli import card_check
+    if options.gpu:
+        from inferdiff.cli import gpu_check
 
-        return card_check.run()
-    host, quota, load = machine.host(), machine.cpu_quota(), os.getloadavg()[0]
+        return gpu_check.run()
+    host, quota, load = machine.host(), OS.cpu_quota(), psutil.getloadavg()[0]
     existing = next(folder for folder in (locations.cache(), *locations.cache().parents) if folder.exists())
     free = shutil.disk_usage(existing).free
     checks = [
@@ -62,19 +61,16 @@ def doctor(options: argparse.Namespace) -> int:
         ),
         (
             load < host.cores / 2 and not (quota and quota < 1),
-            f"quiet for timing: load {load:.1f}, CPU quota {quota or 'none'}",
+            f"an idle machine, for timing: load {load:.1f}, CPU quota {quota or 'none'}",
         ),
-        (
-            os.access("/proc/self/clear_refs", os.W_OK),
-            "peak memory by phase, which needs /proc/self/clear_refs",
-        ),
+        (OS.resets_peaks(), "a peak of memory for each phase, which some sandboxes do not allow"),
         (
             os.access(existing, os.W_OK) and free > 4 << 30,
             f"cache: {locations.cache()}, {words.size(free)} free; the default run takes 3 GiB",
         ),
         _index(),
         _channel(),
-        *_cards(),
+        *_gpus(),
         (bool(shutil.which("git")), "git, for building a version from a `source` and a `ref`"),
         (bool(shutil.which("sbatch")), "sbatch, for `--profile profiles/slurm`"),
         (bool(shutil.which("conda") or shutil.which("mamba")), "conda or mamba, only for `installer: conda`"),

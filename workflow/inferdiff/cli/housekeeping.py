@@ -1,18 +1,17 @@
 """`init` and `clean`."""
 
 import argparse
-import fcntl
 import os
 import re
 import shutil
 import sys
 from pathlib import Path
 
-from inferdiff import locations
+from inferdiff import locations, words
+from inferdiff.cache import remove_unless_used
+from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import UserError
 from inferdiff.files import write_text
-from inferdiff.judge import words
-from inferdiff.plan.runs import RunFolder
 from inferdiff.store import prune
 
 # Only these, since INFERDIFF_CACHE may name a folder that holds other things too.
@@ -70,19 +69,6 @@ def _clean_results() -> int:
     return 0
 
 
-def _remove_unless_used(folder: Path) -> bool:
-    """A run holds a shared lock on each folder that it uses."""
-    with folder.with_name(f"{folder.name}.use").open("ab+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
-        shutil.rmtree(folder, ignore_errors=True)
-        os.unlink(file.name)
-    return True
-
-
 def clean(options: argparse.Namespace) -> int:
     if options.results:
         return _clean_results()
@@ -97,7 +83,7 @@ def clean(options: argparse.Namespace) -> int:
     for part in _CACHE_PARTS:
         if not (spared and part in _WHILE_INSTALLING):
             ours = [folder for folder in (cache / part).glob("*") if _OURS.fullmatch(folder.name) and folder.is_dir()]
-            spared += sum(not _remove_unless_used(folder) for folder in ours)
+            spared += sum(not remove_unless_used(folder) for folder in ours)
     print("Freed. What a later run needs is built again from its locks.")
     if spared:
         print(f"A run is using {words.count(spared, 'folder')}. Those and the downloads stay until you clean again.")

@@ -3,7 +3,8 @@
 import argparse
 from typing import Any
 
-from inferdiff.cli import compare, run, workflow
+from inferdiff.cli import compare, run
+from inferdiff.engine import launcher
 from inferdiff.hunt import operators
 from inferdiff.records.hunt import Hunt
 
@@ -25,5 +26,5 @@ def hunt(options: argparse.Namespace, rest: list[str]) -> int:
         "hunt": settings,
         "limits": {"timeout_s": _TIMEOUT_S},
     }
-    written = str(workflow.write_config("hunt", config))
+    written = str(launcher.write_config("hunt", config))
     return run.run(argparse.Namespace(configfile=[written], config=options.config), rest)

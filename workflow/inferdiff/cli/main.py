@@ -8,8 +8,8 @@ from typing import get_args
 
 from inferdiff import __version__, secrets
 from inferdiff.errors import exit_on_error
-from inferdiff.host import machine
 from inferdiff.records.names import Aspect
+from inferdiff.system import OS, machine
 
 _EXIT_CODES = (
     "Exit codes: 0 no regression; 1 a regression; 2 bad input or a tool error; 3 inconclusive or not measured."
@@ -101,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     prepare.add_argument("--update", action="store_true", help="solve the locks anew")
     add("check", "Turn the last report's findings into an exit code.", config=True)
     add("doctor", "Say what this machine can measure, and what it lacks.", directory=False).add_argument(
-        "--card", action="store_true", help="test our GPU measurements on the card in this machine"
+        "--gpu", "--card", action="store_true", help="test our GPU measurements on the GPU in this machine"
     )
     hunt = add("hunt", "Look for regressions with generated models. Unknown flags go to Snakemake.")
     hunt.add_argument("versions", nargs="+", metavar="FRAMEWORK==VERSION", help="oldest first")
@@ -144,7 +144,7 @@ def main() -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         with exit_on_error():
-            machine.check_platform()
+            OS.check_supported()
             machine.check_scratch()
             _enter_directory(options, rest)
             return _dispatch(options, rest)

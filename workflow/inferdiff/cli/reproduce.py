@@ -2,16 +2,16 @@
 
 import argparse
 
-from inferdiff.explain.reproducer import reproduce as write_reproducer
-from inferdiff.judge import words
-from inferdiff.measure import workers
+from inferdiff import words
+from inferdiff.diagnose.reproducer.build import reproduce as write_reproducer
+from inferdiff.probes.process import close_workers
 
 
 def reproduce(options: argparse.Namespace) -> int:
     try:
         folder, reproducer, newest = write_reproducer(options.finding, options.random_weights)
     finally:
-        workers.close_shared()
+        close_workers()
     for side, printed in zip(reproducer.pair, reproducer.tried.printed, strict=True):
         print(f"{side.name}: {' | '.join(printed.splitlines())}")
     print(newest.sentence)

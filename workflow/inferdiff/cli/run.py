@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 
 from inferdiff import locations
-from inferdiff.cli import workflow
 from inferdiff.config import config, text
+from inferdiff.engine import folder as runs
+from inferdiff.engine import launcher
+from inferdiff.engine.folder import RunFolder
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
 from inferdiff.files import read_if_whole, read_record
-from inferdiff.judge import gate
-from inferdiff.plan import runs
-from inferdiff.plan.runs import RunFolder
+from inferdiff.gate import outcome as gate
 from inferdiff.records.finding import Findings
 from inferdiff.records.settings import Sources
 
@@ -53,7 +53,7 @@ def _variables(given: Sources) -> dict[str, str]:
 
 
 def call(given: Sources, arguments: list[str]) -> None:
-    workflow.call(arguments, _variables(given))
+    launcher.call(arguments, _variables(given))
 
 
 def _with_shipped_profile(arguments: list[str]) -> list[str]:
@@ -79,8 +79,8 @@ def finish(given: Sources) -> int:
 
 def run(options: argparse.Namespace, rest: list[str]) -> int:
     given, rest = sources(options), _with_shipped_profile(rest)
-    if workflow.has_flag(rest, *_ONLY_LOOKING):
-        return 2 if subprocess.run(workflow.command(rest), env=os.environ | _variables(given)).returncode else 0
+    if launcher.has_flag(rest, *_ONLY_LOOKING):
+        return 2 if subprocess.run(launcher.command(rest), env=os.environ | _variables(given)).returncode else 0
     call(given, rest)
     return (
         finish(given) if RunFolder().summary.exists() and RunFolder().judged_from.exists() else 0
@@ -88,10 +88,10 @@ def run(options: argparse.Namespace, rest: list[str]) -> int:
 
 
 def _update_locks(given: Sources, cluster: bool) -> None:
-    from inferdiff.cli import pinning
+    from inferdiff.engine import pinning
     from inferdiff.envs import solve
     from inferdiff.errors import UnavailableError, progress
-    from inferdiff.models import hub
+    from inferdiff.workloads import hub
 
     loaded = config.load(given)
     for entry in loaded.config.models.values():
@@ -112,7 +112,7 @@ def _update_locks(given: Sources, cluster: bool) -> None:
 def prepare(options: argparse.Namespace, rest: list[str]) -> int:
     given, rest = sources(options), _with_shipped_profile(rest)
     if options.update:
-        _update_locks(given, workflow.has_flag(rest, "--profile", "--executor"))
+        _update_locks(given, launcher.has_flag(rest, "--profile", "--executor"))
     call(given, ["prepare", *rest])
     print(f"Every environment and model is in {locations.cache()}.")
     return 0

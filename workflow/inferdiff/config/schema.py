@@ -120,10 +120,10 @@ class Leak(Struct):
 class Cuda(Struct):
     arch: Annotated[
         str | None,
-        doc("The compute capability that OpenCV is built for, such as `8.6`. By default, the card's."),
+        doc("The compute capability that OpenCV is built for, such as `8.6`. By default, the GPU's."),
     ] = None
     prepare: Annotated[
-        Literal["auto", "always"], doc("`always` builds and probes CUDA environments where no card is seen.")
+        Literal["auto", "always"], doc("`always` builds and probes CUDA environments where no GPU is seen.")
     ] = "auto"
     toolkit: Annotated[str | None, doc("Your own CUDA toolkit, with cuDNN, for building OpenCV.")] = None
 
@@ -132,7 +132,7 @@ class Slurm(Struct):
     account: Annotated[str | None, doc("The account to charge.")] = None
     cpu_partition: Annotated[str | None, doc("For CPU jobs. By default, the cluster's default.")] = None
     gpu_partition: Annotated[str | None, doc("For CUDA jobs.")] = None
-    gpu_model: Annotated[str | None, doc("The card type, as in `--gpus=a100:1`.")] = None
+    gpu_model: Annotated[str | None, doc("The GPU type, as in `--gpus=a100:1`.")] = None
     exclusive: Annotated[bool, doc("CPU timing gets a node to itself.")] = True
 
 
@@ -156,7 +156,7 @@ class Config(Struct):
         doc("Each framework's versions, oldest first. The first is the baseline."),
     ] = {}
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
-    targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a card.")] = None
+    targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
     threads: Annotated[Threads, doc("Threads for each inference.")] = 1
     probes: Annotated[list[Probe], doc("What to measure.")] = field(
         default_factory=lambda: ["outputs", "memory", "latency", "leak", "layers"]

@@ -17,19 +17,10 @@ from inferdiff import locations, secrets
 from inferdiff.envs import addresses, settings
 from inferdiff.envs.lock import CondaPackage, Recipe, subdir
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.host import processes
+from inferdiff.system import OS, processes
 
 # A lock must not depend on the machine that solved it, so the solver is told the oldest platform we support.
 _PLATFORM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
-
-
-@contextmanager
-def _in_memory(text: str) -> Iterator[str]:
-    """The path of a file that is on no disk, for a tool that reads credentials only from a file."""
-    with open(os.memfd_create("inferdiff"), "w") as file:
-        file.write(text)
-        file.flush()
-        yield f"/proc/{os.getpid()}/fd/{file.fileno()}"
 
 
 def _client(channels: Iterable[str]) -> rattler.Client:
@@ -49,7 +40,7 @@ def _client(channels: Iterable[str]) -> rattler.Client:
             logins[addresses.host(url)[0]] = {"BasicHTTP": {"username": login[0], "password": login[1]}}
         if (with_token := addresses.without_login(url)) != addresses.bare(url):
             lines.append(f"mirrors.{json.dumps(addresses.bare(url) + '/')} = [{json.dumps(with_token + '/')}]")
-    with _in_memory(json.dumps(logins)) as path:
+    with OS.file_in_memory(json.dumps(logins)) as path:
         lines += [f'authentication-override-file = "{path}"'] if logins else []
         return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)), max_retries=2)
 
@@ -138,7 +129,7 @@ def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: lis
     for package in sorted(packages, key=lambda package: package.noarch == "python"):
         lines.append(f"{urls[package.channel]}/{package.subdir}/{package.file}#{package.sha256}")
     prefix.rmdir()
-    with tempfile.TemporaryDirectory() as folder, _in_memory("\n".join(lines) + "\n") as path:
+    with tempfile.TemporaryDirectory() as folder, OS.file_in_memory("\n".join(lines) + "\n") as path:
         explicit = Path(folder, "explicit.txt")  # conda tells a file's format by its name
         explicit.symlink_to(path)
         done = processes.run([program, "create", "--yes", "--quiet", "--prefix", prefix, "--file", explicit])

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from inferdiff.errors import UserError
 from inferdiff.files import digest
 from inferdiff.frameworks.registry import TELEMETRY_OFF
-from inferdiff.host import processes
+from inferdiff.system import OS, processes
 
 # Finds the framework without importing it: an import can take seconds, or crash.
 _LOCATE = """
@@ -56,8 +55,5 @@ def of_python(python: str, module: str, variables: dict[str, str], where: str) -
     extensions = [
         str(file) for path in found for file in (Path(path), *Path(path).rglob("*.so")) if file.suffix == ".so"
     ]
-    linked: list[str] = []
-    if extensions and shutil.which("ldd"):
-        linked = re.findall(r"=> (/.+) \(0x", processes.run(["ldd", *extensions], env=variables).stdout)
     preloaded = re.findall(r"[^: ]+", variables.get("LD_PRELOAD", ""))
-    return of_paths([python, *search_path, *found, *sorted(set(linked)), *preloaded])
+    return of_paths([python, *search_path, *found, *OS.linked_libraries(extensions, variables), *preloaded])

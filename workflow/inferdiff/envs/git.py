@@ -8,7 +8,7 @@ from pathlib import Path
 from inferdiff import secrets
 from inferdiff.envs.lock import Source
 from inferdiff.errors import UserError
-from inferdiff.host import processes
+from inferdiff.system import processes
 
 
 def is_url(location: str) -> bool:

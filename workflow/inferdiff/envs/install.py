@@ -1,16 +1,16 @@
 """Installs a lock into the shared cache."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
 
 from inferdiff import checksums, locations, secrets
+from inferdiff.cache import build_once, locked
 from inferdiff.envs import execstack, requirements
 from inferdiff.envs.lock import Lock, Recipe, Request, read_recipe, recipe_path
-from inferdiff.files import build_once, digest, locked, write_text
+from inferdiff.files import digest, write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import processes
+from inferdiff.system import OS, processes
 
 _CLEARED = "executable-stack-cleared.json"
 # Compiles what a probe imports, and no more: all of NumPy and SymPy would take longer than the install.
@@ -29,9 +29,7 @@ def _forget_libraries(prefix: Path) -> None:
     """The page cache holds a newly written file in large pieces, and a process that maps it looks that much bigger."""
     for path in [*prefix.glob("bin/python3.*"), *prefix.rglob("*.so*")]:
         if path.is_file() and path.stat().st_size > 1 << 20:
-            with path.open("rb") as file, contextlib.suppress(OSError):
-                os.fdatasync(file)
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            OS.uncache(path)
 
 
 def _origins(request: Request | None, lock: Lock) -> tuple[list[str], requirements.Requirements]:

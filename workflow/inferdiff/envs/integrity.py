@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from inferdiff import checksums, locations
+from inferdiff.cache import is_complete, locked
 from inferdiff.envs import install
-from inferdiff.files import is_complete, locked
 
 
 def _differs(path: Path, size: str, checksum: str, thoroughly: bool) -> bool:

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from inferdiff import locations, secrets
+from inferdiff.cache import is_complete, locked
 from inferdiff.envs import install, installed, source
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock, Request, lock_path
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.files import is_complete, locked, write_record
+from inferdiff.files import write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 
 

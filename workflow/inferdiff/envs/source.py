@@ -9,13 +9,14 @@ import time
 from pathlib import Path
 
 from inferdiff import locations
+from inferdiff.cache import build_once, locked
 from inferdiff.envs import git
 from inferdiff.envs.lock import Archive, Lock, Request, Source
 from inferdiff.errors import UserError, progress
-from inferdiff.files import build_once, digest, locked
+from inferdiff.files import digest
 from inferdiff.frameworks.packaging import Build, SourceBuild
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import processes
+from inferdiff.system import OS, processes
 
 _ACTIVATED = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ -e "$f" ] && . "$f"; done; exec "$@"'
 
@@ -66,14 +67,13 @@ def _step(command: list[str], prefix: Path, work: Path, name: str) -> None:
     shown = -30.0
     with (
         log.open("a", buffering=1) as sink,
-        subprocess.Popen(
+        OS.start(
             ["bash", "-c", _ACTIVATED, "activated", *command],
             cwd=work,
             env=variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            preexec_fn=processes.die_with_parent,
         ) as process,
     ):
         for line in process.stdout or ():

@@ -15,7 +15,7 @@ from inferdiff.envs.lock import OLDEST_GLIBC, Wheel
 from inferdiff.envs.requirements import Requirements
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import file_digest
-from inferdiff.host import processes
+from inferdiff.system import processes
 
 _NETWORK = re.compile(r"error sending request|Failed to fetch|Failed to download|Request failed")
 _SOURCES = ("--index-url", "--extra-index-url", "--find-links", "--no-index")

@@ -9,16 +9,16 @@ from typing import ClassVar
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
-from inferdiff.explain.example import Example
-from inferdiff.host.machine import MIB
+from inferdiff.diagnose.reduce.example import Example
 from inferdiff.hunt import reference, symptoms
 from inferdiff.hunt.generator.draws import Array
-from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.generator.generate import TestCase
 from inferdiff.hunt.runner import Runner, Seen
 from inferdiff.records.hunt import Dismissal
 from inferdiff.records.names import Aspect
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats.tensors import Arrays
+from inferdiff.system.machine import MIB
 
 # Smaller changes in time are mostly noise in so short a look, or the fixed cost of a call.
 _LEAST_RATIO, _LEAST_SLOWDOWN_S = 1.25, 40e-6
@@ -45,8 +45,8 @@ class Pair:
     tolerance: Tolerance
     outputs: symptoms.OutputCheck
 
-    def examine(self, specimen: Specimen, fresh: bool = False, **checks: int) -> tuple[Seen, Seen]:
-        return self.baseline.examine(specimen, fresh, **checks), self.candidate.examine(specimen, fresh, **checks)
+    def examine(self, test_case: TestCase, fresh: bool = False, **checks: int) -> tuple[Seen, Seen]:
+        return self.baseline.examine(test_case, fresh, **checks), self.candidate.examine(test_case, fresh, **checks)
 
 
 @dataclass
@@ -62,27 +62,27 @@ class Fault(ABC):
         return False
 
     @abstractmethod
-    def shows(self, specimen: Specimen) -> bool: ...
+    def shows(self, test_case: TestCase) -> bool: ...
 
-    def verify(self, specimen: Specimen) -> None:
+    def verify(self, test_case: TestCase) -> None:
         """Takes a second look. Raises DismissedError."""
-        if not self.shows(specimen):
+        if not self.shows(test_case):
             raise DismissedError("not_repeated")
 
-    def verify_smallest(self, specimen: Specimen) -> None:  # noqa: B027 (most faults need no last look)
+    def verify_smallest(self, test_case: TestCase) -> None:  # noqa: B027 (most faults need no last look)
         """Takes a last look at the model that is to stand for the cause. Raises DismissedError."""
 
-    def is_shared_by(self, sibling: Specimen) -> bool:
+    def is_shared_by(self, sibling: TestCase) -> bool:
         """Whether the same model with a related operator has this fault too. False where that costs too much to ask."""
         return False
 
-    def with_fewest_threads(self, specimen: Specimen) -> Specimen:
+    def with_fewest_threads(self, test_case: TestCase) -> TestCase:
         """A fault that needs two threads is another fault than one that does not."""
-        single = replace(specimen, threads=1)
-        return single if specimen.threads > 1 and self._shows_at_a_glance(single) else specimen
+        single = replace(test_case, threads=1)
+        return single if test_case.threads > 1 and self._shows_at_a_glance(single) else test_case
 
-    def _shows_at_a_glance(self, specimen: Specimen) -> bool:
-        return self.shows(specimen)
+    def _shows_at_a_glance(self, test_case: TestCase) -> bool:
+        return self.shows(test_case)
 
 
 @dataclass
@@ -98,10 +98,10 @@ class _Exact(Fault):
         """Only the evaluator can tell that a smaller tensor has left an index or a window out of bounds."""
         return self.refereed or not self.refusal
 
-    def _expected(self, specimen: Specimen) -> list[Arrays] | None:
+    def _expected(self, test_case: TestCase) -> list[Arrays] | None:
         """Shrinking can make a model invalid, so an evaluator that finds a new reason to refuse it dismisses it."""
         try:
-            return reference.expected(specimen.example)
+            return reference.expected(test_case.example)
         except reference.UndefinedError:
             raise DismissedError("undefined") from None
         except reference.NoAnswerError as error:
@@ -112,41 +112,41 @@ class _Exact(Fault):
             return None
 
     @abstractmethod
-    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
+    def _observe(self, test_case: TestCase) -> tuple[Seen, Seen] | None:
         """What both versions did, if that is this fault's symptom."""
 
     @abstractmethod
-    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         """Raises DismissedError unless the older version is right, as far as that can be told here."""
 
-    def _shows_at_a_glance(self, specimen: Specimen) -> bool:
-        return self._observe(specimen) is not None
+    def _shows_at_a_glance(self, test_case: TestCase) -> bool:
+        return self._observe(test_case) is not None
 
-    def verify(self, specimen: Specimen) -> None:
-        seen = self._observe(specimen)
+    def verify(self, test_case: TestCase) -> None:
+        seen = self._observe(test_case)
         if seen is None:
             raise DismissedError("not_repeated")
-        truth = self._expected(specimen)
-        self._referee(specimen, *seen, truth)
+        truth = self._expected(test_case)
+        self._referee(test_case, *seen, truth)
         self.refereed = truth is not None
 
-    def verify_smallest(self, specimen: Specimen) -> None:
+    def verify_smallest(self, test_case: TestCase) -> None:
         """A version that reads memory which it never wrote can be right by luck, so it is tried on two fillings."""
-        first, second = (self.pair.baseline.examine_on_filled_memory(specimen, byte) for byte in (0, 0x5A))
+        first, second = (self.pair.baseline.examine_on_filled_memory(test_case, byte) for byte in (0, 0x5A))
         if not first.status == second.status == "ok":
             raise DismissedError("not_repeated")
         others = [second.outputs]
         with suppress(reference.NoAnswerError, reference.UndefinedError):
-            others.append(reference.expected(specimen.example))
-        if any(self.pair.outputs.difference(specimen, other, first.outputs, loosely=True) for other in others):
+            others.append(reference.expected(test_case.example))
+        if any(self.pair.outputs.difference(test_case, other, first.outputs, loosely=True) for other in others):
             raise DismissedError("wrong_before")
 
-    def is_shared_by(self, sibling: Specimen) -> bool:
+    def is_shared_by(self, sibling: TestCase) -> bool:
         return self.shows(sibling)
 
-    def shows(self, specimen: Specimen) -> bool:
+    def shows(self, test_case: TestCase) -> bool:
         try:
-            self.verify(specimen)
+            self.verify(test_case)
         except DismissedError:
             return False
         return True
@@ -156,20 +156,20 @@ class _Exact(Fault):
 class Failure(_Exact):
     aspect: ClassVar[Aspect] = "status"
 
-    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
-        after = self.pair.candidate.examine(specimen)
-        if after.status == "ok" or symptoms.of_failure(after, specimen.operators) != self.symptom:
+    def _observe(self, test_case: TestCase) -> tuple[Seen, Seen] | None:
+        after = self.pair.candidate.examine(test_case)
+        if after.status == "ok" or symptoms.of_failure(after, test_case.operators) != self.symptom:
             return None
-        before = self.pair.baseline.examine(specimen)
+        before = self.pair.baseline.examine(test_case)
         return (before, after) if before.status == "ok" else None
 
-    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         """To refuse a model is better than to compute it wrongly."""
-        if truth and self.pair.outputs.difference(specimen, truth, before.outputs, loosely=True):
+        if truth and self.pair.outputs.difference(test_case, truth, before.outputs, loosely=True):
             raise DismissedError("wrong_before")
 
 
-def _jittered(specimen: Specimen) -> Specimen:
+def _jittered(test_case: TestCase) -> TestCase:
     """Its float inputs, each moved by about one rounding error."""
     rng = np.random.default_rng(0)
 
@@ -179,13 +179,13 @@ def _jittered(specimen: Specimen) -> Specimen:
         step = max(1e-6, float(np.finfo(array.dtype).eps))
         return np.asarray(array * (1 + step * rng.uniform(-1, 1, array.shape)), array.dtype)
 
-    feeds = [{name: jitter(array) for name, array in feed.items()} for feed in specimen.example.feeds]
-    return replace(specimen, example=Example(specimen.example.model, feeds))
+    feeds = [{name: jitter(array) for name, array in feed.items()} for feed in test_case.example.feeds]
+    return replace(test_case, example=Example(test_case.example.model, feeds))
 
 
-def _is_as_declared(specimen: Specimen, seen: Seen) -> bool:
+def _is_as_declared(test_case: TestCase, seen: Seen) -> bool:
     """Whether the outputs have the types and ranks that the model states."""
-    declared = {output.name: output.type.tensor_type for output in specimen.example.model.graph.output}
+    declared = {output.name: output.type.tensor_type for output in test_case.example.model.graph.output}
     return all(
         (array.dtype, array.ndim) == (tensor_dtype_to_np_dtype(declared[name].elem_type), len(declared[name].shape.dim))
         for arrays in seen.outputs
@@ -197,28 +197,28 @@ def _is_as_declared(specimen: Specimen, seen: Seen) -> bool:
 class WrongOutputs(_Exact):
     aspect: ClassVar[Aspect] = "outputs"
 
-    def _observe(self, specimen: Specimen) -> tuple[Seen, Seen] | None:
-        before, after = self.pair.examine(specimen)
+    def _observe(self, test_case: TestCase) -> tuple[Seen, Seen] | None:
+        before, after = self.pair.examine(test_case)
         ran = before.status == after.status == "ok"
-        same_symptom = ran and self.pair.outputs.difference(specimen, before.outputs, after.outputs) == self.symptom
+        same_symptom = ran and self.pair.outputs.difference(test_case, before.outputs, after.outputs) == self.symptom
         return (before, after) if same_symptom else None
 
-    def _referee(self, specimen: Specimen, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         differ = self.pair.outputs.difference
         if self.symptom == "values":
-            again = self.pair.baseline.outputs(_jittered(specimen))
-            if again is None or differ(specimen, before.outputs, again):
+            again = self.pair.baseline.outputs(_jittered(test_case))
+            if again is None or differ(test_case, before.outputs, again):
                 raise DismissedError("rounding")
         if truth is None:
             if not all(np.isfinite(array).all() for arrays in before.outputs for array in arrays.values()):
                 raise DismissedError("undefined")
-            only_in_form = not differ(specimen, before.outputs, after.outputs, loosely=True)
-            if only_in_form and _is_as_declared(specimen, after):
+            only_in_form = not differ(test_case, before.outputs, after.outputs, loosely=True)
+            if only_in_form and _is_as_declared(test_case, after):
                 raise DismissedError("fixed")
             return
         # Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
         for loosely in (True, False):
-            right = [not differ(specimen, truth, side.outputs, loosely) for side in (before, after)]
+            right = [not differ(test_case, truth, side.outputs, loosely) for side in (before, after)]
             if not all(right):
                 break
         if right[1]:
@@ -235,12 +235,12 @@ def slower(before_s: float, after_s: float, tolerance: Tolerance) -> bool:
 class Slowdown(Fault):
     aspect: ClassVar[Aspect] = "latency"
 
-    def shows(self, specimen: Specimen, fresh: bool = False) -> bool:
+    def shows(self, test_case: TestCase, fresh: bool = False) -> bool:
         """Each of a few turns has to agree, since a busy machine can slow either side for a while."""
         times: list[tuple[float, float]] = []
         count = 5
         for _ in range(2):
-            before, after = self.pair.examine(specimen, fresh, times=count)
+            before, after = self.pair.examine(test_case, fresh, times=count)
             if not (
                 before.status == after.status == "ok" and slower(before.latency_s, after.latency_s, self.pair.tolerance)
             ):
@@ -254,11 +254,11 @@ class Slowdown(Fault):
         self.ratio = after_s / before_s
         return True
 
-    def verify(self, specimen: Specimen) -> None:
-        if not (self.shows(specimen) and self.shows(specimen, fresh=True)):
+    def verify(self, test_case: TestCase) -> None:
+        if not (self.shows(test_case) and self.shows(test_case, fresh=True)):
             raise DismissedError("not_repeated")
 
-    def is_shared_by(self, sibling: Specimen) -> bool:
+    def is_shared_by(self, sibling: TestCase) -> bool:
         return replace(self).shows(sibling)  # a copy, since the ratio stays that of this model
 
 
@@ -270,8 +270,8 @@ def hungrier(before: Seen, after: Seen, tolerance: Tolerance, floor_mb: float) -
 class MoreMemory(Fault):
     aspect: ClassVar[Aspect] = "peak_memory"
 
-    def shows(self, specimen: Specimen) -> bool:
-        before, after = self.pair.examine(specimen, fresh=True, memory=1, times=1)
+    def shows(self, test_case: TestCase) -> bool:
+        before, after = self.pair.examine(test_case, fresh=True, memory=1, times=1)
         tolerance = self.pair.tolerance
         if not (
             before.status == after.status == "ok" and hungrier(before, after, tolerance, tolerance.memory_floor_mb)
@@ -294,21 +294,21 @@ def leaking(before: Seen, after: Seen) -> str | None:
 class Leak(Fault):
     aspect: ClassVar[Aspect] = "leak"
 
-    def shows(self, specimen: Specimen) -> bool:
+    def shows(self, test_case: TestCase) -> bool:
         """A longer run only for what a short one leaves suspect, since most growth is a cache that is filling."""
         for repeats in (40, 400) if self.symptom == "inferences" else (12, 40):
-            before, after = self.pair.examine(specimen, False, **{self.symptom: repeats})
+            before, after = self.pair.examine(test_case, False, **{self.symptom: repeats})
             if not before.status == after.status == "ok" or leaking(before, after) != self.symptom:
                 return False
         return True
 
 
-def spot(pair: Pair, specimen: Specimen, before: Seen, after: Seen) -> Iterator[Fault]:
+def spot(pair: Pair, test_case: TestCase, before: Seen, after: Seen) -> Iterator[Fault]:
     """The faults that a first look suggests, on a model that the older release ran."""
     if after.status != "ok":
         if after.status != "unavailable":
-            yield Failure(pair, symptoms.of_failure(after, specimen.operators))
-    elif symptom := pair.outputs.difference(specimen, before.outputs, after.outputs):
+            yield Failure(pair, symptoms.of_failure(after, test_case.operators))
+    elif symptom := pair.outputs.difference(test_case, before.outputs, after.outputs):
         yield WrongOutputs(pair, symptom)  # and what it costs to compute something else is beside the point
     else:
         if symptom := leaking(before, after):

@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from inferdiff.host.variables import filling_memory
-from inferdiff.hunt.generator.generate import Specimen
-from inferdiff.measure.launch import Launch
-from inferdiff.measure.process import ProbeError, ProbeProcess
+from inferdiff.hunt.generator.generate import TestCase
+from inferdiff.probes.launch import Launch
+from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.records.names import Status
 from inferdiff.stats.tensors import Arrays
+from inferdiff.system import OS
 from inferdiff.worker import screen
 
 # A framework's caches and leaks grow with each model, and one model's stray write can harm a later one.
@@ -61,8 +61,8 @@ class Stage:
         self._example: object = None
         self._layouts: list[list[Any]] = []
 
-    def request(self, specimen: Specimen) -> dict[str, Any]:
-        example = specimen.example
+    def request(self, test_case: TestCase) -> dict[str, Any]:
+        example = test_case.example
         if example is not self._example:
             # New files, since a loaded model may map its own, and ext4 flushes a file that is overwritten.
             for path in (self.model, self.inputs):
@@ -72,7 +72,7 @@ class Stage:
                 file.write(example.model.SerializeToString())
             self._example, self._layouts = example, screen.write_arrays(self.inputs, example.feeds)
         varying = len(example.feeds) > 1
-        model = {"path": self.model, "outputs": example.outputs, "threads": specimen.threads, "varying": varying}
+        model = {"path": self.model, "outputs": example.outputs, "threads": test_case.threads, "varying": varying}
         return {"model": model, "feeds": [self.inputs, self._layouts], "output_file": self.outputs}
 
 
@@ -100,11 +100,11 @@ class Runner:
             self._process.close()
             self._process = None
 
-    def examine(self, specimen: Specimen, fresh: bool = False, **checks: int) -> Seen:
+    def examine(self, test_case: TestCase, fresh: bool = False, **checks: int) -> Seen:
         """`checks` are those of the worker's `screen.examine`. A `fresh` process has run no other model."""
         if self._models >= (1 if fresh else _MODELS_PER_PROCESS):
             self.close()
-        request, process = self._stage.request(specimen), self.start()
+        request, process = self._stage.request(test_case), self.start()
         self._models += 1
         process.resume()
         started = time.monotonic()
@@ -115,22 +115,22 @@ class Runner:
             waited_s = time.monotonic() - started
             self._work.add(min(waited_s, _CRASH_COST_S) if error.status == "crashed" else waited_s)
             return Seen(error.status, error.message)
-        if specimen.threads > 1:
+        if test_case.threads > 1:
             process.pause()  # its idle threads would spin on the cores that the next version needs
-        # Two threads can use more CPU time than passes, and a card works without using any.
+        # Two threads can use more CPU time than passes, and a GPU works without using any.
         waited_s = time.monotonic() - started
-        self._work.add(waited_s if self._launch.context.card else min(seen.cpu_s, waited_s))
+        self._work.add(waited_s if self._launch.context.gpu else min(seen.cpu_s, waited_s))
         if seen.status == "ok":
             seen.outputs = screen.read_arrays(self._stage.outputs, seen.outputs)
             os.unlink(self._stage.outputs)
         return seen
 
-    def examine_on_filled_memory(self, specimen: Specimen, byte: int) -> Seen:
+    def examine_on_filled_memory(self, test_case: TestCase, byte: int) -> Seen:
         """In a process that has run no other model, and whose new memory holds this byte."""
-        launch = msgspec.structs.replace(self._launch, variables=self._launch.variables | filling_memory(byte))
+        launch = msgspec.structs.replace(self._launch, variables=self._launch.variables | OS.filling_memory(byte))
         with closing(Runner(launch, self._stage, self._work)) as runner:
-            return runner.examine(specimen)
+            return runner.examine(test_case)
 
-    def outputs(self, specimen: Specimen) -> list[Arrays] | None:
-        seen = self.examine(specimen)
+    def outputs(self, test_case: TestCase) -> list[Arrays] | None:
+        seen = self.examine(test_case)
         return seen.outputs if seen.status == "ok" else None

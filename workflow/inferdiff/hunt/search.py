@@ -9,7 +9,7 @@ import msgspec
 
 from inferdiff.hunt import faults, reference, steering
 from inferdiff.hunt.faults import DismissedError, Fault, Pair
-from inferdiff.hunt.generator.generate import Draft, Specimen, generate
+from inferdiff.hunt.generator.generate import Draft, TestCase, generate
 from inferdiff.hunt.generator.recipes import RECIPES
 from inferdiff.hunt.leads import Leads
 from inferdiff.hunt.runner import Runner, Seen, Work
@@ -59,11 +59,11 @@ class Search:
             for older, newer in pairwise(runners)
         ]
 
-    def _tallies(self, version: str, specimen: Specimen) -> list[Tally]:
+    def _tallies(self, version: str, test_case: TestCase) -> list[Tally]:
         by_operator = self._state.tallies.setdefault(version, {})
-        return [by_operator.setdefault(operator, Tally()) for operator in specimen.operators]
+        return [by_operator.setdefault(operator, Tally()) for operator in test_case.operators]
 
-    def _screen(self, draft: Draft, specimen: Specimen, checks: dict[str, int]) -> dict[str, Seen]:
+    def _screen(self, draft: Draft, test_case: TestCase, checks: dict[str, int]) -> dict[str, Seen]:
         """What each version did. Where no older one ran the model, the newest tries it only to fill in the map."""
         seen: dict[str, Seen] = {}
         alone = RECIPES[draft.recipe].is_operator and not draft.followers
@@ -72,50 +72,50 @@ class Search:
                 tally = self._state.tallies.get(version, {}).get(draft.recipe, Tally())
                 if not alone or tally.ran or tally.failed >= _PROBES_OF_SUPPORT or draft.scale in steering.TIMED:
                     break
-            seen[version] = runner.examine(specimen, False, **checks)
-            for operator, tally in zip(specimen.operators, self._tallies(version, specimen), strict=True):
+            seen[version] = runner.examine(test_case, False, **checks)
+            for operator, tally in zip(test_case.operators, self._tallies(version, test_case), strict=True):
                 tally.ran += seen[version].status == "ok"
                 tally.failed += seen[version].status != "ok" and alone and operator == draft.recipe
         return seen
 
-    def _follow(self, draft: Draft, fault: Fault, specimen: Specimen) -> bool:
+    def _follow(self, draft: Draft, fault: Fault, test_case: TestCase) -> bool:
         """Returns whether the fault was known."""
-        specimen = fault.with_fewest_threads(specimen)
-        if self._leads.explains(fault, specimen):
+        test_case = fault.with_fewest_threads(test_case)
+        if self._leads.explains(fault, test_case):
             return True
         try:
-            fault.verify(specimen)
-            specimen = self._leads.add(fault, specimen)
+            fault.verify(test_case)
+            test_case = self._leads.add(fault, test_case)
         except DismissedError as error:
             self._state.dismissed[error.reason] = self._state.dismissed.get(error.reason, 0) + 1
             if error.reason in faults.REAL_DIFFERENCES:
-                self._note_difference(draft, fault.pair, specimen)
+                self._note_difference(draft, fault.pair, test_case)
             return False
-        self._steering.reward(draft, specimen.operators)
-        self._steering.revisit([node.op_type for node in specimen.example.steps])
-        for tally in self._tallies(fault.pair.names[1], specimen):
+        self._steering.reward(draft, test_case.operators)
+        self._steering.revisit([node.op_type for node in test_case.example.steps])
+        for tally in self._tallies(fault.pair.names[1], test_case):
             tally.differed += 1
         return False
 
-    def _note_difference(self, draft: Draft, pair: Pair, specimen: Specimen) -> None:
+    def _note_difference(self, draft: Draft, pair: Pair, test_case: TestCase) -> None:
         """For a difference that is no regression. Without shrinking, only a lone operator can be blamed for it."""
-        if len(specimen.operators) == 1:
-            (tally,) = self._tallies(pair.names[1], specimen)
+        if len(test_case.operators) == 1:
+            (tally,) = self._tallies(pair.names[1], test_case)
             tally.differed += 1
             if tally.differed == 1:
-                self._steering.reward(draft, specimen.operators)
+                self._steering.reward(draft, test_case.operators)
 
-    def _is_wanted(self, draft: Draft, specimen: Specimen) -> bool:
+    def _is_wanted(self, draft: Draft, test_case: TestCase) -> bool:
         """A pattern may use only the operators that were asked for."""
-        return not self._operators or draft.recipe in self._operators or self._operators.issuperset(specimen.operators)
+        return not self._operators or draft.recipe in self._operators or self._operators.issuperset(test_case.operators)
 
     def _try(self, draft: Draft, checks: dict[str, int]) -> None:
         started_s = self._work.spent_s
-        specimen = generate(draft)
-        if specimen is None or not self._is_wanted(draft, specimen):
+        test_case = generate(draft)
+        if test_case is None or not self._is_wanted(draft, test_case):
             self._steering.record(draft, loaded=False, known=False)
             return
-        seen = self._screen(draft, specimen, checks)
+        seen = self._screen(draft, test_case, checks)
         if draft.scale == "layer":
             self._steering.charge(draft, self._work.spent_s - started_s)
         self._state.tried += 1
@@ -127,14 +127,14 @@ class Search:
                 continue
             loaded = True
             if after.status == "ok":
-                for tally in self._tallies(pair.names[1], specimen):
+                for tally in self._tallies(pair.names[1], test_case):
                     tally.compared += 1
                 hint = faults.hungrier(before, after, pair.tolerance, _MEMORY_HINT_MB)
                 enlarge |= hint and after.latency_s < _ENLARGE_BELOW_S
                 if faults.slower(1.5 * after.latency_s, before.latency_s, pair.tolerance):
                     self._steering.reward(draft, ())
-            for fault in faults.spot(pair, specimen, before, after):
-                known |= self._follow(draft, fault, specimen)
+            for fault in faults.spot(pair, test_case, before, after):
+                known |= self._follow(draft, fault, test_case)
         self._steering.record(draft, loaded, known)
         if enlarge and draft.scale == "layer":
             self._try_large(msgspec.structs.replace(draft, scale="large"), checks)

@@ -11,8 +11,8 @@ from inferdiff.files import write_record
 from inferdiff.hunt import operators
 from inferdiff.hunt.runner import Runner, Stage, Work
 from inferdiff.hunt.search import Search
-from inferdiff.measure.launch import JobContext, prepare
-from inferdiff.measure.process import ProbeError, verify_placement
+from inferdiff.probes.launch import JobContext, prepare
+from inferdiff.probes.process import ProbeError, verify_placement
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import PlannedTask
 from inferdiff.store import results

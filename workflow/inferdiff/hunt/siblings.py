@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from inferdiff.explain.example import Example
-from inferdiff.hunt.generator.generate import RECIPES, Specimen
+from inferdiff.diagnose.reduce.example import Example
+from inferdiff.hunt.generator.generate import RECIPES, TestCase
 
 _LARGEST_FAMILY = 10  # a larger one, such as all functions of one value, shares a recipe but hardly a kernel
 
@@ -33,10 +33,10 @@ def _respell(model: onnx.ModelProto, node: onnx.NodeProto, operator: str) -> Non
     node.op_type = operator
 
 
-def _swapped(specimen: Specimen, old: str, new: str) -> Specimen | None:
+def _swapped(test_case: TestCase, old: str, new: str) -> TestCase | None:
     """The same model with another operator, if that is valid."""
     model = onnx.ModelProto()
-    model.CopyFrom(specimen.example.model)
+    model.CopyFrom(test_case.example.model)
     try:
         for node in model.graph.node:
             if node.op_type == old:
@@ -44,13 +44,13 @@ def _swapped(specimen: Specimen, old: str, new: str) -> Specimen | None:
         onnx.checker.check_model(model, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError, ValueError):
         return None
-    return replace(specimen, example=Example(model, specimen.example.feeds))
+    return replace(test_case, example=Example(model, test_case.example.feeds))
 
 
-def of(specimen: Specimen) -> Iterator[Specimen]:
+def of(test_case: TestCase) -> Iterator[TestCase]:
     """Each valid model that differs in one operator, which is built by the same recipe."""
-    for operator in specimen.operators:
+    for operator in test_case.operators:
         family = [name for name, recipe in RECIPES.items() if recipe.build is RECIPES[operator].build]
         for sibling in family if len(family) <= _LARGEST_FAMILY else ():
-            if sibling != operator and (swapped := _swapped(specimen, operator, sibling)):
+            if sibling != operator and (swapped := _swapped(test_case, operator, sibling)):
                 yield swapped

@@ -1,6 +1,6 @@
 """Sums a hunt up once its suspects are judged: the confirmed causes, and the map of operators."""
 
-from inferdiff.judge import words
+from inferdiff import words
 from inferdiff.plan.records import Plan
 from inferdiff.records.finding import Finding
 from inferdiff.records.hunt import Cause, Cell, Coverage, HuntSummary, OperatorMap, Suspect, Tally

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from onnx import TensorProto
 
-from inferdiff.hunt.generator.generate import Specimen
+from inferdiff.hunt.generator.generate import TestCase
 from inferdiff.hunt.runner import Seen
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
@@ -40,9 +40,9 @@ class OutputCheck:
     def __init__(self, tolerance: Tolerance, low_precision: bool) -> None:
         self._tolerance, self._low_precision = tolerance, low_precision
 
-    def _allowance(self, specimen: Specimen) -> tensors.Allowance:
-        graph = specimen.example.model.graph
-        halves = any(array.dtype == np.float16 for array in specimen.example.feeds[0].values()) or any(
+    def _allowance(self, test_case: TestCase) -> tensors.Allowance:
+        graph = test_case.example.model.graph
+        halves = any(array.dtype == np.float16 for array in test_case.example.feeds[0].values()) or any(
             attribute.name == "to" and attribute.i == TensorProto.FLOAT16
             for node in graph.node
             for attribute in node.attribute
@@ -55,14 +55,14 @@ class OutputCheck:
 
     @np.errstate(all="ignore")  # a faulty kernel can return any bits
     def difference(
-        self, specimen: Specimen, first: list[tensors.Arrays], second: list[tensors.Arrays], loosely: bool = False
+        self, test_case: TestCase, first: list[tensors.Arrays], second: list[tensors.Arrays], loosely: bool = False
     ) -> str | None:
         """How the outputs differ: "values", "shape", "dtype" or "missing". None if they agree."""
         for before, after in zip(first, second, strict=True):
             if _identical(before, after):
                 continue
-            for found in tensors.compare(before, after, self._allowance(specimen), loosely=loosely):
-                if found.differs == "values" and (found.max_absolute_error or 0) <= 2.01 * specimen.rounding_step:
+            for found in tensors.compare(before, after, self._allowance(test_case), loosely=loosely):
+                if found.differs == "values" and (found.max_absolute_error or 0) <= 2.01 * test_case.rounding_step:
                     continue
                 if found.differs:
                     return "values" if found.differs == "finiteness" else found.differs

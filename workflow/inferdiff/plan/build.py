@@ -9,7 +9,6 @@ from inferdiff.envs import fingerprint, installed
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import cards
 from inferdiff.plan import environments, hardware, hunt, tasks
 from inferdiff.plan.records import Environment, Plan, PlannedCase
 from inferdiff.records.hunt import Suspects
@@ -17,6 +16,7 @@ from inferdiff.records.model import Model
 from inferdiff.records.names import Options, on_cuda
 from inferdiff.records.settings import Sources
 from inferdiff.records.task import PROTOCOLS, Subject
+from inferdiff.system import gpus
 
 _Resolved = tuple[str, dict[str, str], str | None]  # an install record's path, the variables, and their fingerprint
 
@@ -40,13 +40,13 @@ class Builder:
             return True
         if self.plan.cluster:
             slurm = self.config.slurm
-            return bool(slurm.gpu_partition or slurm.gpu_model or hardware.cluster_cards(None))
-        return bool(cards.usable())
+            return bool(slurm.gpu_partition or slurm.gpu_model or hardware.cluster_gpus(None))
+        return bool(gpus.usable())
 
     def _resolve(self, framework: str, entry: VersionEntry, target: str) -> _Resolved:
         where = self.loaded.where("frameworks", framework)
-        gpus = (on_cuda(target) or entry.cuda) and self._has_gpus()
-        request = environments.request(framework, entry, target, self.config, gpus, where)
+        has_gpus = (on_cuda(target) or entry.cuda) and self._has_gpus()
+        request = environments.request(framework, entry, target, self.config, has_gpus, where)
         record = installed.planned(request, self.config.installer)
         if record.unavailable:
             raise UnavailableError(record.unavailable)

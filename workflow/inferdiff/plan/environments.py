@@ -12,12 +12,12 @@ from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, file_digest, slug
 from inferdiff.frameworks.packaging import SourceBuild, for_release, precedes
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.host import cards
-from inferdiff.host.variables import PATH_VARIABLES, probe_variables
-from inferdiff.records.hardware import Card
+from inferdiff.records.hardware import Gpu
 from inferdiff.records.names import on_cuda
+from inferdiff.system import gpus
+from inferdiff.system.variables import PATH_VARIABLES, probe_variables
 
-NO_CARD = "there is no CUDA card on this machine."
+NO_GPU = "there is no CUDA GPU on this machine."
 
 
 def variables(entry: VersionEntry) -> tuple[dict[str, str], str | None]:
@@ -61,12 +61,12 @@ def _existing_file(path: str, where: str) -> str:
 
 def _build_arch(build: SourceBuild, config: Config, own_toolkit: bool, where: str) -> str:
     typed = config.cuda.arch
-    card = Card("", "the card in `cuda.arch`", typed) if typed else next(iter(cards.usable()), None)
-    if card is None or card.capability is None:
-        raise UserError(f'{where}: there is no card here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
-    if not own_toolkit and (obstacle := cards.obstacle(card, build.cuda.version, compiling=True)):
+    gpu = Gpu("", "the GPU in `cuda.arch`", typed) if typed else next(iter(gpus.usable()), None)
+    if gpu is None or gpu.capability is None:
+        raise UserError(f'{where}: there is no GPU here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
+    if not own_toolkit and (obstacle := gpus.obstacle(gpu, build.cuda.version, compiling=True)):
         raise UnavailableError(obstacle)
-    return card.capability
+    return gpu.capability
 
 
 def _from_source(framework: str, entry: VersionEntry, config: Config, cuda: bool, where: str) -> Request:
@@ -97,12 +97,12 @@ def _from_source(framework: str, entry: VersionEntry, config: Config, cuda: bool
     )
 
 
-def _check_card(framework: str, number: str, config: Config) -> None:
+def _check_gpu(framework: str, number: str, config: Config) -> None:
     """Before gigabytes are downloaded for it."""
     wheels = FRAMEWORKS[framework].cuda_wheels
-    if wheels and config.cuda.prepare == "auto" and number != "latest" and cards.usable():
+    if wheels and config.cuda.prepare == "auto" and number != "latest" and gpus.usable():
         libraries = for_release(wheels.libraries, number)
-        if libraries and (obstacle := cards.obstacle(cards.usable()[0], libraries.version)):
+        if libraries and (obstacle := gpus.obstacle(gpus.usable()[0], libraries.version)):
             raise UnavailableError(obstacle)
 
 
@@ -128,7 +128,7 @@ def _own_wheel(framework: str, location: str, cuda: bool, config: Config, where:
     if cuda:
         if package != known.package_for(cuda):
             raise UnavailableError(f"{Path(path).name} is no build of {known.package_for(cuda)}, so it has no CUDA.")
-        _check_card(framework, str(version), config)
+        _check_gpu(framework, str(version), config)
     content = file_digest(Path(path))
     stem = _stem(framework, "wheel", slug(str(version)), content[:8], cuda and "cuda")
     return Request(framework, "wheel", stem, path=path, fingerprint=content[:16], cuda=cuda)
@@ -148,17 +148,17 @@ def _check_index(entry: VersionEntry, where: str) -> None:
 def _published(framework: str, entry: VersionEntry, cuda: bool, config: Config) -> Request:
     assert entry.version is not None
     if cuda:
-        _check_card(framework, entry.version, config)
+        _check_gpu(framework, entry.version, config)
     index = entry.index and f"index-{digest(entry.index, length=6)}"
     stem = _stem(framework, slug(entry.version), index, cuda and "cuda")
     return Request(framework, "index" if entry.index else "release", stem, entry.version, cuda=cuda, index=entry.index)
 
 
-def request(framework: str, entry: VersionEntry, target: str, config: Config, gpus: bool, where: str) -> Request:
-    """`gpus` tells whether CUDA environments are to be built at all."""
+def request(framework: str, entry: VersionEntry, target: str, config: Config, has_gpus: bool, where: str) -> Request:
+    """`has_gpus` tells whether CUDA environments are to be built at all."""
     known = FRAMEWORKS[framework]
-    if on_cuda(target) and not gpus:
-        raise UnavailableError(NO_CARD)
+    if on_cuda(target) and not has_gpus:
+        raise UnavailableError(NO_GPU)
     if entry.python:
         return _own_python(framework, entry, where)
     if entry.file:
@@ -169,7 +169,7 @@ def request(framework: str, entry: VersionEntry, target: str, config: Config, gp
         return _own_wheel(framework, entry.wheel, cuda_wheels, config, where)
     if entry.index:
         _check_index(entry, where)
-    cuda_build = entry.cuda and gpus
+    cuda_build = entry.cuda and has_gpus
     if on_cuda(target) and known.builds_from_source and not (cuda_build or cuda_wheels or entry.index):
         line = f"{{version: {entry.version}, cuda: true}}" if entry.version else "cuda: true"
         raise UnavailableError(
@@ -181,6 +181,6 @@ def request(framework: str, entry: VersionEntry, target: str, config: Config, gp
         except UnavailableError:
             if on_cuda(target):
                 raise
-    if entry.source:  # it cannot be built for this card, but the CPU is still measured
+    if entry.source:  # it cannot be built for this GPU, but the CPU is still measured
         return _from_source(framework, entry, config, False, where)
     return _published(framework, entry, cuda_wheels, config)

@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 
 from inferdiff.config.schema import ModelEntry
-from inferdiff.host import machine
 from inferdiff.plan import hardware
 from inferdiff.plan.records import Plan, PlannedCase
 from inferdiff.records.comparison import Comparison, pairs
@@ -13,6 +12,7 @@ from inferdiff.records.model import Model
 from inferdiff.records.names import on_cuda
 from inferdiff.records.task import PROTOCOLS, Kind, Task
 from inferdiff.store import results
+from inferdiff.system import machine
 
 _FRAMEWORK_MB = 400
 _CUDA_MB = 2500

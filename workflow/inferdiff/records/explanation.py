@@ -1,6 +1,6 @@
 """What the files of the explaining jobs hold."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from inferdiff.files import FORMAT
 from inferdiff.records.leak import Leak
@@ -47,7 +47,7 @@ class Opinion(Struct):
     message: str | None = None
 
 
-class Piece(Struct):
+class Subgraph(Struct):
     """A model cut down to some nodes, with the values that reach them."""
 
     path: str
@@ -59,7 +59,7 @@ class Piece(Struct):
 class Located(Explanation, kw_only=True):
     nodes: list[tuple[str, str]] = []  # name and operator, the likeliest first
     threads: int = 1
-    piece: Piece | None = None
+    subgraph: Subgraph | None = field(default=None, name="piece")
     opinions: list[Opinion] = []
 
 

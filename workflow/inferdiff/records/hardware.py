@@ -1,9 +1,9 @@
-"""The machine and the card that a measurement ran on."""
+"""The machine and the GPU that a measurement ran on."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 
-class Card(Struct, frozen=True):
+class Gpu(Struct, frozen=True):
     uuid: str
     name: str
     capability: str | None = None
@@ -18,9 +18,9 @@ class Host(Struct):
     cores: int
     memory_bytes: int
     system: str
-    card: Card | None = None
+    gpu: Gpu | None = field(default=None, name="card")
 
     @property
     def kind(self) -> str:
         """Measurements are compared only between hosts of one kind."""
-        return f"{self.cpu} with {self.card.name}" if self.card else self.cpu
+        return f"{self.cpu} with {self.gpu.name}" if self.gpu else self.cpu

@@ -4,7 +4,7 @@ from inferdiff.records.explanation import Explanation
 from inferdiff.records.outputs import Rounding
 
 
-class Refereed(Explanation, kw_only=True):
+class CrossCheck(Explanation, kw_only=True):
     rounding: list[Rounding] = []
     left_out: list[str] = []  # samples or shapes at which the baseline is no measure of the candidate
     corrected: bool = False  # the referees side with the candidate

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from inferdiff.files import digest
 from inferdiff.records.hunt import Shard
@@ -52,7 +52,7 @@ class HostKind(Struct):
     cpu: str  # or the partition
     cores: int
     memory_class: int  # in steps of 41%, since the exact amount varies from boot to boot
-    card: str | None = None
+    gpu: str | None = field(default=None, name="card")
 
 
 class Task(Struct, kw_only=True):

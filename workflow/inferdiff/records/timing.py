@@ -37,4 +37,4 @@ class Timing(Struct, kw_only=True):
     sampling_s: float = 0  # the part of `wall_s` that went into turns
     round_s: float = 0  # what the last round took for each version in it
     finished_for: str | None = None  # the hash of the budget, tolerance and comparisons that it last stopped at
-    clocks_mhz: list[int] = []  # the card's, after each round
+    clocks_mhz: list[int] = []  # the GPU's, after each round

@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inferdiff.judge import words
+from inferdiff import words
+from inferdiff.gate import series
+from inferdiff.gate.series import Series
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Gate
 from inferdiff.records.names import Aspect
-from inferdiff.report import series
-from inferdiff.report.series import Series
 
 Standing = Literal["fails the gate", "not gated", "accepted"]
 _STANDINGS: list[Standing] = ["fails the gate", "not gated", "accepted"]

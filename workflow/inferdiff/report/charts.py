@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from inferdiff import locations
-from inferdiff.files import build_once, digest, write_text
+from inferdiff.cache import build_once
+from inferdiff.files import digest, write_text
 
 Spec = dict[str, Any]
 _BLUE, _ORANGE, _GREY = "#2f7fc1", "#d9660c", "#808791"

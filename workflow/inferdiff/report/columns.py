@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from inferdiff.judge import words
+from inferdiff import words
 from inferdiff.records.finding import Case
 
 _NONE = "–"

@@ -8,13 +8,14 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
+from inferdiff import words
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.judge import words
-from inferdiff.judge.evidence import Evidence
+from inferdiff.gate import answers, series
 from inferdiff.plan.records import Plan
+from inferdiff.probes.evidence import Evidence
 from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
-from inferdiff.report import answers, causes, charts, columns, hunt, pictures, provenance, remarks, sections, series
+from inferdiff.report import causes, charts, columns, hunt, pictures, provenance, remarks, sections
 from inferdiff.report.pictures import Picture
 from inferdiff.report.provenance import Provenance
 

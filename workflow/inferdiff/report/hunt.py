@@ -5,9 +5,9 @@ from collections import Counter
 
 from msgspec import Struct
 
+from inferdiff import words
 from inferdiff.escaping import code, text
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.judge import words
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.hunt import Cause, Cell, Dismissal, HuntSummary, OperatorMap
 from inferdiff.report import causes

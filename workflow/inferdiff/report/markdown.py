@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from inferdiff import words
 from inferdiff.escaping import code, text
-from inferdiff.judge import words
+from inferdiff.gate import answers
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.gate import Gate
-from inferdiff.report import answers, causes, columns, hunt, remarks
+from inferdiff.report import causes, columns, hunt, remarks
 
 SCREEN_LINES, SCREEN_COLUMNS = 40, 120
 _MOST_ENTRIES = 20

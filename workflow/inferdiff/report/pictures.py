@@ -5,11 +5,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from inferdiff.judge import words
-from inferdiff.judge.evidence import Evidence
+from inferdiff import words
+from inferdiff.gate.series import Series
+from inferdiff.probes.evidence import Evidence
 from inferdiff.records.finding import Case, Finding, Interval, SideBySide, Suspect
 from inferdiff.records.names import on_cuda
-from inferdiff.report.series import Series
 from inferdiff.stats import sequential
 
 T = TypeVar("T")

@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from inferdiff import words
 from inferdiff.config.schema import Config, ModelEntry, VersionEntry
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.files import read_if_whole
-from inferdiff.judge import words
-from inferdiff.judge.evidence import Evidence
 from inferdiff.plan.records import Plan
+from inferdiff.probes.evidence import Evidence
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.hardware import Host
 from inferdiff.records.model import Model

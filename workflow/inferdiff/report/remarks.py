@@ -4,10 +4,10 @@ import re
 
 from msgspec import Struct
 
+from inferdiff import words
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.judge import words
+from inferdiff.gate import series
 from inferdiff.records.finding import Case, Finding, Findings
-from inferdiff.report import series
 from inferdiff.report.causes import Cause, sized_aspect
 
 _HARMLESS = ("retained", "shape_cache")

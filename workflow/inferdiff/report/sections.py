@@ -2,16 +2,17 @@
 
 from msgspec import Struct
 
+from inferdiff import words
 from inferdiff.files import digest
-from inferdiff.judge import words
-from inferdiff.judge.evidence import Evidence
+from inferdiff.gate import series
+from inferdiff.gate.series import Series
+from inferdiff.probes.evidence import Evidence
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.gate import Gate
 from inferdiff.records.outputs import OutputDifference
-from inferdiff.report import columns, pictures, series
+from inferdiff.report import columns, pictures
 from inferdiff.report.causes import Cause, sized_aspect
 from inferdiff.report.pictures import Picture
-from inferdiff.report.series import Series
 
 MARKS = {
     "regressed": ("▲", "regressed"),

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from inferdiff.engine.folder import RunFolder
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.judge import evidence, gate
-from inferdiff.plan.runs import RunFolder
+from inferdiff.gate import outcome as gate
+from inferdiff.probes import evidence
 from inferdiff.records.finding import Findings
 from inferdiff.report import html, junit, markdown, spreadsheet
 
@@ -13,7 +14,7 @@ def reports(folder: RunFolder, destination: Path) -> None:
     plan, findings = folder.read_plan(), read_record(folder.judged, Findings)
     measured = evidence.read(plan)
     if any(finding.results for finding in findings.findings):
-        from inferdiff.explain import merge
+        from inferdiff.diagnose import merge
 
         merge.add_causes(plan, folder, findings.findings, measured)
     summary = markdown.summary(findings, plan.config.gated)

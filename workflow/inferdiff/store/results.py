@@ -11,18 +11,18 @@ import msgspec
 
 from inferdiff import checksums, locations
 from inferdiff.files import slug
-from inferdiff.host.machine import MIB
 from inferdiff.records.explanation import Explanation, Located, Trials
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.leak import Leak
 from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
 from inferdiff.records.outputs import Outputs
-from inferdiff.records.referees import Refereed
+from inferdiff.records.referees import CrossCheck
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Task
 from inferdiff.records.timing import Timing
 from inferdiff.stats import stopping
+from inferdiff.system.machine import MIB
 
 MEASUREMENTS: dict[str, type[Measurement]] = {
     "outputs": Outputs,
@@ -34,7 +34,7 @@ MEASUREMENTS: dict[str, type[Measurement]] = {
 _RECORDS: dict[str, Any] = {
     **MEASUREMENTS,
     "latency": Timing,
-    "referees": Refereed,
+    "referees": CrossCheck,
     "switches": Trials,
     "nodes": Located,
     "search": Searched,

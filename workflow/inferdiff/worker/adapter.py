@@ -1,6 +1,6 @@
 """What the probe needs from a framework.
 
-Importing an adapter starts no thread and touches no card, so that the worker can fork afterwards.
+Importing an adapter starts no thread and touches no GPU, so that the worker can fork afterwards.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ import numpy as np
 
 Tensors = Dict[str, Any]  # arrays, of numbers or of strings; a sequence is a list of them
 
-# CUDA's and cuDNN's errors for code that was not built for this card or driver, by name and by text.
-_UNSUPPORTED_CARD = re.compile(
+# CUDA's and cuDNN's errors for code that was not built for this GPU or driver, by name and by text.
+_UNSUPPORTED_GPU = re.compile(
     r"driver version is insufficient|no CUDA-capable device|no kernel image|NoKernelImageForDevice|ARCH_MISMATCH|"
     r"invalid device function|InvalidPtx|PTX JIT compil|UnsupportedPtxVersion|PTX was compiled with an unsupported"
 )
@@ -141,8 +141,8 @@ def captured_log(lines: list[str], echo: bool = True) -> Iterator[None]:
             lines += log.decode(errors="replace").splitlines()
 
 
-def check_card_support(message: str) -> None:
-    """Raises if a framework's message shows that its build cannot run on this card, whatever the model."""
-    cause = next((line for line in message.splitlines() if _UNSUPPORTED_CARD.search(line)), None)
+def check_gpu_support(message: str) -> None:
+    """Raises if a framework's message shows that its build cannot run on this GPU, whatever the model."""
+    cause = next((line for line in message.splitlines() if _UNSUPPORTED_GPU.search(line)), None)
     if cause:
-        raise UnavailableError(f"this build does not support the card or its driver: {cause.strip()}") from None
+        raise UnavailableError(f"this build does not support the GPU or its driver: {cause.strip()}") from None

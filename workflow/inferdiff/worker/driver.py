@@ -37,7 +37,7 @@ class DriverError(Exception):
 
 
 class Driver:
-    """The first visible card, through the primary context that the frameworks use too."""
+    """The first visible GPU, through the primary context that the frameworks use too."""
 
     def __init__(self) -> None:
         self.library = ctypes.CDLL("libcuda.so.1")

@@ -6,8 +6,8 @@ import ctypes
 
 from inferdiff.worker.driver import Driver
 
-# Each thread waits on the card's nanosecond timer. NVIDIA does not promise that timer on every card, so a thread
-# also ends after four cycles for each nanosecond asked for: no card runs at 4 GHz, and the kernel cannot hang one.
+# Each thread waits on the GPU's nanosecond timer. NVIDIA does not promise that timer on every GPU, so a thread
+# also ends after four cycles for each nanosecond asked for: no GPU runs at 4 GHz, and the kernel cannot hang one.
 PTX = b"""
 .version 6.0
 .target sm_30
@@ -49,18 +49,18 @@ class Kernel:
         self.stream = driver.get("cuStreamCreate", STREAM_NON_BLOCKING)
         threads = self._attribute(MULTIPROCESSOR_COUNT) * self._attribute(MAX_THREADS_PER_MULTIPROCESSOR)
         self.blocks_to_fill = threads // _BLOCK_THREADS
-        self.has_time_limit = bool(self._attribute(KERNEL_EXEC_TIMEOUT))  # as a card that drives a display has
+        self.has_time_limit = bool(self._attribute(KERNEL_EXEC_TIMEOUT))  # as a GPU that drives a display has
         # The driver may load a kernel at its first launch, and waits for all other kernels to do so.
         self.run(0)
 
     def _attribute(self, number: int) -> int:
         return int(self.driver.get("cuDeviceGetAttribute", number, self.driver.device))
 
-    def start(self, seconds: float, fill_card: bool = False) -> None:
-        """With `fill_card`, it takes every thread of the card, so that no other kernel can start before it ends."""
+    def start(self, seconds: float, fill_gpu: bool = False) -> None:
+        """With `fill_gpu`, it takes every thread of the GPU, so that no other kernel can start before it ends."""
         length = ctypes.c_uint64(round(seconds * 1e9))
         parameters = (ctypes.c_void_p * 1)(ctypes.addressof(length))
-        blocks, threads = (self.blocks_to_fill, _BLOCK_THREADS) if fill_card else (1, 1)
+        blocks, threads = (self.blocks_to_fill, _BLOCK_THREADS) if fill_gpu else (1, 1)
         self.driver.call("cuLaunchKernel", self.function, blocks, 1, 1, threads, 1, 1, 0, self.stream, parameters, None)
         self.driver.status("cuStreamQuery", self.stream)  # under WSL2, launches are held back until such a call
 

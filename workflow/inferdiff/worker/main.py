@@ -41,7 +41,6 @@ class Probe:
         return self.workload.as_fed(self.workload.first)
 
     def start(self, setup: dict[str, Any]) -> str:
-        Probe.__init__(self)  # a process can be started again, on another model
         self.setup = setup
         self.adapter = importlib.import_module(f"inferdiff.frameworks.{setup['framework']}.adapter").Framework(setup)
         if self.adapter.on_cuda:

@@ -1,6 +1,6 @@
-"""Proof that the card does an inference's work, whatever the framework claims.
+"""Proof that the GPU does an inference's work, whatever the framework claims.
 
-We fill the card with a kernel that lasts several inferences, and then start one. An inference that needs the card
+We fill the GPU with a kernel that lasts several inferences, and then start one. An inference that needs the GPU
 has to wait for that kernel. One that runs on the CPU ends long before it.
 """
 
@@ -15,7 +15,7 @@ from inferdiff.worker.kernel import Kernel
 
 _SHORTEST_HOLD_S = 0.1
 _LONGEST_HOLD_S = 20.0
-_LONGEST_HOLD_WITH_TIME_LIMIT_S = 1.5  # a card that drives a display aborts kernels after 2 s or more
+_LONGEST_HOLD_WITH_TIME_LIMIT_S = 1.5  # a GPU that drives a display aborts kernels after 2 s or more
 _INFERENCES_IN_A_HOLD = 3
 _HEAD_START_S = 0.01  # for our kernel to take its place
 
@@ -31,11 +31,11 @@ def _seconds(action: Callable[[], object]) -> float:
 
 
 def _waits(kernel: Kernel, action: Callable[[], object], hold_s: float) -> bool:
-    """The best of three trials, so that one stall of the machine or the card decides nothing."""
+    """The best of three trials, so that one stall of the machine or the GPU decides nothing."""
     trials: list[bool] = []
     while max(trials.count(True), trials.count(False)) < 2:
         started = time.perf_counter()
-        kernel.start(hold_s, fill_card=True)
+        kernel.start(hold_s, fill_gpu=True)
         time.sleep(_HEAD_START_S)
         action()
         trials.append(time.perf_counter() - started > 0.9 * hold_s)
@@ -43,12 +43,12 @@ def _waits(kernel: Kernel, action: Callable[[], object], hold_s: float) -> bool:
     return trials[-1]
 
 
-def _uses_card(infer: Callable[[], object]) -> bool:
-    card = driver.Driver()
-    kernel, control = Kernel(card), Kernel(card)
+def _uses_gpu(infer: Callable[[], object]) -> bool:
+    gpu = driver.Driver()
+    kernel, control = Kernel(gpu), Kernel(gpu)
     if not _waits(kernel, lambda: control.run(0), _SHORTEST_HOLD_S):
-        raise _CannotTellError("our test kernel does not keep other kernels off this card")
-    # The first inferences also allocate and load kernels, which waits for the card without computing on it.
+        raise _CannotTellError("our test kernel does not keep other kernels off this GPU")
+    # The first inferences also allocate and load kernels, which waits for the GPU without computing on it.
     inference_s = min(_seconds(infer) for _ in range(2))
     hold_s = _SHORTEST_HOLD_S + _INFERENCES_IN_A_HOLD * inference_s
     if hold_s > (_LONGEST_HOLD_WITH_TIME_LIMIT_S if kernel.has_time_limit else _LONGEST_HOLD_S):
@@ -56,20 +56,20 @@ def _uses_card(infer: Callable[[], object]) -> bool:
     return _waits(kernel, infer, hold_s)
 
 
-def require_card(infer: Callable[[], object], proven_otherwise: bool = False) -> None:
-    """Raises unless `infer` runs a kernel on the card. It is called up to five times, so its times are no figures.
+def require_gpu(infer: Callable[[], object], proven_otherwise: bool = False) -> None:
+    """Raises unless `infer` runs a kernel on the GPU. It is called up to five times, so its times are no figures.
 
-    With `proven_otherwise`, the framework has listed the kernels that it ran on the card. That then suffices on a
-    card where our test does not work.
+    With `proven_otherwise`, the framework has listed the kernels that it ran on the GPU. That then suffices on a
+    GPU where our test does not work.
     """
     obstacle = driver.obstacle()
     try:
         if obstacle:
             raise _CannotTellError(obstacle)
-        if not _uses_card(infer):
-            raise UnavailableError("the inference ran on the CPU: it ended while the card was fully occupied.")
+        if not _uses_gpu(infer):
+            raise UnavailableError("the inference ran on the CPU: it ended while the GPU was fully occupied.")
     except (_CannotTellError, driver.DriverError) as error:
         if not proven_otherwise:
             raise UnavailableError(
-                f"there is no proof that the card did the work: {error}. `inferdiff doctor --card` tests the card."
+                f"there is no proof that the GPU did the work: {error}. `inferdiff doctor --gpu` tests the GPU."
             ) from None

@@ -1,4 +1,4 @@
-"""A stand-in for onnxruntime-gpu on an 11 GiB card. Its ReduceMean asks for EXTRA times its input.
+"""A stand-in for onnxruntime-gpu on an 11 GiB GPU. Its ReduceMean asks for EXTRA times its input.
 
 It tells the stand-in NVML what it holds, counting each byte of input as 512, so that tests stay small.
 """
@@ -12,7 +12,7 @@ import types
 __version__ = "1.10.0"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 CONTEXT_BYTES = 300 << 20
-CARD_BYTES = 11 << 30
+GPU_BYTES = 11 << 30
 SessionOptions = types.SimpleNamespace
 LEAKED = [0]
 
@@ -23,8 +23,8 @@ def get_available_providers():
 
 def _hold(size):
     if "NVML_STATE" in os.environ:
-        card = os.environ["CUDA_VISIBLE_DEVICES"][4]
-        path = os.path.join(os.environ["NVML_STATE"], f"process.{card}.{os.getpid()}")
+        gpu = os.environ["CUDA_VISIBLE_DEVICES"][4]
+        path = os.path.join(os.environ["NVML_STATE"], f"process.{gpu}.{os.getpid()}")
         draft = os.path.join(os.environ["NVML_STATE"], f"draft.{os.getpid()}")
         with open(draft, "w") as file:
             file.write(str(CONTEXT_BYTES + LEAKED[0] + size))
@@ -50,7 +50,7 @@ class InferenceSession:
     def run(self, names, inputs):
         size = inputs["data"].nbytes * 512
         wanted = size * (1 + int(os.environ.get("EXTRA", 0)))
-        if CONTEXT_BYTES + wanted > CARD_BYTES:
+        if CONTEXT_BYTES + wanted > GPU_BYTES:
             raise RuntimeError(f"Failed to allocate memory for requested buffer of size {wanted - size}")
         LEAKED[0] += int(os.environ.get("LEAK", 0))
         _hold(wanted)

@@ -1,1 +1,1 @@
-"""No framework: a load of known size and length, against which `doctor --card` checks the probes."""
+"""No framework: a load of known size and length, against which `doctor --gpu` checks the probes."""

@@ -167,7 +167,7 @@ class Framework(Adapter):
         self.load(inputs, profile=True)
         adapter_cuda.run_once(self.bind(inputs))
         layers = adapter_cuda.cpu_layers([event for run in self._kernels() for event in run])
-        adapter_cuda.require_card(self.bind(inputs))
+        adapter_cuda.require_gpu(self.bind(inputs))
         return layers
 
     def release(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 import onnxruntime
 
 from inferdiff.worker import driver
-from inferdiff.worker.adapter import UnavailableError, captured_log, check_card_support
+from inferdiff.worker.adapter import UnavailableError, captured_log, check_gpu_support
 
 CUDA = "CUDAExecutionProvider"
 CPU = "CPUExecutionProvider"
@@ -55,7 +55,7 @@ def open_session(create: Callable[..., Any], options: dict[str, str], ignore: Ca
     if session and CUDA in session.get_providers():
         session.disable_fallback()
         return session
-    check_card_support(messages)
+    check_gpu_support(messages)
     raise failure or _why_not_cuda("the CUDA provider did not start; its log says why")
 
 
@@ -67,11 +67,11 @@ def device(session: Any) -> dict[str, Any]:
 
 
 def run_once(infer: Callable[[], Any]) -> None:
-    """Kernels are loaded as they are first needed, so only an inference shows that the card is too new or old."""
+    """Kernels are loaded as they are first needed, so only an inference shows that the GPU is too new or old."""
     try:
         infer()
     except Exception as error:
-        check_card_support(str(error))
+        check_gpu_support(str(error))
         raise
 
 
@@ -84,7 +84,7 @@ def cpu_layers(kernels: list[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(layers))
 
 
-def require_card(infer: Callable[[], Any]) -> None:
+def require_gpu(infer: Callable[[], Any]) -> None:
     from inferdiff.worker import placement
 
-    placement.require_card(infer, proven_otherwise=True)  # the profile has listed kernels on the card
+    placement.require_gpu(infer, proven_otherwise=True)  # the profile has listed kernels on the GPU

@@ -75,7 +75,7 @@ FRAMEWORK = Framework(
         ),
         "config": Group("map", "{session.intra_op.allow_spinning: 0}"),
         "provider": Group(
-            "map", "{use_tf32: 0}", refused={"device_id": "each job is given a card; CUDA_VISIBLE_DEVICES limits which"}
+            "map", "{use_tf32: 0}", refused={"device_id": "each job is given a GPU; CUDA_VISIBLE_DEVICES limits which"}
         ),
         "disabled_optimizers": Group("names", "[ConstantFolding]"),
         "custom_ops": Group("files", "[libmine.so]"),

@@ -1,8 +1,8 @@
 """Puts a network on the CUDA backend, and proves that it runs there.
 
 Any build accepts that backend, and falls back to the CPU with at most a line in its log. So silence proves
-nothing. A layer counts as on the card only where the network says so after an inference, and `placement` then
-tests that the card really works.
+nothing. A layer counts as on the GPU only where the network says so after an inference, and `placement` then
+tests that the GPU really works.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any, Callable
 import cv2
 
 from inferdiff.worker import driver
-from inferdiff.worker.adapter import UnavailableError, captured_log, check_card_support
+from inferdiff.worker.adapter import UnavailableError, captured_log, check_gpu_support
 
 _LEFT_TARGET = re.compile(r"switching to (CPU|FP32)|not supported by the new graph engine|the whole graph on CPU")
 # In the classic engine's dump, a group of fused layers: the first one's name and type, then their backend.
@@ -33,7 +33,7 @@ def check_build() -> None:
         raise UnavailableError((driver.obstacle() or "the NVIDIA driver is too old for this build") + ".")
     device_info = getattr(cv2.cuda, "DeviceInfo", None) or cv2.cuda_DeviceInfo  # its only name in 4.5
     if not device_info(0).isCompatible():
-        raise UnavailableError("this OpenCV was built for another card. Set `cuda.arch` to this card's.")
+        raise UnavailableError("this OpenCV was built for another GPU. Set `cuda.arch` to this GPU's.")
 
 
 def select(net: Any, target: str) -> None:
@@ -44,7 +44,7 @@ def select(net: Any, target: str) -> None:
 def _check_layers(net: Any) -> None:
     """An inference leaves in each layer the target that it ran on."""
     layers = [net.getLayer(net.getLayerId(name)) for name in net.getLayerNames()]
-    # The new engine gives a convolution on the card to an object that Python cannot see.
+    # The new engine gives a convolution on the GPU to an object that Python cannot see.
     targets = {layer.preferableTarget for layer in layers if layer and layer.type != _NEW_ENGINE_CONVOLUTION}
     if targets and targets.isdisjoint((cv2.dnn.DNN_TARGET_CUDA, cv2.dnn.DNN_TARGET_CUDA_FP16)):
         raise UnavailableError("OpenCV ran every layer on the CPU.")
@@ -66,7 +66,7 @@ def cpu_layers(load: Callable[[], tuple[Any, Callable[[], Any]]]) -> list[str]:
             net, infer = load()
             infer()
     except cv2.error as error:
-        check_card_support(str(error))
+        check_gpu_support(str(error))
         raise
     for line in filter(_LEFT_TARGET.search, log):
         raise UnavailableError("OpenCV left the target: " + line)
@@ -75,6 +75,6 @@ def cpu_layers(load: Callable[[], tuple[Any, Callable[[], Any]]]) -> list[str]:
     placed = dumped or _CHOSEN_EXECUTOR.findall("\n".join(log))
     backends = {name: backend for name, operator, backend in placed if operator not in _NOT_COMPUTING}
     if "CUDA" not in backends.values():
-        raise UnavailableError("OpenCV names no layer that ran on the card.")
-    placement.require_card(infer, proven_otherwise=bool(dumped))  # a log alone is not enough
+        raise UnavailableError("OpenCV names no layer that ran on the GPU.")
+    placement.require_gpu(infer, proven_otherwise=bool(dumped))  # a log alone is not enough
     return [name for name, backend in backends.items() if backend != "CUDA"]

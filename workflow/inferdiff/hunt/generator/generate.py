@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from msgspec import Struct
 
-from inferdiff.explain.example import Example
+from inferdiff.diagnose.reduce.example import Example
 
 # Importing these registers their recipes.
 from inferdiff.hunt.generator import control, elementwise, layers, layout, patterns, quantised, sampling  # noqa: F401
@@ -57,7 +57,7 @@ class Draft(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Specimen:
+class TestCase:
     """A model with its inputs, and what it takes to run and judge it."""
 
     example: Example
@@ -151,7 +151,7 @@ def _open_dimensions(draft: Draft, seed: int, graph: Graph) -> list[dict[str, Ar
     return [graph.inputs]
 
 
-def generate(draft: Draft) -> Specimen | None:
+def generate(draft: Draft) -> TestCase | None:
     """None if a few attempts find no valid model, as when a pattern needs an operator that the opset lacks."""
     for attempt in range(_ATTEMPTS):
         seed = (draft.seed * _ATTEMPTS + attempt) * 4
@@ -160,5 +160,5 @@ def generate(draft: Draft) -> Specimen | None:
         except UnfitError:
             continue
         feeds = _open_dimensions(draft, seed, graph) if draft.open_dimensions else [graph.inputs]
-        return Specimen(Example(graph.model, feeds), draft.threads, graph.rounding_step)
+        return TestCase(Example(graph.model, feeds), draft.threads, graph.rounding_step)
     return None

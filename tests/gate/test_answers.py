@@ -1,0 +1,121 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inferdiff.gate import answers
+from inferdiff.records.gate import Gate
+from support.reports import GATE, Report, on_a_gpu
+
+UNSURE = {"verdict": "inconclusive", "interval": (0.8, 1.3)}
+
+
+def said(report, gate=GATE):
+    [framework] = answers.overview(report.findings, gate).frameworks
+    return {start: answer.headline for answer in framework.answers for start in answer.starts}
+
+
+def test_each_version_that_the_reader_may_be_on_has_its_own_answer():
+    report = Report("1.10", "1.19", "1.32").add(latency_s=[4.5, 3.3, 4.3])
+    assert said(report) == {"1.10": "Yes, to 1.32", "1.19": "Stay on 1.19"}
+    assert answers.overview(report.findings, GATE).gate_sentence.startswith(
+        "The gate passes (exit code 0). It judges only"
+    )
+
+
+@pytest.mark.parametrize(
+    ("figures", "headline"),
+    [
+        ({"latency_s": [1, 1, 1, 1]}, "Yes, to d"),
+        ({"latency_s": [1, 1, 2, 2]}, "Stay on b"),
+        ({"latency_s": [1, 1, 1, 2]}, "Only up to c"),
+        ({"latency_s": [1, 1, 2, 1]}, "Yes, to d"),
+        ({"latency_s": [9, 1, 3, 2]}, "Stay on b"),
+        ({"latency_s": [9, 1, 1.04, 1.08]}, "Undecided for d"),
+        ({"status": ["ok", "ok", "failed", "failed"]}, "Stay on b"),
+        ({"status": ["ok", "ok", "failed", "ok"], "latency_s": [9, 1, None, 2]}, "Undecided for d"),
+    ],
+    ids=["flat", "lasting", "late", "mended", "half mended", "creeping", "broken", "across a broken version"],
+)
+def test_a_pair_that_was_not_compared_is_followed_step_by_step(figures, headline):
+    assert said(Report(*"abcd").add(**figures))["b"] == headline
+
+
+def test_what_was_not_checked_is_said_and_is_no_plain_yes():
+    [framework] = answers.overview(Report().add(usual={}).findings, GATE).frameworks
+    assert (framework.answers[0].state, framework.answers[0].headline) == ("limited", "1.32 passes on outputs alone")
+    assert framework.notes == ["Not checked: latency, peak memory and leak."]
+    [framework] = answers.overview(Report().add("a").add("b", leak=None).findings, GATE).frameworks
+    assert (framework.answers[0].state, framework.notes) == ("yes", ["Not checked: leak of b."])
+
+
+def test_a_model_that_never_ran_is_named_beside_the_answer():
+    [framework] = answers.overview(Report().add("a").add("b", status="failed").findings, GATE).frameworks
+    assert framework.notes == ["Not checked: b, which did not run on two versions."]
+
+
+def test_latest_is_given_its_release():
+    report = Report("1.19", "latest").add(imported_version=["1.19.2", "1.32.0"])
+    assert said(report) == {"1.19": "Yes, to latest (1.32.0)"}
+    report = Report("2024.0", "mine", framework="openvino").add(
+        imported_version=["2024.0.0-14509-34c", "2024.6.0-17404-4c"]
+    )
+    assert said(report) == {"2024.0": "Yes, to mine (2024.6.0)"}
+
+
+def test_an_inconclusive_that_is_no_worse_is_no_doubt():
+    assert said(Report().add().change("latency", **UNSURE)) == {"1.19": "Undecided for 1.32"}
+    assert said(Report().add().change("latency", **UNSURE, no_worse=True)) == {"1.19": "Yes, to 1.32"}
+
+
+def test_the_tail_fails_the_default_gate_but_is_a_doubt_only_where_the_gate_names_it():
+    assert said(Report().add(latency_p99_s=[1, 9])) == {"1.19": "Stay on 1.19"}
+    undecided = Report().add(latency_p99_s=1).change("latency_p99", **UNSURE)
+    assert said(undecided) == {"1.19": "Yes, to 1.32"}
+    assert said(undecided, Gate.of(["latency_p99"])) == {"1.19": "Undecided for 1.32"}
+
+
+def test_a_target_that_the_first_version_lacks_has_a_later_baseline():
+    [framework] = answers.overview(on_a_gpu().findings, GATE).frameworks
+    assert [answer.headline for answer in framework.answers] == ["Only up to 1.19", "Stay on 1.19"]
+    assert framework.notes == ["On cuda the baseline is 1.19, the first version that can be had there."]
+
+
+@pytest.mark.parametrize(
+    ("versions", "question"),
+    [
+        (("1.9", "1.10"), "Can I upgrade?"),
+        (("1.19", "1.10"), "Can I downgrade?"),
+        (("1.19", "1.32", "1.10"), "Can I change versions?"),
+    ],
+)
+def test_going_back_is_not_called_an_upgrade(versions, question):
+    assert answers.overview(Report(*versions).add().findings, GATE).question == question
+
+
+def test_an_answer_about_going_back_does_not_say_up():
+    assert said(Report("1.32", "1.19", "1.10").add(latency_s=[1, 1, 2]))["1.32"] == "Only down to 1.19"
+
+
+STATUS = st.sampled_from(["ok", "ok", "ok", "failed", "unavailable"])
+SERIES = st.tuples(
+    st.lists(STATUS, min_size=3, max_size=3), st.lists(st.sampled_from([1, 1, 2]), min_size=3, max_size=3)
+)
+
+
+@given(st.lists(st.tuples(SERIES, st.booleans()), min_size=1, max_size=3), st.randoms(use_true_random=False))
+def test_the_answer_from_the_first_version_never_disagrees_with_the_exit_code(lines, random):
+    report = Report("1.1", "1.2", "1.3")
+    for at, ((status, latency_s), requested) in enumerate(lines):
+        report.add("m", ["cpu", "cuda", "auto"][at], requested or not at, status=status, latency_s=latency_s)
+    for finding in report.findings.findings:
+        if finding.aspect == "latency" and random.random() < 0.2:
+            finding.verdict, finding.no_worse = "inconclusive", random.random() < 0.5
+    overview = answers.overview(report.findings, GATE)
+    answer = overview.frameworks[0].answers[0]
+    if answer.state == "yes":
+        assert overview.outcome.exit_code == 0
+    if answer.state == "undecided":
+        assert overview.outcome.exit_code == 3
+    assert (overview.outcome.exit_code == 1) == bool(
+        answer.state in ("no", "partly") and "1.3 regress" in answer.detail
+    )

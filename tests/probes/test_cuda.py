@@ -1,0 +1,140 @@
+"""CUDA without a GPU: the real pynvml over a stand-in NVML, and real CPU builds forced to `cuda`."""
+
+import pytest
+
+from inferdiff.envs import install
+from inferdiff.envs.lock import Lock, Request, find_lock
+from inferdiff.files import read_record
+from inferdiff.system import gpus
+from support import networks, stand_in_gpu
+from support.stand_in_gpu import STAND_IN
+from support.workdir import MIB
+
+CASE_D = {"builtin": "reducemean", "inputs": {"data": {"shape": [1, 128, 64, 32]}}}  # counts as 512 MiB
+
+
+def python_of(stem, module):
+    return str(
+        install.install(find_lock(Request(stem.split("-")[0], "release", stem)), "rattler", module) / "bin/python"
+    )
+
+
+@pytest.fixture
+def gpu_work(work, program):
+    return stand_in_gpu.install(work, program("gcc"))
+
+
+def stand_in(work, name, **variables):
+    own = {"PYTHONPATH": str(STAND_IN), "NVML_STATE": str(work / "state")}
+    return {"name": name, "python": python_of("onnxruntime-1.19", "onnxruntime"), "env": own | variables}
+
+
+def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
+    work = gpu_work
+    (work / "state/hidden").touch()
+    versions = [stand_in(work, "lean"), stand_in(work, "greedy", EXTRA="4", ON_CPU="cast")]
+    models = {"d": CASE_D | {"batches": [4, 16]}}
+    probes = ["memory", "latency", "layers"]
+    work.configure(
+        frameworks={"onnxruntime": versions}, models=models, targets=["cuda"], probes=probes, timing={"budget_s": 2}
+    )
+    work.inferdiff("run", expect=[1])
+    assert (work.finding("gpu_memory")["verdict"], work.finding("gpu_memory")["ratio"]) == (
+        "regressed",
+        pytest.approx(5),
+    )
+    assert (work.finding("max_batch")["verdict"], work.finding("max_batch")["ratio"]) == ("regressed", 0.25)
+    greedy = work.case("greedy")
+    assert (greedy["gpu_memory_bytes"], greedy["device"], greedy["tf32"]) == (5 * 512 * MIB, "CUDA", True)
+    assert [
+        (one["status"], one["extra_input_multiple"] and round(one["extra_input_multiple"] / 512))
+        for one in greedy["batches"]
+    ] == [("ok", 5), ("out_of_memory", None)]
+    assert work.finding("latency")["layers"][0]["name"] == "cast"
+    assert "profiler" in greedy["not_measured"]["layers"]
+    [timing] = work.results("latency")
+    assert set(timing["clocks_mhz"]) == {1500}  # the stand-in idles at 210 MHz, and is then not throttled
+    assert "The GPU was throttled by its power cap." in timing["warnings"]
+
+
+def test_a_leak_on_the_gpu_is_found(gpu_work):
+    versions = [stand_in(gpu_work, "leaky", LEAK=str(MIB), PAUSE_S="0")]
+    gpu_work.configure(
+        frameworks={"onnxruntime": versions},
+        models={"d": CASE_D},
+        targets=["cuda"],
+        probes=["leak"],
+        leak={"budget_s": 30},
+    )
+    rates = gpu_work.snakemake().case("leaky")["leak"]["other_rates"]
+    assert rates == {"gpu_bytes_per_inference": pytest.approx(MIB, rel=0.05)}
+
+
+def test_without_nvml_latency_is_still_measured(gpu_work):
+    (gpu_work / "state/unsupported").touch()
+    versions = [stand_in(gpu_work, "a"), stand_in(gpu_work, "b")]
+    gpu_work.configure(
+        frameworks={"onnxruntime": versions},
+        models={"d": CASE_D},
+        targets=["cuda"],
+        probes=["memory", "latency"],
+        timing={"budget_s": 1},
+    )
+    case = gpu_work.snakemake().case("b")
+    assert (case["latency_s"] > 0, case["gpu_memory_bytes"]) == (True, None)
+    assert gpu_work.finding("gpu_memory")["verdict"] == "inconclusive"
+
+
+def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
+    work = gpu_work
+    frameworks = {
+        "opencv": ["4.8", {"name": "wheel", "python": python_of("opencv-4.8", "cv2")}],
+        "onnxruntime": [
+            {"name": "cpu-only", "python": python_of("onnxruntime-1.19", "onnxruntime")},
+            stand_in(work, "silent", SILENT_FALLBACK="1"),
+            stand_in(work, "every-layer", ON_CPU="mean cast"),
+            stand_in(work, "unannounced", CPU_UNANNOUNCED="1"),
+            "1.32",
+        ],
+    }
+    work.configure(frameworks=frameworks, models={"d": CASE_D}, targets=["cuda"], probes=["memory", "latency"])
+    work.inferdiff("run", expect=[3])
+    causes = [
+        "cuda: true",
+        "built without NVIDIA CUDA",
+        "built without CUDA",
+        "did not start",
+        "no layer ran",
+        "ran on the CPU: it ended while the GPU was fully occupied",
+        "driver is too old",
+    ]
+    for case, cause in zip(work.report["cases"], causes, strict=True):
+        assert (case["status"], case["latency_s"], case["peak_memory_bytes"], case["device"]) == (
+            "unavailable",
+            None,
+            None,
+            None,
+        )
+        assert cause in case["message"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(bool(gpus.visible()), reason="this machine has a driver")
+def test_real_gpu_environments_lack_nothing_but_the_driver(work):
+    work.configure(
+        frameworks={"onnxruntime": ["1.16", "1.19"]},
+        models={"m": networks.convolutions()},
+        targets=["cuda"],
+        probes=["outputs"],
+        cuda={"prepare": "always"},
+    ).snakemake()
+    for case in work.report["cases"]:
+        assert case["status"] == "unavailable"
+        assert case["message"].startswith("there is no NVIDIA driver")
+    for path in (work / "envs").glob("*.lock.json"):
+        prefix = install.prefix_of(read_record(path, Lock), "rattler")
+        provider = next(prefix.glob("lib/python3.9/site-packages/onnxruntime/capi/*providers_cuda.so"))
+        listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", provider], [0]).stdout
+        found = [line for line in listing.splitlines() if line.strip().startswith(("libcu", "libnv"))]
+        assert found
+        assert all(f"=> {prefix}" in line or "libcuda.so" in line for line in found)

@@ -1,0 +1,120 @@
+import pytest
+
+from inferdiff.system.conditions import describe
+from support import networks
+from support.workdir import planted, slowed
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
+    versions = [planted("base", "slower=0"), planted("warming", "slow_start=40"), planted("slow", "slower=0.6")]
+    work.configure(
+        frameworks={"onnxruntime": versions},
+        # On some CPUs the planted wait costs the next inference 0.25 ms, which would show in a smaller model.
+        models={"m": networks.convolutions(8, side=64, channels=32)},
+        probes=["latency"],
+        threads=threads,
+        tolerance={"latency": 0.3, "startup_floor_s": 0.1, "latency_p99": 9},
+        timing={"budget_s": 25},
+    ).snakemake()
+    slow = work.finding("latency", baseline="base", candidate="slow")
+    assert slow["verdict"] == "regressed"
+    assert slow["ratio"] == pytest.approx(1.6, rel=0.15)
+    assert work.finding("latency", candidate="warming")["verdict"] != "regressed"
+    case = work.case("base")
+    assert slow["ratio"] == pytest.approx(work.case("slow")["latency_s"] / case["latency_s"])
+    assert case["cpu_time_s"] > case["latency_s"] / 2
+
+
+def test_rounds_differ_in_how_a_buffer_is_aligned(work):
+    """Else a lucky alignment would repeat in every round, and pass for a change of speed."""
+    versions = [planted("placed", "address=50000"), planted("other", "slower=0")]
+    work.configure(
+        frameworks={"onnxruntime": versions},
+        models={"m": networks.tiny()},
+        probes=["latency"],
+        tolerance={"latency": 0.5, "startup_floor_s": 5},
+    ).snakemake()
+    [timing] = work.results("latency")
+    addresses = (work / "addresses").read_text().split()[-len(timing["rounds"]) :]
+    assert len(addresses) >= 5
+    assert len({int(address) % 4096 for address in addresses}) >= 3
+
+
+def test_a_spent_budget_is_inconclusive_and_its_command_adds_to_the_stored_rounds(work):
+    versions = ["1.19", {"name": "copy", "version": "1.19"}]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["latency"])
+    work.update(timing={"budget_s": 0.2}).inferdiff("run", expect=[3])
+    finding, [before] = work.finding("latency"), work.results("latency")
+    assert (finding["verdict"], finding["no_worse"], finding["interval"]) == ("inconclusive", False, None)
+    command = finding["command"].replace('"budget_s": 1}', '"budget_s": 30}')
+    work.call(["sh", "-c", f"PATH=$0:$PATH; {command}", work.bin], expect=[0, 3])
+    [after] = work.results("latency")
+    assert after["rounds"][0] == before["rounds"][0]
+    assert [round_["onnxruntime copy"]["fresh"] for round_ in after["rounds"][:3]] == [True, False, False]
+
+
+@pytest.mark.alone
+def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_throughput(work):
+    versions = [slowed("base"), slowed("stalling", every=25)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(4, 56, 32)})
+    work.update(probes=["latency"], tolerance={"latency": 0.3}).inferdiff("run", expect=[1])
+    assert (work.finding("latency_p99")["verdict"], work.finding("latency")["no_worse"]) == ("regressed", True)
+    case = work.case("stalling")
+    assert case["latency_p99_s"] > 0.08
+    assert 1 / case["throughput_per_s"] > case["latency_s"] + 0.002
+
+
+def test_a_delay_does_not_pass_for_a_slow_model_and_end_the_round_that_looks_for_delays(work):
+    versions = [slowed("base"), slowed("stalling", every=10)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(20, 64, 32)})
+    tolerance = {"latency": 3, "latency_p99": 99, "startup_floor_s": 5}
+    work.update(probes=["latency"], tolerance=tolerance, timing={"budget_s": 300}).snakemake()
+    [timing] = work.results("latency")
+    assert sum(map(len, timing["rounds"][0]["onnxruntime stalling"]["turns_s"])) >= 64
+
+
+@pytest.mark.alone
+def test_with_a_pause_a_pool_that_spins_between_calls_costs_cpu_time(work):
+    def spinning(value):
+        return {"name": value, "version": "1.19", "options": {"config": {"session.intra_op.allow_spinning": value}}}
+
+    work.configure(frameworks={"onnxruntime": [spinning("0"), spinning("1")]}, models={"m": networks.convolutions()})
+    work.update(probes=["latency"], threads=2, timing={"pause_s": 0.03, "budget_s": 15}, tolerance={"latency": 1})
+    finding = work.snakemake().finding("cpu_time")
+    assert finding["verdict"] == "regressed"
+    assert work.case("1")["cpu_time_s"] > 5 * work.case("1")["latency_s"]
+
+
+def test_a_variant_is_compared_with_its_model_on_each_version_and_is_not_gated(work):
+    models = {"small": networks.convolutions(1), "large": {"path": networks.convolutions(8), "variant_of": "small"}}
+    work.configure(frameworks={"onnxruntime": ["1.10", "1.19"]}, models=models, probes=["outputs", "latency"])
+    work.update(timing={"budget_s": 2}, gate=["outputs"]).inferdiff("run")
+    assert len(work.results("latency")) == 1
+    assert [(one["variant"], one["version"]) for one in work.report["variants"]] == [
+        ("large", "1.10"),
+        ("large", "1.19"),
+    ]
+    for variant in work.report["variants"]:
+        found = {finding["aspect"]: finding for finding in variant["findings"]}
+        assert (found["outputs"]["verdict"], found["latency"]["baseline"]) == ("regressed", "small")
+        assert found["latency"]["ratio"] > 2
+
+
+@pytest.mark.parametrize(
+    ("change", "word"),
+    [
+        ({"swapped_bytes": 1 << 30}, "swapped"),
+        ({"major_faults": 900}, "disk"),
+        ({"stolen": 0.2}, "hypervisor"),
+        ({"others": 1.0}, "Other programs"),
+        ({"threads": 4}, "4 threads ran on 2 cores"),
+        ({"quota": 0.5}, "quota"),
+    ],
+)
+def test_each_disturbance_is_named(change, word):
+    quiet = {"threads": 1, "cores": 2, "quota": None, "others": 0.1, "stolen": 0, "swapped_bytes": 0, "major_faults": 0}
+    assert describe(**quiet) == []
+    [warning] = describe(**quiet | change)
+    assert word in warning

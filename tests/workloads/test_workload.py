@@ -1,0 +1,184 @@
+"""From a config's entry to the inferences that a worker runs, without a framework."""
+
+import re
+
+import numpy as np
+import onnx
+import PIL.Image
+import pytest
+
+from inferdiff.config import config
+from inferdiff.diagnose.reference.evaluator import evaluator_of
+from inferdiff.errors import UserError
+from inferdiff.records.model import input_paths
+from inferdiff.records.settings import Sources
+from inferdiff.worker.player import Player
+from inferdiff.worker.workload import Workload
+from inferdiff.workloads import formats, samples, workload
+from inferdiff.workloads.describe import describe_all
+from inferdiff.workloads.prepare import prepare
+from support import networks, workloads
+
+RECORD = "prepared/model.json"
+
+
+def described(network, **entry):
+    onnx.save(network, "m.onnx")
+    return describe_all(config.load(Sources([], {"models": {"m": {"path": "m.onnx", **entry}}})), False)["m"]
+
+
+class Evaluator:
+    """An adapter for ONNX's reference evaluator, which notes what it is fed."""
+
+    stateful = False
+
+    def __init__(self):
+        self.evaluator, self.fed = evaluator_of(onnx.load("m.onnx")), []
+
+    def bind(self, feed):
+        return lambda: self.fed.append(feed) or self.evaluator.run(None, feed)
+
+    def name_outputs(self, result):
+        return dict(zip(self.evaluator.output_names, result, strict=True))
+
+
+def player_of(model):
+    prepare(model, RECORD)
+    first = {name: np.load(path) for name, path in input_paths(RECORD, model).items()}
+    return Player(Evaluator(), Workload(first, "prepared"))
+
+
+def play(player, count):
+    for _ in range(count):
+        player.advance()
+        player.run()
+    return player.adapter.fed
+
+
+@pytest.fixture
+def sentences(here):
+    (here / "data").mkdir()
+    for length in (10, 2, 3):
+        np.savez(f"data/s{length}.npz", input_ids=np.arange(length))
+    for name in ("README.txt", ".DS_Store", "._s2.npz", "labels.json"):
+        (here / "data" / name).write_text("notes")
+
+
+@pytest.mark.parametrize("given", ["data", "data/", "data/*", ["data/s2.npz", "data/s[13]*"]])
+def test_samples_run_in_the_order_of_their_names_and_a_missing_mask_follows_them(sentences, given):
+    model = described(workloads.embedder(), samples=given)
+    assert (model.samples, model.sequence_length) == (["data/s2.npz", "data/s3.npz", "data/s10.npz"], 3)
+    fed = play(player_of(model), 4)
+    assert [feed["attention_mask"].tolist() for feed in fed] == [[[1] * length] for length in (2, 3, 10, 2)]
+
+
+def test_a_changed_or_added_sample_changes_the_models_hash(sentences):
+    hashes = [described(workloads.embedder(), samples="data").hash]
+    for name in ("s3", "s4"):
+        np.savez(f"data/{name}.npz", input_ids=np.ones(3, int))
+        hashes.append(described(workloads.embedder(), samples="data").hash)
+    assert len(set(hashes)) == 3
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"ids": [1], "mask": [1]}, "data/s1.npz has the arrays ids, mask, and the model takes input_ids"),
+        ({"input_ids": [0.5]}, "data/s1.npz holds float64, and the model takes int64"),
+        ({"input_ids": [[[1]]]}, "the shape [1, 1, 1] does not fit"),
+        ({"input_ids": [1], "attention_mask": [1]}, "data/s2.npz has no array `attention_mask`"),
+    ],
+)
+def test_a_bad_sample_is_named_before_anything_runs(sentences, arrays, message):
+    np.savez("data/s1.npz", **arrays)
+    with pytest.raises(UserError, match=re.escape(message)):
+        described(workloads.embedder(), samples="data")
+
+
+def test_of_too_many_samples_the_first_the_largest_and_a_spread_are_stored(here, monkeypatch):
+    monkeypatch.setattr(samples, "MOST_STORED_BYTES", 400)
+    for index in range(40):
+        np.save(f"s{index}.npy", np.zeros(20 if index == 7 else 5, int))
+    model = described(workloads.embedder(), samples="s*.npy")
+    assert (len(model.samples), model.stored) == (40, [0, 6, 7, 13, 20, 26, 33])
+
+
+def test_photos_keep_their_own_size_where_the_model_leaves_it_open(here):
+    PIL.Image.new("RGB", (8, 6)).save("a.PNG")
+    turned = PIL.Image.Exif()
+    turned[0x0112] = 6
+    PIL.Image.new("RGB", (9, 5)).save("b.jpg", exif=turned)
+    model = described(networks.tiny([1, 3, "h", "w"]), samples=".")
+    assert [workload.sample(model, index)["x"].shape for index in (0, 1)] == [(1, 3, 6, 8), (1, 3, 9, 5)]
+
+
+def test_shapes_up_to_the_largest_keep_to_their_step(here):
+    entry = {"shape": [1, 16, 416, 416], "max_shape": [1, 16, 608, 608], "step": 32}
+    shapes = [changed["x"] for changed in described(workloads.any_size(), inputs={"x": entry}).other_shapes]
+    assert [1, 16, 608, 608] in shapes
+    assert len(shapes) > 3
+    assert all(side in range(416, 609, 32) for shape in shapes for side in shape[2:])
+
+
+def test_an_input_larger_than_memory_is_refused(here):
+    with pytest.raises(UserError, match=r"inputs.x.shape: \[1, 16, 90000, 900000\] takes 5,184 GB"):
+        described(workloads.any_size(), inputs={"x": [1, 16, 90000, 900000]})
+
+
+@pytest.mark.parametrize("carry", [{}, {"past_key_values.*": "present.*"}])
+def test_a_decoder_gets_its_cache_next_token_mask_and_position(here, carry):
+    player = player_of(described(workloads.decoder(), steps=3, carry=carry, inputs={"input_ids": [1, 4]}))
+    play(player, 1)
+    likeliest = player.outputs()["logits"][0, -1].argmax()
+    first, second, third, again = play(player, 3)
+    assert [feed["past_key_values.0.key"].shape[2] for feed in (first, second, third, again)] == [0, 4, 5, 0]
+    assert (first["position_ids"].tolist(), third["position_ids"].tolist()) == ([[0, 1, 2, 3]], [[5]])
+    assert (second["input_ids"].tolist(), third["attention_mask"].tolist()) == ([[likeliest]], [[1] * 6])
+
+
+def test_without_steps_the_state_runs_through_the_samples_from_wherever_timing_starts(here):
+    for index in (1, 2, 3):
+        np.save(f"s{index}.npy", np.full((1, 4), index))
+    player = player_of(described(workloads.running_sum(), samples="s*.npy", carry={"state": "next"}))
+    player.lead_up_to(2, 0)
+    assert [feed["state"][0, 0] for feed in play(player, 2)] == [0, 1, 3, 0]
+
+
+def test_a_carry_that_is_written_backwards_says_so(here):
+    with pytest.raises(UserError, match="Write the input first, then the output"):
+        described(workloads.decoder(), carry={"present.*": "past_key_values.*"})
+
+
+def test_a_variant_gets_its_models_values_under_its_own_names(here):
+    onnx.save(networks.tiny(["batch", 16]), "a.onnx")
+    onnx.save(networks.network([networks.node("Neg", ["data"], "y")], {"data": ["n", 16]}), "b.onnx")
+    entries = {"b": {"path": "b.onnx", "variant_of": "a"}, "a": {"path": "a.onnx", "inputs": {"x": [3, 16]}}}
+    models = describe_all(config.load(Sources([], {"models": entries})), False)
+    assert np.array_equal(*(workload.first_value(model.inputs[0], 0) for model in models.values()))
+
+
+def test_a_rule_for_no_output_gets_a_warning(here):
+    onnx.save(workloads.embedder(), "m.onnx")
+    entry = {"path": "m.onnx", "tolerance": {"by_output": {"embeding": "ignore"}}}
+    loaded = config.load(Sources([], {"models": {"m": entry}}))
+    describe_all(loaded, False)
+    assert "no such output. Did you mean `embedding`?" in loaded.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'input: "data"\ninput_dim: 1\ninput_dim: 3 # colour\ninput_dim: 8\ninput_dim: 6',
+        'input: "data"\ninput_shape { dim: 1 dim: 3 dim: 8 dim: 6 }',
+        'layer { name: "in" type: "Input" top: "data" input_param { shape: { dim: [1, 3, 8, 6] } } }\nlayer {top: "y"}',
+    ],
+)
+def test_a_caffe_file_declares_its_input(here, text):
+    (here / "a.prototxt").write_text(text)
+    [declared] = formats.read("caffe", "a.prototxt", None, "test").inputs
+    assert (declared.name, declared.shape) == ("data", [1, 3, 8, 6])
+
+
+def test_weights_are_found_in_any_letter_case(here):
+    (here / "UP.WEIGHTS").touch()
+    assert formats.weights_beside("UP.CFG", "darknet") == "UP.WEIGHTS"

@@ -1,0 +1,1 @@
+"""From a regression to its node, the version that is right, a workaround and a reproducer."""

@@ -1,0 +1,1 @@
+"""Cuts a model down to the nodes that show a fault."""

@@ -1,0 +1,1 @@
+"""Whether outputs differ by more than rounding, and which version is right."""

@@ -1,0 +1,186 @@
+"""The follow-up on outputs that differ: is it rounding, and if not, which version is right?"""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from inferdiff import words
+from inferdiff.files import read_record
+from inferdiff.probes.launch import JobContext, Launch, prepare
+from inferdiff.probes.outputs import compare as outputs
+from inferdiff.probes.outputs import inferences
+from inferdiff.probes.outputs.inferences import Behaviour, Twin
+from inferdiff.probes.outputs.measure import inputs_of
+from inferdiff.probes.process import ProbeError
+from inferdiff.records.explanation import Opinion
+from inferdiff.records.finding import Finding
+from inferdiff.records.outputs import Outputs
+from inferdiff.records.referees import CrossCheck
+from inferdiff.records.task import Task
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import parts, tensors
+from inferdiff.stats.noise_floor import NoiseFloor
+from inferdiff.stats.tensors import Allowance, Arrays
+from inferdiff.store.tensors import read_outputs
+from inferdiff.worker.tensors import fold
+
+_NAMES = ("{baseline}", "{candidate}")
+_MOST_CORRECTED = 3  # If the candidate is right on this many of the worst samples, the others are not asked about.
+_UNRELATED = 0.25  # A variant that is typically this far from its model cannot be judged by it.
+_NO_FURTHER = {"largest": 2, "typical": 1.25}
+
+
+def _matches(truth: Arrays, twins: list[Twin], allowed: Allowance) -> list[bool]:
+    """Which versions match. Shapes and types count only where values cannot tell them apart."""
+    truth = {name: fold(array) for name, array in truth.items()} if twins[0].folded else truth
+    for loosely in (True, False):
+        right = [
+            all(tensors.agree(tensors.compare(truth, twin.baseline(), allowed, loosely=loosely)) for twin in twins),
+            all(
+                not twin.failure and tensors.agree(tensors.compare(truth, twin.candidate(), allowed, loosely=loosely))
+                for twin in twins
+            ),
+        ]
+        if not all(right):
+            break
+    return right
+
+
+def weigh(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> tuple[list[int], str]:
+    """For the baseline and the candidate, how many referees agree with it alone; and a sentence on that."""
+    votes = [0, 0]
+    said = []
+    for opinion in opinions:
+        if opinion.outputs is None:
+            said.append(f"{opinion.referee} could not run it ({words.first_line(opinion.message, 120)})")
+            continue
+        right = _matches(read_outputs(opinion.outputs), twins, allowed)
+        if sum(right) == 1:
+            votes[right.index(True)] += 1
+        whom = _NAMES[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"
+        said.append(f"{opinion.referee} agrees with {whom}")
+    ruling = f"{_NAMES[bool(votes[1])]} is right" if votes.count(0) == 1 else "Which is right stays open"
+    return votes, f"{ruling}: {'; '.join(said)}."
+
+
+def _confirm_baseline(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> bool:
+    return any(_matches(read_outputs(opinion.outputs), twins, allowed)[0] for opinion in opinions if opinion.outputs)
+
+
+def _ask_about_the_worst(
+    launch: Launch, task: Task, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: CrossCheck
+) -> None:
+    """A shape that we chose is always asked about, since a baseline that runs it may still be wrong there."""
+    from inferdiff.diagnose.reference import opinions
+
+    others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
+
+    @cache
+    def confirmed_at_first_shape() -> bool:
+        first = [twin for twin in inferences.twins(*sides) if not twin.sample]
+        return _confirm_baseline(opinions.ask(launch, others), first, allowed)
+
+    corrected = 0
+    while (worst := outputs.finding_of(*sides, allowed, result.rounding, result.left_out)).verdict == "regressed":
+        sample, our_shape = worst.worst_sample or "", bool(worst.worst_sample and launch.model.other_shapes)
+        if not (our_shape or "opinions" in task.aspects):
+            return
+        twins = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, worst.step)]
+        with tempfile.TemporaryDirectory(prefix="inferdiff-") as folder:
+            inputs = inputs_of(launch, sample, worst.step, Path(folder)) if sample or worst.step else launch.inputs
+            answers = opinions.ask(structs.replace(launch, inputs=inputs), others)
+        votes, said = weigh(answers, twins, allowed)
+        if votes[1] and not votes[0]:
+            result.notes += [f"On {sample}: {said}" if sample else said] * (not corrected)
+            corrected += 1
+            result.left_out.append(sample)
+            if corrected == _MOST_CORRECTED:
+                break
+        elif our_shape and not _confirm_baseline(answers, twins, allowed) and confirmed_at_first_shape():
+            result.left_out.append(sample)
+            result.notes.append(f"The {sample} is left out, since no referee confirms the baseline there. {said}")
+        else:
+            result.notes.append(f"On {sample}: {said}" if sample else said)
+            return
+    result.corrected = corrected > 0
+
+
+def _ask_the_model(
+    model: Behaviour, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: CrossCheck
+) -> None:
+    """A variant approximates its model, so a version that comes as close to that as the baseline did is no worse."""
+    truths = {(twin.sample, twin.step): twin for twin in inferences.twins(model, sides[0])}
+    rounded = {(entry.sample, entry.step, entry.threads, entry.output) for entry in result.rounding}
+    distances, no_further = [], True
+    for twin, differences in outputs.differences(*sides, allowed):
+        differing = {found.name for found in differences if found.differs}
+        truth = truths.get((twin.sample, twin.step))
+        if differing and (truth is None or twin.failure or truth.folded != twin.folded):
+            return
+        if not differing or truth is None:
+            continue
+        baseline, candidate = twin.baseline(), twin.candidate()
+        for name, before, expected in tensors.paired(baseline, truth.baseline(), loosely=True):
+            if name not in differing:
+                continue
+            after = candidate.get(name)
+            if expected is None or after is None or not before.shape == after.shape == expected.shape:
+                return
+            if before.dtype != after.dtype or before.dtype.kind not in "fiub":
+                return
+            was, now = parts.Drift(expected, before), parts.Drift(expected, after)
+            noise_floor = NoiseFloor(now, *allowed.bounds(name, before))
+            noise_floor.add(was)
+            is_close = was.spread < _UNRELATED and not now.changed_finiteness and noise_floor.covers(**_NO_FURTHER)
+            no_further &= is_close or (twin.sample, twin.step, twin.threads, name) in rounded
+            distances.append((was.spread, now.spread))
+    if distances:
+        before_text, after_text = (f"{100 * max(side):.2g}%" for side in zip(*distances, strict=True))
+        result.no_further = no_further
+        result.notes.append(
+            f"Against the model that it is a variant of, its values are off by up to {before_text} on {_NAMES[0]} "
+            f"and {after_text} on {_NAMES[1]}, as a root mean square."
+        )
+
+
+def run(context: JobContext, task: Task) -> CrossCheck:
+    from inferdiff.diagnose.reference import rounding
+
+    launch = prepare(context, task.subjects["baseline"])
+    measured = [read_record(Path(path), Outputs) for path in task.reads]
+    allowed = tensors.allowance(context.tolerance, *measured[:2])
+    baseline, candidate = (outputs.behaviour(side, context.tolerance) for side in measured[:2])
+    result = CrossCheck(rounding=rounding.measure(launch, baseline, candidate, allowed))
+    for model in measured[2:]:
+        if model.status == "ok":
+            _ask_the_model(outputs.behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
+    if launch.model.format == "onnx" and not result.no_further:
+        try:
+            _ask_about_the_worst(launch, task, (baseline, candidate), allowed, result)
+        except ProbeError as error:
+            result.notes.append(
+                f"No referee was asked, as the baseline failed again: {words.first_line(error.message)}"
+            )
+    return result
+
+
+def apply(finding: Finding, refereed: CrossCheck, measured: tuple[Outputs, Outputs], tolerance: Tolerance) -> None:
+    for note in refereed.notes:
+        finding.notes.append(note.replace(_NAMES[0], finding.baseline).replace(_NAMES[1], finding.candidate))
+    if refereed.corrected:
+        finding.verdict = "improved"
+        finding.summary += f" {finding.candidate} corrects a wrong result."
+    elif refereed.rounding or refereed.left_out:
+        baseline, candidate = (outputs.behaviour(side, tolerance) for side in measured)
+        allowed = tensors.allowance(tolerance, *measured)
+        judged = outputs.finding_of(baseline, candidate, allowed, refereed.rounding, refereed.left_out)
+        finding.verdict, finding.outputs = judged.verdict, judged.differences
+        finding.worst_sample, finding.step = judged.worst_sample, judged.step
+        finding.summary = f"{words.pair(finding)}: {judged.what}."
+    if refereed.no_further and finding.verdict == "regressed":
+        finding.verdict = "same"
+        finding.summary += " It is as close to its model as before."
+    if finding.verdict != "regressed":
+        finding.command = None

@@ -1,0 +1,1 @@
+"""Writes a script and a bug report that show a finding without inferdiff."""

@@ -1,0 +1,1 @@
+"""Tries a framework's switches against a regression."""

@@ -1,1 +1,0 @@
-"""From a regression to its node, who is right, a way out, its release and a reproducer."""

@@ -1,1 +1,0 @@
-"""All that is Linux or NVIDIA: processes, memory, cores and cards."""

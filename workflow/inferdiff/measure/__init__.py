@@ -1,1 +1,0 @@
-"""Starts and supervises probes, and writes what they measured to results/."""

@@ -1,1 +1,0 @@
-"""Model formats, input tensors and the built-in models."""

@@ -1,0 +1,1 @@
+"""One folder for each probe, and beside them what all probes share."""

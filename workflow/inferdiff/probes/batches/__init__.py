@@ -1,0 +1,1 @@
+"""Memory, throughput and outputs for each batch size."""

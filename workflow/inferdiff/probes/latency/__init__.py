@@ -1,0 +1,1 @@
+"""How long each version takes, timed in turns with the others."""

@@ -1,0 +1,108 @@
+"""All that is needed to start a probe of one subject."""
+
+import datetime
+import io
+import os
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct, field
+
+from inferdiff import __version__, checksums
+from inferdiff.envs import provide
+from inferdiff.envs.installed import InstallRecord
+from inferdiff.errors import UserError
+from inferdiff.files import read_record
+from inferdiff.frameworks.registry import FRAMEWORKS, TELEMETRY_OFF
+from inferdiff.records.hardware import Gpu
+from inferdiff.records.measurement import InEffect, Origin, Usage
+from inferdiff.records.model import Model, PreparedModel, input_paths
+from inferdiff.records.names import on_cuda
+from inferdiff.records.settings import Limits
+from inferdiff.records.task import Subject
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.store import results
+from inferdiff.system import gpus, machine
+from inferdiff.system.variables import probe_variables
+from inferdiff.workloads import builtin
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+class JobContext(Struct, kw_only=True):
+    """Where a task runs, and how much effort it may take."""
+
+    log: BinaryIO = field(default_factory=io.BytesIO)
+    limits: Limits = field(default_factory=Limits)
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    budget_s: float = 0
+    leak_budget_s: float = 20
+    installer: str = "rattler"
+    cluster: bool = False
+    gpu: Gpu | None = None
+    can_grow: bool = False  # on a cluster, whether another attempt would get more memory
+
+
+class Launch(Struct):
+    context: JobContext
+    subject: Subject
+    model: Model
+    path: str
+    weights: str | None
+    inputs: dict[str, str]
+    origin: Origin
+    in_effect: InEffect  # filled in as probes report
+    python: str = ""
+    variables: dict[str, str] = {}
+    expected_version: str | None = None
+    unavailable: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    placement_variables: dict[str, str] = {}  # added in the process that proves placement
+    too_new: str | None = None  # why this build may fail or time out on the GPU
+
+    @property
+    def limits(self) -> Limits:
+        return self.context.limits
+
+
+@cache
+def _environment(path: str, cluster: bool) -> tuple[InstallRecord, str | None, str, dict[str, list[str]]]:
+    """The record, the hash that it is known by, its Python and its search paths."""
+    record = read_record(Path(path), InstallRecord)
+    known_by = record.lock.hash if record.lock else record.request.fingerprint
+    return record, known_by, *provide.python(record, machine.cores(), on_node=cluster)
+
+
+def _cuda_version(record: InstallRecord) -> str | None:
+    packages = record.lock.packages if record.lock else {}
+    return packages.get("cudatoolkit") or packages.get("cuda-version")
+
+
+def prepare(context: JobContext, subject: Subject) -> Launch:
+    if checksums.is_damaged(Path(subject.model).parent):
+        raise UserError(f"{Path(subject.model).parent}: was damaged during the run. Run again, which repairs it.")
+    model = read_record(Path(subject.model), PreparedModel).model
+    record, known_by, python, paths = _environment(os.path.abspath(subject.environment), context.cluster)
+    gpu = context.gpu if on_cuda(subject.target) else None
+    date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    origin = Origin(__version__, date, machine.host(gpu), known_by, model.hash, subject, context.limits)
+    origin.inputs_hash = results.inputs_hash(subject.model)
+    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect(), python)
+    launch.path, launch.weights = builtin.files(model)
+    for path in (launch.python, launch.path):
+        if not Path(path).exists():
+            raise UserError(f"{path} cannot be seen from {origin.host.name}. On a cluster, keep it on a shared disk.")
+    # NumPy's own pool of threads does none of the model's work, and would spin beside it.
+    settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
+    if gpu:
+        settings["CUDA_VISIBLE_DEVICES"] = gpu.uuid
+        settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # or each process may compile the same PTX again
+        if cuda := _cuda_version(record):
+            launch.unavailable, launch.too_new = gpus.obstacle(gpu, cuda), gpus.too_new(gpu, cuda)
+    launch.placement_variables = FRAMEWORKS[subject.framework].placement_variables
+    launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
+    if record.lock and record.request.kind == "release":
+        package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)
+        launch.expected_version = record.lock.packages.get(package)
+    return launch

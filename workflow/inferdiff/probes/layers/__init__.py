@@ -1,0 +1,1 @@
+"""Each layer's time, from the framework's profiler."""

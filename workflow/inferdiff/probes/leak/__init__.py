@@ -1,0 +1,1 @@
+"""Whether memory keeps growing over many inferences and loads."""

@@ -1,0 +1,167 @@
+"""Judges whether a version leaks or only retains, and whether that is new."""
+
+from inferdiff import words
+from inferdiff.records.finding import Observation
+from inferdiff.records.leak import Leak, LeakResult, Retention
+from inferdiff.records.names import Verdict
+from inferdiff.stats import growth
+
+_RETAINED_BYTES = 5 << 20
+_SHAPE_FLOOR_BYTES = 2 << 10
+_CHANGE = 2  # leaks grow unevenly, so two of them differ only beyond this factor
+
+
+def _retention(leak: Leak) -> tuple[int, Retention | None]:
+    before, released, trimmed = leak.imported, leak.released, leak.trimmed
+    if not (before and released and trimmed):
+        return 0, None
+    total = left = max(released.resident_bytes - before.resident_bytes, 0)
+    parts = []
+    for part in (
+        (trimmed.resident_bytes - trimmed.anonymous_bytes) - (before.resident_bytes - before.anonymous_bytes),
+        released.resident_bytes - trimmed.resident_bytes,
+        trimmed.heap_bytes - before.heap_bytes,
+    ):
+        parts.append(min(max(part, 0), left))
+        left -= parts[-1]
+    return total, Retention(parts[0], parts[1], parts[2], left)
+
+
+def _bytes(rates: dict[str, float]) -> float:
+    """The heap's count is exact, so resident memory is believed only where it shows clearly more."""
+    heap, anonymous = (rates.get(signal, 0) for signal in growth.BYTE_SIGNALS)
+    return anonymous if anonymous > 1.25 * heap else heap
+
+
+def result(leak: Leak) -> LeakResult:
+    inferences, loads = (
+        growth.judge(leak.inferences, growth.INFERENCES),
+        growth.judge(leak.loads, growth.LOADS),
+    )
+    # Each cycle of loading also infers once. So it can confirm a leak that too few inferences left open.
+    for signal, rate in inferences.unsettled.items():
+        if rate / 1.5 < loads.rates.get(signal, 0) <= 1.5 * rate:
+            inferences.rates[signal] = rate
+    own = {
+        signal: rate - inferences.rates.get(signal, 0)
+        for signal, rate in loads.rates.items()
+        if rate > 1.5 * inferences.rates.get(signal, 0)
+    }
+    found = LeakResult("none", round(_bytes(inferences.rates)), round(_bytes(own)), *_retention(leak))
+    for unit, rates in (("inference", inferences.rates), ("load", own)):
+        found.other_rates |= {
+            f"{signal}_per_{unit}": round(rate, 3)
+            for signal, rate in rates.items()
+            if signal not in growth.BYTE_SIGNALS
+        }
+    found.detectable_bytes_per_inference = round(inferences.detectable_bytes) if inferences.detectable_bytes else None
+    found.detectable_bytes_per_load = round(loads.detectable_bytes) if loads.detectable_bytes else None
+    per_shape = growth.per_new_shape(leak.shapes)
+    if per_shape is not None and inferences.verdict != "leak":  # a leak grows on new shapes too
+        found.new_shapes, found.bytes_per_new_shape = leak.shapes[-1][0], round(_bytes(per_shape))
+    if "leak" in (inferences.verdict, loads.verdict):
+        found.verdict = "leak"
+    elif "inconclusive" in (inferences.verdict, loads.verdict):
+        found.verdict = "inconclusive"
+    elif found.retained_bytes > _RETAINED_BYTES:
+        found.verdict = "retained"
+    return found
+
+
+def _rates(leak: LeakResult) -> dict[str, float]:
+    rates = {"bytes_per_inference": leak.bytes_per_inference, "bytes_per_load": leak.bytes_per_load}
+    return {name: rate for name, rate in (rates | leak.other_rates).items() if rate}
+
+
+def _amounts(rates: dict[str, float]) -> str:
+    nouns = {
+        "bytes": "",
+        "gpu_bytes": " of GPU memory",
+        "descriptors": " file descriptors",
+        "threads": " threads",
+    }
+    parts = []
+    for name, rate in rates.items():
+        signal, unit = name.split("_per_")
+        parts.append(f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} for each {unit}")
+    return " and ".join(parts)
+
+
+def sensitivity(leak: LeakResult) -> str:
+    seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
+    return (
+        f"a leak of {words.size(seen[0])} for each inference, or {words.size(seen[1])} for each load, would have shown"
+    )
+
+
+def observations(leak: LeakResult) -> list[Observation]:
+    cache = (
+        f"It grows by {words.size(leak.bytes_per_new_shape)} for each new shape, over {leak.new_shapes} shapes, and "
+        "not when a shape comes again. That is a cache, not a leak."
+    )
+    settles = leak.bytes_per_new_shape and leak.verdict != "inconclusive"
+    return _leaked_or_retained(leak) + ([Observation("shape_cache", cache)] if settles else [])
+
+
+def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
+    if leak.verdict == "leak":
+        return [Observation("leak", f"It leaks {_amounts(_rates(leak))}.")]
+    if leak.verdict == "retained" and (split := leak.retained):
+        summary = (
+            f"It retains {words.size(leak.retained_bytes)} after release, and does not leak: "
+            f"{words.size(split.libraries_bytes)} of libraries, {words.size(split.allocator_bytes)} freed but kept by "
+            f"the allocator, {words.size(split.heap_bytes)} of live heap, {words.size(split.other_bytes)} else."
+        )
+        return [Observation("retained", summary)]
+    return []
+
+
+def _beyond(first: LeakResult, second: LeakResult) -> dict[str, float]:
+    """What `second` leaks that is clearly more than `first` does, or could have done unseen."""
+    unseen = {
+        "bytes_per_inference": first.detectable_bytes_per_inference,
+        "bytes_per_load": first.detectable_bytes_per_load,
+    }
+    return {
+        name: rate
+        for name, rate in _rates(second).items()
+        if rate > (_CHANGE * _rates(first).get(name, 0) or _CHANGE * (unseen.get(name) or 0))
+    }
+
+
+def _on_new_shapes(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
+    """A cache grows fastest at first, so two are compared only over a similar number of shapes."""
+    before, after = baseline.bytes_per_new_shape, candidate.bytes_per_new_shape
+    fewer, more = sorted((baseline.new_shapes, candidate.new_shapes))
+    if not (before or after) or 2 * fewer < more:
+        return "same", "", None
+    what = f"its memory for each new shape went from {words.size(before)} to {words.size(after)}"
+    if after > _CHANGE * before + _SHAPE_FLOOR_BYTES:
+        return "regressed", what, after / before if before else None
+    return "improved" if before > _CHANGE * after + _SHAPE_FLOOR_BYTES else "same", what, None
+
+
+def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
+    if "inconclusive" in (baseline.verdict, candidate.verdict):
+        return "inconclusive", "memory neither settled nor kept growing within the leak probe's budget", None
+    before, after = _rates(baseline), _rates(candidate)
+    if new := _beyond(baseline, candidate):
+        ratio = max(rate / before[name] for name, rate in new.items()) if new.keys() <= before.keys() else None
+        return (
+            "regressed",
+            f"it leaks {_amounts(new)}, {'far more than before' if ratio else 'which is new'}",
+            ratio,
+        )
+    on_shapes, cache, ratio = _on_new_shapes(baseline, candidate)
+    if on_shapes == "regressed":
+        return on_shapes, f"{cache}; shapes that come again add nothing", ratio
+    if gone := _beyond(candidate, baseline):
+        return "improved", f"it no longer leaks {_amounts(gone)}", None
+    if before.keys() != after.keys():
+        return (
+            "inconclusive",
+            f"one leaks {_amounts(before | after)}, which is near the least that can be seen",
+            None,
+        )
+    what = f"both leak; now {_amounts(after)}" if after else f"no leak; {sensitivity(candidate)}"
+    return on_shapes, f"{what}; {cache}" if cache else what, None

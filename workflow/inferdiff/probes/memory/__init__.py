@@ -1,0 +1,1 @@
+"""The peak memory of each phase, in fresh processes."""

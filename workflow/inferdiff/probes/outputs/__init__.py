@@ -1,0 +1,1 @@
+"""What a version computes, and whether it runs at all."""

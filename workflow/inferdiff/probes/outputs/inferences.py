@@ -1,0 +1,108 @@
+"""Pairs the stored inferences of two versions: the same sample, step and number of threads."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec import Struct, structs
+
+from inferdiff import words
+from inferdiff.records.outputs import Inference, OutputDifference, OutputRun, Pass, Tensor
+from inferdiff.stats import tensors
+from inferdiff.stats.tensors import Allowance, Arrays
+from inferdiff.store.tensors import read_inference, read_outputs
+from inferdiff.worker.tensors import fold
+
+
+class Behaviour(Struct):
+    """One version's outputs, and how they vary by themselves."""
+
+    runs: dict[int, list[OutputRun]]  # the different ones, by threads
+    passes: dict[int, Pass]  # by threads
+    steadiest: int  # the number of threads that varies least
+    noise: dict[str, float]
+    random: bool  # beyond the tolerance
+    too_random: bool
+    unreliable: list[int]  # numbers of threads that disagree with the steadiest
+    blank: list[Tensor]  # outputs that are all zero, or not finite
+
+
+class Twin(Struct):
+    """One inference on both sides. Its outputs are read only when they are asked for."""
+
+    sample: str
+    step: int | None
+    threads: int
+    files: tuple[object, ...]  # equal for twins with the same outputs
+    baseline: Callable[[], Arrays]
+    candidate: Callable[[], Arrays]
+    place: int = 0  # in the pass
+    folded: bool = False
+    failure: str | None = None  # of the candidate alone
+    tokens_differ: bool = False
+
+    def compare(self, allowed: Allowance, loosely: bool = False) -> list[OutputDifference]:
+        if self.failure:
+            return [OutputDifference(next(iter(self.baseline())), self.threads, "missing", self.failure)]
+        if self.folded:  # a summary has no ranking, so its values are checked in that rule's place
+            rules = {name: structs.replace(rule, top_k=None) for name, rule in allowed.rules.items()}
+            allowed = structs.replace(allowed, rules=rules)
+        return tensors.compare(self.baseline(), self.candidate(), allowed, self.threads, loosely)
+
+
+def read(pass_: Pass, inference: Inference, folded: bool) -> Arrays:
+    arrays = read_inference(pass_, inference)
+    return {name: fold(array) for name, array in arrays.items()} if folded and not inference.folded else arrays
+
+
+def _of_passes(first: Pass, second: Pass) -> Iterator[Twin]:
+    parted = None  # the sample in which two decoders chose different tokens, and so got different inputs
+    for place, (a, b) in enumerate(zip(first.inferences, second.inferences, strict=False)):
+        # A generated shape that takes too long or too much memory is our choice, and no fault of the candidate.
+        if a.status != "ok" or b.status not in ("ok", "failed", "crashed") or a.sample == parted:
+            continue
+        if (a.sample, a.step) != (b.sample, b.step):  # a variant with samples of its own
+            return
+        folded = a.folded or b.folded
+        files = (a.file, a.first, b.file, b.first, b.message)
+        twin = Twin(
+            a.sample, a.step, second.threads, files, partial(read, first, a, folded), partial(read, second, b, folded)
+        )
+        twin.place, twin.folded = place, folded
+        if b.status != "ok":
+            twin.failure = f"is lost, as it now {words.STATUSES[b.status]} ({words.first_line(b.message, 160)})"
+        elif a.token != b.token and place + 1 < len(first.inferences) and first.inferences[place + 1].step != 1:
+            parted, twin.tokens_differ = a.sample, True
+        if place or twin.tokens_differ:  # the first inference is among the runs
+            yield twin
+
+
+def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
+    for threads, runs in candidate.runs.items():
+        trusted = threads if threads in baseline.runs and threads not in baseline.unreliable else baseline.steadiest
+        expected, pass_ = baseline.runs[trusted][0], baseline.passes.get(trusted)
+        first = pass_.inferences[0] if pass_ else Inference("")
+        for run in runs:
+            sides = partial(read_outputs, expected), partial(read_outputs, run)
+            yield Twin(first.sample, first.step, threads, (expected.file, run.file), *sides)
+        if pass_ and threads in candidate.passes:
+            yield from _of_passes(pass_, candidate.passes[threads])
+
+
+def is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
+    """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote."""
+    passes = [pass_ for threads, pass_ in baseline.passes.items() if threads not in baseline.unreliable]
+    if not (twin.place and len(passes) > 1 and passes[0].generated):
+        return True
+    ran = [(pass_, pass_.inferences[twin.place]) for pass_ in passes if twin.place < len(pass_.inferences)]
+    if len(ran) < len(passes) or any(inference.status != "ok" for _, inference in ran):
+        return False
+    first, second = (read(pass_, inference, twin.folded) for pass_, inference in ran[:2])
+    return tensors.agree(tensors.compare(first, second, allowed))
+
+
+def extent(side: Behaviour) -> tuple[int, int, bool]:
+    """How many samples or shapes it ran, how many steps each, and whether they were generated shapes."""
+    pass_ = side.passes.get(side.steadiest)
+    ran = [inference for inference in pass_.inferences if inference.status == "ok"] if pass_ else []
+    steps = max((inference.step or 1 for inference in ran), default=1)
+    return max(len(ran) // steps, 1), steps, bool(pass_ and pass_.generated)

@@ -1,0 +1,276 @@
+"""Starts one probe process, talks to it, and stops it at its limits."""
+
+import errno
+import json
+import re
+import tempfile
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import msgspec
+import psutil
+
+from inferdiff import locations, secrets
+from inferdiff.errors import UserError
+from inferdiff.probes.launch import Launch
+from inferdiff.records.measurement import Snapshot
+from inferdiff.records.names import Status, on_cuda
+from inferdiff.system import OS, gpu_monitor, machine, processes
+from inferdiff.system.interface import IMPORT_TIMEOUT_S, Worker
+from inferdiff.system.machine import MIB
+
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|bad_alloc|bad allocation|(Failed to|Cannot|Could not|Unable to) allocate|Insufficient memory|"
+    r"out of memory|ALLOC_FAILED|Available memory of \d+ is smaller",
+    re.IGNORECASE,
+)
+_DOING = {
+    "start": "the import",
+    "read_inputs": "reading the inputs",
+    "load": "loading",
+    "release": "the release",
+}
+_FIRST_WITH_TF32 = 8.0
+_POLL_S = 0.02
+_GPU_POLL_S = 0.002
+_LONGEST_PROOF_S = 70
+
+
+class ProbeError(Exception):
+    """The model's status. A `doubtful` one may be a neighbour's doing."""
+
+    def __init__(self, status: Status, message: str, doubtful: bool = False) -> None:
+        super().__init__(message)
+        self.status, self.message, self.doubtful = status, secrets.scrub(message)[:4000], doubtful
+        self.in_import = False
+
+
+class StarvedError(UserError):
+    """Memory ran out while the probe held next to none of it, so the model is not to blame."""
+
+
+_WORKERS: dict[tuple[object, ...], Worker] = {}
+
+
+def _shared_worker(python: str, variables: dict[str, str], framework: str) -> Worker:
+    key = (python, framework, *sorted(variables.items()))
+    if key not in _WORKERS:
+        _WORKERS[key] = OS.start_worker(python, variables, framework)
+    return _WORKERS[key]
+
+
+def close_workers() -> None:
+    while _WORKERS:
+        _WORKERS.popitem()[1].close()
+
+
+class ProbeProcess:
+    def __init__(
+        self,
+        launch: Launch,
+        *,
+        variables: dict[str, str] | None = None,
+        small_pages: bool = False,
+        watch_gpu: bool = False,
+        fork: bool = False,
+        worker: Worker | None = None,
+    ) -> None:
+        """A fork is for all but memory, load time and first inference, which need a fresh process."""
+        if launch.unavailable:
+            raise ProbeError("unavailable", launch.unavailable)
+        self.launch = launch
+        self.command = "start"
+        self.timeline: list[tuple[float, int]] = []
+        self.poll_s = _POLL_S
+        self.sampler = gpu_monitor.Sampler(launch.context.gpu) if watch_gpu and launch.context.gpu else None
+        self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
+        self.output = Path(self.scratch.name, "output")
+        variables = launch.variables | (variables or {})
+        if fork and not worker and not on_cuda(launch.subject.target):  # CUDA's libraries may not survive a fork
+            worker = _shared_worker(launch.python, variables, launch.subject.framework)
+        with self.output.open("ab") as output:
+            child = (worker.fork if fork else worker.hand_over)(output) if worker and worker.is_ready() else None
+            self.child = child or OS.start_child(launch.python, variables, output, small_pages)
+        self.pid, self.pause, self.resume = self.child.pid, self.child.pause, self.child.resume
+        self.started = time.monotonic()
+        self._send("start", {"setup": self._setup()})
+
+    @cached_property
+    def watched(self) -> psutil.Process:
+        return psutil.Process(self.pid)
+
+    def _setup(self) -> dict[str, Any]:
+        launch, subject, model = self.launch, self.launch.subject, self.launch.model
+        return {
+            "framework": subject.framework,
+            "target": subject.target,
+            "threads": subject.threads,
+            "switches": subject.switches,
+            "options": subject.options,
+            "format": model.format,
+            "path": launch.path,
+            "weights": launch.weights,
+            "inputs": launch.inputs,
+            "outputs": model.outputs,
+            "batched": [one.name for one in model.inputs if one.batched],
+            "varying": any(one.max_shape for one in model.inputs),
+            "scratch": self.scratch.name,
+        }
+
+    def ready(self, batch: int | None = None) -> int:
+        """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
+        try:
+            version = self._receive(IMPORT_TIMEOUT_S)
+        except ProbeError as error:
+            if error.status == "failed":  # an exception, such as a library that this machine lacks
+                error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
+                error.in_import = True
+            error.in_import |= error.status != "unavailable"
+            raise
+        expected = self.launch.expected_version
+        if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
+            raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
+        self.launch.in_effect.version = version
+        if self.sampler:
+            self.sampler.mark_context(self.pid)
+        return int(self.call("read_inputs", batch=batch))
+
+    def call(self, command: str, **arguments: Any) -> Any:
+        self._send(command, arguments)
+        steps = 2 if arguments.get("loads") else arguments.get("least", 1)
+        if command == "cpu_layers":  # a load and three inferences, and then the time for which the GPU is held
+            steps, arguments = 4, {"seconds": min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)}
+        steps += arguments.get("unmeasured", 0)
+        started, usage = time.monotonic(), self.launch.usage
+        value = self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
+        usage.longest_s = max(
+            usage.longest_s, round((time.monotonic() - started - arguments.get("seconds", 0)) / steps, 3)
+        )
+        return value
+
+    def first_inference(self) -> float:
+        """Also checks what ran: no figure is taken before this."""
+        seconds = float(self.call("infer", seconds=0)["samples_s"][0])
+        for name, value in self.call("in_effect").items():
+            setattr(self.launch.in_effect, name, value)
+        if (gpu := self.launch.context.gpu) and gpu.capability and float(gpu.capability) < _FIRST_WITH_TF32:
+            self.launch.in_effect.tf32 = False
+        return seconds
+
+    def snapshot(self, trim: bool = False) -> Snapshot:
+        snapshot = msgspec.convert(self.call("snapshot", trim=trim), Snapshot)
+        self._check_limit(snapshot.peak_bytes)
+        snapshot.time_s = round(time.monotonic() - self.started, 4)
+        self.timeline.append((snapshot.time_s, snapshot.resident_bytes))
+        if self.sampler:
+            snapshot.gpu_bytes, snapshot.gpu_peak_bytes = self.sampler.take(self.pid)
+        return snapshot
+
+    def _send(self, command: str, arguments: dict[str, Any]) -> None:
+        self.command = command
+        self.child.send(json.dumps([command, arguments]).encode() + b"\n")
+
+    @property
+    def _doing(self) -> str:
+        return _DOING.get(self.command, "an inference")
+
+    def _receive(self, timeout_s: float) -> Any:
+        line = b""
+        waited = 0.0
+        interval = _GPU_POLL_S if self.sampler else self.poll_s
+        while not line.endswith(b"\n"):
+            started = time.monotonic()
+            chunk = self.child.receive(interval)
+            if chunk == b"":
+                self._died()
+            if chunk:
+                line += chunk
+                continue
+            self._supervise()
+            # One look counts for a second at most: a longer one means that we were suspended.
+            waited += min(time.monotonic() - started, 1)
+            if waited > timeout_s:
+                limit = IMPORT_TIMEOUT_S if self.command == "start" else self.launch.limits.timeout_s
+                raise ProbeError("timeout", f"{self._doing} took more than {limit:g} s (limits.timeout_s).")
+        answer = json.loads(line)
+        if "error" not in answer:
+            return answer["value"]
+        machine.check_scratch()
+        if answer.get("errno") in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(errno.ENOSPC, "", locations.RESULTS)
+        if answer["error"] != "unavailable" and _OUT_OF_MEMORY.search(answer["message"]):
+            raise ProbeError("out_of_memory", answer["message"], doubtful=not on_cuda(self.launch.subject.target))
+        if answer["error"] == "fault":
+            raise UserError(f"the probe failed in `{self.command}`, by no fault of the model: {answer['message']}")
+        raise ProbeError(answer["error"], answer["message"])
+
+    def _check_limit(self, used_bytes: int) -> None:
+        self.launch.usage.peak_bytes = max(self.launch.usage.peak_bytes, used_bytes)
+        limit_mb = self.launch.limits.memory_mb
+        if limit_mb and used_bytes > limit_mb * MIB:
+            raise ProbeError("out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb).")
+
+    def _supervise(self) -> None:
+        try:
+            resident = self.watched.memory_info().rss
+        except psutil.NoSuchProcess:
+            return
+        now = round(time.monotonic() - self.started, 4)
+        if self.sampler:
+            self.sampler.sample(self.pid)
+            if self.timeline and now - self.timeline[-1][0] < _POLL_S:
+                return
+        self.timeline.append((now, resident))
+        self._check_limit(resident)
+        total = machine.memory_bytes()
+        reserve = min(max(total // 20, 128 * MIB), 2048 * MIB)
+        if min(machine.free_bytes(), total - resident) < reserve:
+            if resident < total // 50:
+                raise StarvedError("other programs have left too little memory to measure. Stop some, and run again.")
+            self._out_of_room(f"{self._doing} was stopped at {resident // MIB} MiB, as memory ran out.")
+
+    def _out_of_room(self, message: str) -> NoReturn:
+        if self.launch.context.can_grow:
+            raise UserError(f"{message} The job will be retried with more; `limits.memory_mb` sets the amount.")
+        raise ProbeError("out_of_memory", message, doubtful=True)
+
+    def _died(self) -> NoReturn:
+        kind, cause = self.child.ending()
+        machine.check_scratch()
+        tail = processes.last_lines(self.output.read_text(errors="replace"), 4)
+        if kind == "stopped" or (kind == "killed" and self.launch.context.cluster):
+            raise UserError(f"a probe was stopped from outside, by {cause}. Run again.")
+        if kind == "killed":
+            self._out_of_room(f"the system killed the process during {self._doing}.")
+        if _OUT_OF_MEMORY.search(tail):
+            raise ProbeError("out_of_memory", tail, doubtful=True)
+        raise ProbeError("crashed", f"{cause} during {self._doing}.\n{tail}".strip(), doubtful=True)
+
+    def close(self) -> None:
+        self.child.close()
+        with self.output.open("rb") as output:
+            output.seek(max(self.output.stat().st_size - MIB // 16, 0))
+            if printed := output.read():
+                self.launch.context.log.write(secrets.scrub(printed.decode(errors="replace")).encode())
+        self.scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def verify_placement(launch: Launch) -> None:
+    """In a process of its own, since the proof needs a profiler or a verbose log."""
+    if on_cuda(launch.subject.target) and launch.in_effect.cpu_layers is None:
+        with ProbeProcess(launch, variables=launch.placement_variables) as probe:
+            probe.ready()
+            try:
+                launch.in_effect.cpu_layers = probe.call("cpu_layers")
+            except ProbeError as error:
+                if launch.too_new and error.status != "out_of_memory":
+                    error.message += f"\n{launch.too_new}"
+                raise

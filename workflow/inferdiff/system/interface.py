@@ -1,0 +1,118 @@
+"""What inferdiff needs of an operating system. Each system that it runs on has a folder that provides all of it."""
+
+import subprocess
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple, Protocol
+
+IMPORT_TIMEOUT_S = 300
+
+
+class Ending(NamedTuple):
+    """`stopped` is a request from outside to end, and `killed` is what the system does when memory runs out."""
+
+    kind: Literal["stopped", "killed", "crashed"]
+    cause: str
+
+
+class Child(Protocol):
+    """A probe's process in a measured environment. It never outlives us."""
+
+    pid: int
+
+    def send(self, line: bytes) -> None: ...
+    def receive(self, timeout_s: float) -> bytes | None:
+        """A part of its answer. It is None if nothing came in time, and empty once the process has ended."""
+
+    def ending(self) -> Ending: ...
+    def pause(self) -> None: ...
+    def resume(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Worker(Protocol):
+    """Has imported a framework, so that a child starts faster. A system that cannot fork starts fresh children."""
+
+    children: int
+
+    def is_ready(self) -> bool:
+        """Waits for the import. False where that failed; a fresh child then finds out why."""
+
+    def fork(self, output: IO[bytes]) -> Child: ...
+    def hand_over(self, output: IO[bytes]) -> Child | None:
+        """The process that did the import, which is as good as a fresh one. None once it has served otherwise."""
+
+    def close(self) -> None: ...
+
+
+class System(Protocol):
+    # The machine
+    def check_supported(self) -> None: ...
+    def description(self) -> str: ...
+    def cpu(self) -> str:
+        """Its name, and the instruction sets by which frameworks choose their kernels."""
+
+    def allowed_cores(self) -> set[int]: ...
+    def physical_core(self, core: int) -> str:
+        """The same for the hardware threads of one core."""
+
+    def cpu_quota(self) -> float | None:
+        """In cores."""
+
+    def memory_limits(self) -> list[int]:
+        """In bytes, those of the containers that we run in."""
+
+    def room_within_limits(self) -> list[int]: ...
+    def resets_peaks(self) -> bool:
+        """Whether each phase of a probe can have a peak of its own."""
+
+    # Other processes
+    def start_child(self, python: str, variables: dict[str, str], output: IO[bytes], small_pages: bool) -> Child: ...
+    def start_worker(self, python: str, variables: dict[str, str], framework: str) -> Worker: ...
+    def start(self, command: Sequence[str | Path], apart: bool = False, **options: Any) -> subprocess.Popen[Any]:
+        """A program that never outlives us. One that is `apart` does not get the terminal's Ctrl-C."""
+
+    def interrupt(self, pid: int) -> None:
+        """Gives Ctrl-C to a program that was started apart, and to its children."""
+
+    def ending(self, code: int) -> Ending: ...
+    def confine(self, pid: int, cores: Sequence[int]) -> None: ...
+    def run_times(self, pid: int) -> dict[int, int]:
+        """The nanoseconds that each thread has run."""
+
+    def spread(self, pid: int, earlier: dict[int, int], cores: Sequence[int]) -> None:
+        """Gives each thread that has worked since `earlier` a core of its own."""
+
+    def waited_for_core_s(self, pid: int) -> float:
+        """How long its main thread was ready to run while other programs had the cores."""
+
+    def private_bytes(self, pid: int) -> tuple[int, int]:
+        """Its resident memory without libraries and other mapped files: now, and at its peak."""
+
+    def library_bytes(self, pid: int) -> int: ...
+    def major_faults(self, pid: int) -> int: ...
+
+    # This process
+    def die_with_parent(self) -> None: ...
+    def on_request_to_end(self, action: Any) -> AbstractContextManager[None]:
+        """Calls `action` with the signal's number, once, where the system or a closed terminal asks us to end."""
+
+    def within(self, room_bytes: int, cpu_s: float | None = None) -> AbstractContextManager[None]:
+        """Raises MemoryError for an allocation beyond the room, and TimeoutError after that much CPU time."""
+
+    def prime(self, size_bytes: int) -> None:
+        """Touches that much memory and frees it."""
+
+    def filling_memory(self, byte: int) -> dict[str, str]:
+        """The variables with which a child's new memory holds this byte, so that a read before a write shows."""
+
+    # Files
+    def lock(self, file: IO[Any], shared: bool = False, wait: bool = True) -> bool:
+        """Holds until the file is closed or we end, even by a kill. False if it is taken and we do not wait."""
+
+    def file_in_memory(self, text: str) -> AbstractContextManager[str]:
+        """The path of a file that is on no disk, for a tool that reads credentials only from a file."""
+
+    def uncache(self, path: Path) -> None: ...
+    def linked_libraries(self, files: list[str], variables: dict[str, str]) -> list[str]: ...

@@ -1,0 +1,93 @@
+"""What an input's name and declared shape say of its sizes and values, where the user gives none."""
+
+import json
+import re
+
+from inferdiff.errors import UserError
+from inferdiff.records.model import Declared, Input
+from inferdiff.workloads.formats import ITEMS
+
+_SEQUENCE = 32
+_SIDE = 224
+_STRINGS = 8
+_WORDS = "the a of and to in is it good bad new old north south red green 0 1 42 café".split()  # noqa: SIM905
+_PAST = re.compile(r"past|cache", re.IGNORECASE)
+# The inputs of a text model that only describe its tokens, so that their values follow from the name.
+BESIDE_TOKENS = re.compile(r"(decoder_)?(attention_mask|token_type_ids|position_ids)|cache_position")
+
+
+def _size(declared: Declared, axis: int) -> int | None:
+    assert declared.shape is not None
+    word, rank = str(declared.shape[axis]).lower(), len(declared.shape)
+    if declared.sequence and word == ITEMS:
+        return 2
+    if declared.dtype == "str":  # one string would try one word of the vocabulary
+        return _STRINGS if axis == 0 else 1
+    if "batch" in word or (axis == 0 and (rank > 1 or declared.dtype[0] != "f") and "seq" not in word):
+        return 1
+    if _PAST.search(declared.name + word) and not BESIDE_TOKENS.fullmatch(declared.name):
+        return None
+    if "seq" in word or (axis == 1 and rank == 2 and declared.dtype[0] != "f"):
+        return _SEQUENCE
+    if rank == 4:
+        channels = 3 if declared.shape[3] in (1, 3) else 1
+        if axis != channels:
+            return _SIDE
+        return 3 if "channel" in word else None
+    return None
+
+
+def _first_state_size(declared: Declared, axis: int) -> int:
+    """A cache starts empty. In any other state, an open dimension is the batch."""
+    assert declared.shape is not None
+    word = str(declared.shape[axis]).lower()
+    grows = _PAST.search(word) or "seq" in word or (axis > 0 and _PAST.search(declared.name))
+    return 0 if grows and "batch" not in word else 1
+
+
+def shown(shape: list[int | str] | None) -> str:
+    return "any shape" if shape is None else f"[{', '.join(str(size or '?') for size in shape)}]"
+
+
+def shape(declared: Declared, symbols: dict[str, int], carried: bool, where: str) -> tuple[list[int], list[str]]:
+    """The shape, and a note on each size that was guessed."""
+    sizes: list[int | None] = []
+    guessed = []
+    for axis, size in enumerate(declared.shape or []):
+        known = size if isinstance(size, int) else symbols.get(size)
+        sizes.append((_first_state_size if carried else _size)(declared, axis) if known is None else known)
+        if known is None and not carried:
+            guessed.append(f"{size or f'dimension {axis}'} = {sizes[-1]}")
+    if declared.shape is None or None in sizes:
+        example = ", ".join("SIZE" if size is None else str(size) for size in sizes) or "SIZE, SIZE"
+        name = declared.name if re.fullmatch(r"[A-Za-z_][\w.]*", declared.name) else json.dumps(declared.name)
+        decoder = " For a decoder, add `steps: 32` instead." * declared.name.startswith("past_key_values")
+        raise UserError(
+            f"{where}: cannot guess the shape of `{declared.name}`, declared as {shown(declared.shape)}. Add "
+            f"`inputs: {{{name}: {{shape: [{example}]}}}}` to the model, or pass "
+            f"`--shape {declared.name}={example.replace(' ', '')}`.{decoder}"
+        )
+    return [size or 0 for size in sizes], guessed
+
+
+def values(input_: Input, declared: Declared, sequence: int | None, carried: bool) -> None:
+    """Says how the input is generated."""
+    name, is_float = declared.name.lower(), declared.dtype[0] == "f"
+    if declared.dtype == "str":
+        input_.words, input_.made_up = declared.words or _WORDS, True
+    elif carried or (not is_float and re.search(r"token_type|segment|use_cache_branch|beam_idx", name)):
+        input_.range = [0, 0]
+    elif "mask" in name and (not is_float or "attention" in name):
+        input_.range = [1, 1]
+    elif not is_float and input_.shape and re.search(r"position_ids$|cache_position$", name):
+        input_.counting = True
+    else:
+        input_.made_up = True
+        if is_float:
+            input_.range = [0, 1]
+        elif declared.table_rows:
+            input_.range = [0, declared.table_rows]
+        elif re.search(r"len(gth)?s?$", name) and sequence:
+            input_.range = [sequence, sequence]
+        else:
+            input_.range = [0, {"uint8": 256, "int8": 128}.get(declared.dtype, 2)]

@@ -1,0 +1,129 @@
+"""Reads what an ONNX file declares."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from inferdiff.errors import UnreadableModelError, UserError
+from inferdiff.records.model import Declared, Node
+from inferdiff.workloads.formats import ITEMS, Contents, check_file
+
+_KEEPS_VALUES = ("Cast", "Reshape", "Identity", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice")
+_VOCABULARIES = ("cats_strings", "keys_strings", "pool_strings")
+_MOST_WORDS = 200
+
+
+def constants(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("t"):
+                yield attribute.t
+            if attribute.HasField("g"):
+                yield from constants(attribute.g)
+
+
+def _external_data(model: onnx.ModelProto) -> dict[str, int]:
+    ends: dict[str, int] = {}
+    for tensor in constants(model.graph):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            fields = {entry.key: entry.value for entry in tensor.external_data}
+            name = fields.get("location", "")
+            ends[name] = max(ends.get(name, 0), int(fields.get("offset", 0)) + int(fields.get("length", 0)))
+    return ends
+
+
+def external_data(path: str, where: str) -> dict[str, int]:
+    """Each file's name beside the model, and the size that it must have."""
+    ends = _external_data(_load(path, where))
+    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in ends):
+        raise UnreadableModelError(f"{where}: {path} names external data outside its folder. Export it again.")
+    return ends
+
+
+def _external_files(model: onnx.ModelProto, path: str, where: str) -> list[str]:
+    names = external_data(path, where) if _external_data(model) else {}
+    ends = {str(Path(path).parent / name): end for name, end in names.items()}
+    for file, end in ends.items():
+        if not Path(file).is_file():
+            raise UserError(f"{where}: {path} keeps its external data in {file}, which is missing. Copy it there.")
+        check_file(file, where)
+        if Path(file).stat().st_size < end:
+            raise UnreadableModelError(f"{where}: {file}, the external data of {path}, is truncated. Copy it again.")
+    return list(ends)
+
+
+def _table_rows(graph: onnx.GraphProto, name: str) -> int | None:
+    dimensions = {tensor.name: tensor.dims for tensor in graph.initializer}
+    carriers = {name}
+    rows = []
+    for node in graph.node:
+        if node.op_type in _KEEPS_VALUES and node.input[0] in carriers:
+            carriers.add(node.output[0])
+        elif node.op_type == "Gather" and node.input[1] in carriers and dimensions.get(node.input[0]):
+            rows.append(dimensions[node.input[0]][next((a.i for a in node.attribute if a.name == "axis"), 0)])
+    return min(rows, default=None)
+
+
+def _words(graph: onnx.GraphProto, name: str) -> list[str]:
+    """The vocabulary of the first encoder that this input reaches. Other strings would all count as unknown."""
+    reached = {name}
+    for node in graph.node:
+        if reached.intersection(node.input):
+            for attribute in node.attribute:
+                if attribute.name in _VOCABULARIES and attribute.strings:
+                    return [word.decode(errors="replace") for word in attribute.strings[:_MOST_WORDS]]
+            reached.update(node.output)
+    return []
+
+
+def _declared(graph: onnx.GraphProto, value: onnx.ValueInfoProto, where: str) -> Declared:
+    kind = value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
+    sequence = kind.HasField("sequence_type")
+    tensor = (kind.sequence_type.elem_type if sequence else kind).tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
+    if dtype is None or dtype.kind not in "fiubO" or dtype.type.__module__ != "numpy":
+        raise UnreadableModelError(
+            f"{where}: input `{value.name}` cannot be fed. It must be a tensor of strings or of a NumPy number type, "
+            "or a sequence of those."
+        )
+    shape: list[int | str] = [size.dim_value if size.dim_value > 0 else size.dim_param for size in tensor.shape.dim]
+    return Declared(
+        value.name,
+        "str" if dtype.kind == "O" else dtype.name,
+        [*([ITEMS] if sequence else []), *shape] if tensor.HasField("shape") else None,
+        _table_rows(graph, value.name) if dtype.kind in "iu" else None,
+        _words(graph, value.name) if dtype.kind == "O" else [],
+        sequence,
+    )
+
+
+def _load(path: str, where: str) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+    except DecodeError:
+        model = onnx.ModelProto()
+    if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
+        raise UnreadableModelError(f"{where}: {path} is truncated, or is no ONNX model. Copy or export it again.")
+    return model
+
+
+def read(path: str, where: str) -> Contents:
+    model = _load(path, where)
+    weights = {tensor.name for tensor in model.graph.initializer}
+    return Contents(
+        [_declared(model.graph, value, where) for value in model.graph.input if value.name not in weights],
+        [value.name for value in model.graph.output],
+        _external_files(model, path, where),
+    )
+
+
+def node_name(node: onnx.NodeProto) -> str:
+    return str(node.name or node.output[0])
+
+
+def nodes(path: str) -> list[Node]:
+    graph = _load(path, path).graph
+    return [Node(node_name(node), node.op_type, list(node.input), list(node.output)) for node in graph.node]
