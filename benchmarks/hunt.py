@@ -15,7 +15,6 @@ import numpy as np
 import psutil
 
 from inferdiff import checksums
-from inferdiff.config import config
 from inferdiff.engine import pinning
 from inferdiff.envs import provide
 from inferdiff.hunt.generator.generate import RECIPES, generate
@@ -23,6 +22,7 @@ from inferdiff.hunt.runner import Runner, Stage, Work
 from inferdiff.hunt.steering import Steering
 from inferdiff.probes.launch import JobContext, prepare
 from inferdiff.probes.process import close_workers
+from inferdiff.probes.registry import load_config
 from inferdiff.records.hunt import Searched
 from inferdiff.records.settings import Sources
 from inferdiff.workloads import prepare as models
@@ -74,7 +74,7 @@ def test_cases():
 
 def launch_of(framework, versions):
     sources = Sources([], {"frameworks": {framework: versions}, "hunt": {"shards": "1"}})
-    plan = pinning.plan(config.load(sources), sources, cluster=False, dry_run=False)
+    plan = pinning.plan(load_config(sources), sources, cluster=False, dry_run=False)
     [search] = plan.searches.values()
     subject = search.task.subjects[versions[-1]]
     provide.install_record(plan.environments[subject.environment].record)

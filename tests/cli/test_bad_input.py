@@ -39,12 +39,7 @@ def earlier(shared_work):
 
 
 def stored(work):
-    return {
-        path: path.read_bytes()
-        for name in ("results", "reports")
-        for path in (work / name).rglob("*")
-        if path.is_file()
-    }
+    return {path: path.read_bytes() for path in (work / "results").rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
@@ -81,6 +76,8 @@ def test_bad_input_ends_in_one_message_and_loses_nothing(earlier, config, messag
     [line] = done.stderr.splitlines()
     assert message in line
     assert stored(earlier) == before
+    assert any(path.name == "report.html" for path in before)
+    assert "gave no verdict" in (earlier / "reports/summary.md").read_text()
 
 
 @pytest.mark.parametrize("release", ["1.19", "1.18"], ids=["locked", "not locked"])

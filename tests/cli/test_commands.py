@@ -56,8 +56,8 @@ def test_a_model_that_runs_nowhere_is_no_pass(work):
     work.configure(
         frameworks={"onnxruntime": ["1.10", "1.19"]}, models={"m": {"builtin": "prelu_flat"}}, probes=["outputs"]
     )
-    assert "Nothing was compared" in work.inferdiff("run", expect=[3]).stdout
-    assert "m runs on no version" in work.inferdiff("check", expect=[3]).stdout
+    assert "No answer" in work.inferdiff("run", expect=[3]).stdout
+    assert "m runs on neither version" in work.inferdiff("check", expect=[3]).stdout
 
 
 def test_compare_takes_shapes_files_threads_and_a_python_and_prints_a_table(work):

@@ -4,12 +4,12 @@ import re
 import pytest
 
 from inferdiff.cli import compare, main
-from inferdiff.config import config
 from inferdiff.errors import UserError
+from inferdiff.probes.registry import load_config
 
 
 def loaded(*words):
-    return config.load(compare.sources(main._parser().parse_args(["compare", *words]))).config
+    return load_config(compare.sources(main._parser().parse_args(["compare", *words]))).config
 
 
 def test_flags_and_further_models_become_the_config(here):

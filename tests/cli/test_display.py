@@ -20,7 +20,7 @@ localrule outputs:
 inferdiff | outputs of a
 inferdiff | outputs of b
 inferdiff - outputs of b
-4 of 9 steps (44%) done
+inferdiff # 4 9
 inferdiff ! An option is ignored.
 inferdiff ! An option is ignored.
 inferdiff - outputs of a
@@ -52,7 +52,7 @@ def test_in_a_log_the_count_rises_by_one_and_its_total_holds_for_a_stage():
 
 
 def test_on_a_cluster_snakemakes_jobs_are_counted():
-    log = "inferdiff + 40\nJob 3 has been submitted with SLURM jobid 7 (log: x).\n2 of 9 steps (22%) done\n"
+    log = "inferdiff + 40\ninferdiff @ Job 3 has been submitted with SLURM jobid 7\ninferdiff # 2 9\n"
     assert shown(log)[1][1:] == [
         "Job 3 has been submitted with SLURM jobid 7",
         "2 of the 9 jobs known so far are done.",
@@ -88,7 +88,8 @@ def test_a_budget_bounds_the_time_left():
 def start(folder, script, **options):
     code = (
         "import sys; from inferdiff.engine import launcher as workflow; "
-        "workflow.command = lambda arguments: [sys.executable, '-c', *arguments]; workflow.call(sys.argv[1:])"
+        "workflow.command = lambda arguments: [sys.executable, '-c', *arguments]; "
+        "from inferdiff.cli import run; run.call(run.Sources(), sys.argv[1:])"
     )
     return subprocess.Popen([sys.executable, "-c", code, script], cwd=folder, **options)
 

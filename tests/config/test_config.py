@@ -5,14 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inferdiff import locations
-from inferdiff.config import config, text
+from inferdiff.config import text
 from inferdiff.errors import UserError
+from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
 
 
 def load(here, content, **overrides):
     (here / "config.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return config.load(Sources([], overrides)).config
+    return load_config(Sources([], overrides)).config
 
 
 def versions(loaded, framework="onnxruntime"):
@@ -82,7 +83,7 @@ def test_a_mistake_names_the_file_the_key_and_the_fix(here, content, message):
 
 @pytest.mark.parametrize("path", sorted((locations.SHIPPED / "config").rglob("*.yaml")), ids=lambda path: path.name)
 def test_each_shipped_config_is_valid(path):
-    assert config.load(Sources([str(path)])).config.models
+    assert load_config(Sources([str(path)])).config.models
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_each_shipped_config_is_valid(path):
 )
 def test_a_value_that_is_rarely_meant_still_loads_and_gets_a_warning(here, content, warning):
     (here / "config.yaml").write_text(content)
-    warnings = config.load(Sources()).warnings
+    warnings = load_config(Sources()).warnings
     assert [warning in found for found in warnings] == ([True] if warning else [])
 
 
@@ -125,5 +126,5 @@ def test_each_config_in_the_manual_loads_without_a_warning(here, page):
     blocks = re.findall(r"```yaml\n(.*?)```", (locations.SHIPPED / f"docs/{page}.md").read_text(), re.DOTALL)
     for block in blocks:
         (here / "config.yaml").write_text(block)
-        assert config.load(Sources()).warnings == []
+        assert load_config(Sources()).warnings == []
     assert blocks

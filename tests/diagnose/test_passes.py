@@ -1,5 +1,5 @@
 from inferdiff.diagnose.reduce.faults import says_the_same
-from inferdiff.diagnose.workarounds.passes import guilty
+from inferdiff.diagnose.workarounds.passes import to_blame
 
 NAMES = ["Fold", "Fuse", "Layout", "Prepare"]
 
@@ -10,15 +10,15 @@ def others(name):
 
 
 def test_the_pass_that_does_the_harm_is_named_and_not_the_one_that_prepares_for_it():
-    assert guilty(NAMES, lambda off: bool({"Fuse", "Prepare"} & set(off)), others) == ["Fuse"]
+    assert to_blame(NAMES, lambda off: bool({"Fuse", "Prepare"} & set(off)), others) == ["Fuse"]
 
 
 def test_two_passes_are_named_where_neither_is_enough():
-    assert guilty(NAMES, lambda off: {"Fold", "Layout"} <= set(off), others) == ["Fold", "Layout"]
+    assert to_blame(NAMES, lambda off: {"Fold", "Layout"} <= set(off), others) == ["Fold", "Layout"]
 
 
 def test_no_pass_is_blamed_for_a_fault_that_stays():
-    assert guilty(NAMES, lambda off: False, others) == []
+    assert to_blame(NAMES, lambda off: False, others) == []
 
 
 def test_an_error_is_the_same_with_other_names_and_sizes_but_not_with_another_cause():

@@ -20,7 +20,7 @@ def crashing(name, after):
 
 
 def test_a_directory_of_format_1_is_enough_and_needs_no_index(work):
-    shutil.copytree(ROOT / "tests/workflow/format_1", work.path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/workflow/releases/65cae13", work.path, dirs_exist_ok=True)
     (work / "config.yaml").unlink()
     work.env |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"), (work / "no-index").as_uri())
     folder = Folder(work, work.finding("outputs", model="pool"))

@@ -1,7 +1,6 @@
 """A reproducer's script, and the comparison that it carries."""
 
 import ast
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from inferdiff.diagnose.reproducer.rendering import render
 from inferdiff.diagnose.reproducer.script import differences_module
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.records.names import Aspect
+from inferdiff.probes.registry import ASPECTS
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import tensors
 
@@ -69,7 +68,7 @@ def test_every_kind_of_script_is_valid_and_only_memory_needs_linux(framework):
     plain |= {"ignored": "", "files": {}, "variables": {}}
     other = plain | {"target": known.targets[1], "cuda": "cuda" in known.targets, "variables": {"A": name}}
     other |= {"switches": switches, "lines": {key: known.switch_line(key, value) for key, value in switches.items()}}
-    for kind in (*get_args(Aspect), "import"):
+    for kind in (*ASPECTS, "import"):
         for unit, each, count in (("bytes", "inference", 1), ("descriptors", "load", 3)):
             source = render(
                 "reproduce.py.jinja",

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from inferdiff.diagnose.workarounds import recovery
-from inferdiff.records.explanation import UNCHANGED, Trial, Trials
+from inferdiff.diagnose.workarounds.record import UNCHANGED, Trial, Trials
+from inferdiff.probes.memory.record import Memory, MemoryRun
 from inferdiff.records.finding import Finding
-from inferdiff.records.measurement import MemoryRun, Snapshot
+from inferdiff.records.measurement import Snapshot
 from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
 
@@ -26,10 +27,12 @@ def runs(peak_mib, count=3):
 def workaround(report_timing, peak_mib=800):
     baseline, candidate = (
         SimpleNamespace(
-            planned=SimpleNamespace(label=label),
-            memory=SimpleNamespace(runs=runs(peak)),
-            timing=report_timing,
-            outputs=None,
+            label=label,
+            tolerance=Tolerance(),
+            record=lambda kind, whole=True, peak=peak: {
+                Memory: SimpleNamespace(runs=runs(peak)),
+                Timing: report_timing,
+            }.get(kind),
         )
         for label, peak in (("old", 600), ("new", 2000))
     )
@@ -37,7 +40,7 @@ def workaround(report_timing, peak_mib=800):
     finding = Finding(**names, aspect="peak_memory", verdict="regressed", ratio=2000 / 600, summary="")
     trial = Trial("winograd", False, promising=True, memory=runs(peak_mib, count=1))
     tried = Trials(trials=[trial], timing=timing({UNCHANGED: 0.020, trial.label: 0.030}))
-    return recovery.find(finding, tried, baseline, candidate, Tolerance())
+    return recovery.find(finding, tried, baseline, candidate)
 
 
 def test_a_cost_is_stated_against_the_users_baseline():

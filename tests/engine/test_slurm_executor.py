@@ -99,7 +99,7 @@ def test_a_job_that_sacct_calls_cancelled_by_a_user_has_failed(cluster, work):
     ("resources", "cause"),
     [
         ({"slurm_partition": "brief"}, "will never start job"),
-        ({"gpu": 1, "gpu_model": "no-such; touch GPU"}, "Check `slurm:` in the config"),
+        ({"gpu": 1, "gpu_model": "no-such; touch card"}, "Check `slurm:` in the config"),
     ],
 )
 def test_a_job_that_cannot_run_is_an_error_and_leaves_the_queue(cluster, work, resources, cause):

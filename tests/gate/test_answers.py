@@ -1,12 +1,15 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inferdiff.config.schema import Config
 from inferdiff.gate import answers
-from inferdiff.records.gate import Gate
+from inferdiff.plan.checks import gate_of
 from support.reports import GATE, Report, on_a_gpu
 
-UNSURE = {"verdict": "inconclusive", "interval": (0.8, 1.3)}
+UNKNOWN = {"verdict": "inconclusive", "interval": (0.8, 1.3)}
 
 
 def said(report, gate=GATE):
@@ -30,9 +33,9 @@ def test_each_version_that_the_reader_may_be_on_has_its_own_answer():
         ({"latency_s": [1, 1, 1, 2]}, "Only up to c"),
         ({"latency_s": [1, 1, 2, 1]}, "Yes, to d"),
         ({"latency_s": [9, 1, 3, 2]}, "Stay on b"),
-        ({"latency_s": [9, 1, 1.04, 1.08]}, "Undecided for d"),
+        ({"latency_s": [9, 1, 1.04, 1.08]}, "Inconclusive for d"),
         ({"status": ["ok", "ok", "failed", "failed"]}, "Stay on b"),
-        ({"status": ["ok", "ok", "failed", "ok"], "latency_s": [9, 1, None, 2]}, "Undecided for d"),
+        ({"status": ["ok", "ok", "failed", "ok"], "latency_s": [9, 1, None, 2]}, "Inconclusive for d"),
     ],
     ids=["flat", "lasting", "late", "mended", "half mended", "creeping", "broken", "across a broken version"],
 )
@@ -43,7 +46,7 @@ def test_a_pair_that_was_not_compared_is_followed_step_by_step(figures, headline
 def test_what_was_not_checked_is_said_and_is_no_plain_yes():
     [framework] = answers.overview(Report().add(usual={}).findings, GATE).frameworks
     assert (framework.answers[0].state, framework.answers[0].headline) == ("limited", "1.32 passes on outputs alone")
-    assert framework.notes == ["Not checked: latency, peak memory and leak."]
+    assert framework.notes == ["Not checked: leak, peak memory and latency."]
     [framework] = answers.overview(Report().add("a").add("b", leak=None).findings, GATE).frameworks
     assert (framework.answers[0].state, framework.notes) == ("yes", ["Not checked: leak of b."])
 
@@ -62,22 +65,22 @@ def test_latest_is_given_its_release():
     assert said(report) == {"2024.0": "Yes, to mine (2024.6.0)"}
 
 
-def test_an_inconclusive_that_is_no_worse_is_no_doubt():
-    assert said(Report().add().change("latency", **UNSURE)) == {"1.19": "Undecided for 1.32"}
-    assert said(Report().add().change("latency", **UNSURE, no_worse=True)) == {"1.19": "Yes, to 1.32"}
+def test_an_inconclusive_that_is_no_worse_passes():
+    assert said(Report().add().change("latency", **UNKNOWN)) == {"1.19": "Inconclusive for 1.32"}
+    assert said(Report().add().change("latency", **UNKNOWN, no_worse=True)) == {"1.19": "Yes, to 1.32"}
 
 
-def test_the_tail_fails_the_default_gate_but_is_a_doubt_only_where_the_gate_names_it():
+def test_the_tail_fails_the_default_gate_but_needs_an_answer_only_where_the_gate_names_it():
     assert said(Report().add(latency_p99_s=[1, 9])) == {"1.19": "Stay on 1.19"}
-    undecided = Report().add(latency_p99_s=1).change("latency_p99", **UNSURE)
-    assert said(undecided) == {"1.19": "Yes, to 1.32"}
-    assert said(undecided, Gate.of(["latency_p99"])) == {"1.19": "Undecided for 1.32"}
+    unknown = Report().add(latency_p99_s=1).change("latency_p99", **UNKNOWN)
+    assert said(unknown) == {"1.19": "Yes, to 1.32"}
+    assert said(unknown, gate_of(Config(gate=["latency_p99"]))) == {"1.19": "Inconclusive for 1.32"}
 
 
 def test_a_target_that_the_first_version_lacks_has_a_later_baseline():
     [framework] = answers.overview(on_a_gpu().findings, GATE).frameworks
-    assert [answer.headline for answer in framework.answers] == ["Only up to 1.19", "Stay on 1.19"]
-    assert framework.notes == ["On cuda the baseline is 1.19, the first version that can be had there."]
+    assert [answer.headline for answer in framework.answers] == ["Stay below 1.32", "Stay on 1.19"]
+    assert framework.notes == ["On cuda the baseline is 1.19, the first version available there."]
 
 
 @pytest.mark.parametrize(
@@ -114,8 +117,8 @@ def test_the_answer_from_the_first_version_never_disagrees_with_the_exit_code(li
     answer = overview.frameworks[0].answers[0]
     if answer.state == "yes":
         assert overview.outcome.exit_code == 0
-    if answer.state == "undecided":
+    if answer.state == "inconclusive":
         assert overview.outcome.exit_code == 3
     assert (overview.outcome.exit_code == 1) == bool(
-        answer.state in ("no", "partly") and "1.3 regress" in answer.detail
+        answer.state in ("no", "partly") and re.search(r"1\.3 (regress|fail)", answer.detail)
     )

@@ -1,9 +1,10 @@
 import pytest
 
 from inferdiff.config.schema import Acceptance, Config
+from inferdiff.gate import accept
 from inferdiff.gate import outcome as gate
+from inferdiff.plan.checks import gate_of
 from inferdiff.records.finding import Case, Finding, Findings
-from inferdiff.records.gate import Gate
 from inferdiff.records.settings import Sources
 
 LINE = {"model": "m", "framework": "onnxruntime", "target": "cpu"}
@@ -12,18 +13,30 @@ VERSIONS = ["1.10", "1.19", "1.23.2"]
 
 def finding(aspect, verdict="regressed", baseline="1.10", candidate="1.23.2", **more):
     return Finding(
-        id="", aspect=aspect, verdict=verdict, baseline=baseline, candidate=candidate, summary="", **LINE, **more
+        id=aspect, aspect=aspect, verdict=verdict, baseline=baseline, candidate=candidate, summary="", **LINE, **more
     )
 
 
 def findings(*found, missing=()):
     cases = [
-        Case(version=version, requested=False, status="unavailable" if version in missing else "ok", **LINE)
+        Case(
+            version=version,
+            requested=False,
+            status="unavailable" if version in missing else "ok",
+            results={"latency": ""},
+            **LINE,
+        )
         for version in VERSIONS
+    ]
+    sound = [
+        finding(aspect, "same", baseline)
+        for aspect in ("status", "latency")
+        for baseline in VERSIONS[:2]
+        if (aspect, baseline) not in {(one.aspect, one.baseline) for one in found}
     ]
     return Findings(
         inferdiff="", command="", config=Sources(), versions={"onnxruntime": VERSIONS}, inputs={},
-        cases=cases, findings=list(found), side_by_side=[],
+        cases=cases, findings=[*sound, *found], side_by_side=[],
     )  # fmt: skip
 
 
@@ -41,13 +54,13 @@ def findings(*found, missing=()):
     ],
 )
 def test_the_gate_asks_whether_it_is_worse(found, named, code):
-    assert gate.outcome(findings(found), Gate.of(named)).exit_code == code
+    assert gate.outcome(findings(found), gate_of(Config(gate=named))).exit_code == code
 
 
 def test_a_targets_baseline_is_the_oldest_version_that_can_be_had_on_it():
     later = finding("latency", baseline="1.19")
-    assert gate.outcome(findings(later), Gate.of(None)).exit_code == 0
-    assert gate.outcome(findings(later, missing=["1.10"]), Gate.of(None)).exit_code == 1
+    assert gate.outcome(findings(later), gate_of(Config(gate=None))).exit_code == 0
+    assert gate.outcome(findings(later, missing=["1.10"]), gate_of(Config(gate=None))).exit_code == 1
 
 
 @pytest.mark.parametrize(
@@ -63,8 +76,8 @@ def test_a_targets_baseline_is_the_oldest_version_that_can_be_had_on_it():
 )
 def test_an_acceptance_can_name_a_version_and_one_without_effect_is_warned_of(aspect, rule, accepted, warning):
     found = findings(finding(aspect, ratio=1.3 if aspect == "latency" else None))
-    warnings = gate.accept(found, Config(accept=[Acceptance(model="m", aspect=aspect, reason="known", **rule)]))
-    assert bool(found.findings[0].accepted) == accepted
+    warnings = accept.mark(found, Config(accept=[Acceptance(model="m", aspect=aspect, reason="known", **rule)]))
+    assert bool(found.findings[-1].accepted) == accepted
     assert [warning in said for said in warnings] == [True] * bool(warning)
 
 
@@ -74,5 +87,5 @@ def test_an_accepted_slowdown_covers_the_cpu_time_that_it_brings_but_not_a_worse
         finding("cpu_time", ratio=1.32, tolerance=0.1),
         finding("latency_p99", ratio=8, tolerance=0.5),
     )
-    gate.accept(found, Config(accept=[Acceptance(model="m", aspect="latency", reason="known")]))
-    assert [bool(one.accepted) for one in found.findings] == [True, True, False]
+    accept.mark(found, Config(accept=[Acceptance(model="m", aspect="latency", reason="known")]))
+    assert [bool(one.accepted) for one in found.findings[-3:]] == [True, True, False]

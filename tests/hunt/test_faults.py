@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from inferdiff.diagnose.reduce.example import Example
 from inferdiff.diagnose.reduce.shrink import run_reference
-from inferdiff.hunt import faults, reference
+from inferdiff.hunt import reference, sightings
 from inferdiff.hunt.generator.generate import TestCase as Generated
 from inferdiff.hunt.leads import Leads
 from inferdiff.hunt.runner import Seen, Work
@@ -49,15 +49,15 @@ def one_node(operator="Relu", rounding_step=0, **attributes):
 
 
 def pair_of(older, newer):
-    return faults.Pair(("1", "2"), older, newer, Tolerance(), OutputCheck(Tolerance(), False))
+    return sightings.Pair(("1", "2"), older, newer, Tolerance(), OutputCheck(Tolerance(), False))
 
 
 def verdict(older, newer, operator="Relu", rounding_step=0):
     test_case, pair = one_node(operator, rounding_step), pair_of(Version(older), Version(newer))
-    for fault in faults.spot(pair, test_case, *pair.examine(test_case)):
+    for fault in sightings.spot(pair, test_case, *pair.examine(test_case)):
         try:
             fault.verify(test_case)
-        except faults.DismissedError as error:
+        except sightings.DismissedError as error:
             return error.reason
         return f"{fault.aspect}: {fault.symptom}"
     return None
@@ -98,7 +98,7 @@ def test_without_a_referee_the_declared_type_and_rank_are_right(older, newer, ex
 
 @pytest.mark.parametrize(("operator", "shrinks"), [("Relu", True), ("Unknown", False)])
 def test_sizes_shrink_only_where_the_referee_can_refuse_an_invalid_model(operator, shrinks):
-    fault = faults.WrongOutputs(pair_of(Version(right), Version(np.abs)), "values")
+    fault = sightings.OutputSighting(pair_of(Version(right), Version(np.abs)), "values")
     fault.verify(one_node(operator))
     assert fault.sizes_can_shrink == shrinks
 
@@ -113,7 +113,7 @@ def test_a_quantised_value_may_round_to_either_neighbour():
 
 
 def test_shrinking_cannot_lead_from_a_model_that_is_too_slow_to_referee_to_an_invalid_one(monkeypatch):
-    fault = faults.WrongOutputs(pair_of(Version(right), Version(np.abs)), "values")
+    fault = sightings.OutputSighting(pair_of(Version(right), Version(np.abs)), "values")
     with monkeypatch.context() as patch:
         patch.setattr(reference, "evaluator_of", lambda model: any(False for _ in itertools.count()))
         assert fault.shows(one_node())
@@ -129,10 +129,10 @@ def test_an_older_version_that_is_right_only_by_what_its_memory_held_gives_no_le
 
     found = []
     leads = Leads(found, tmp_path, Work())
-    with pytest.raises(faults.DismissedError, match="wrong_before"):
-        leads.add(faults.Failure(pair_of(Lucky(right), Version(None)), "failed: refused"), one_node())
+    with pytest.raises(sightings.DismissedError, match="wrong_before"):
+        leads.add(sightings.FailureSighting(pair_of(Lucky(right), Version(None)), "failed: refused"), one_node())
     assert not found
-    leads.add(faults.Failure(pair_of(Version(right), Version(None)), "failed: refused"), one_node())
+    leads.add(sightings.FailureSighting(pair_of(Version(right), Version(None)), "failed: refused"), one_node())
     assert len(found) == 1
 
 
@@ -143,7 +143,7 @@ def test_related_operators_that_are_slower_on_the_same_model_share_a_cause(tmp_p
 
     found = []
     newer = Timed({"ReduceMax": 0.003, "ReduceMin": 0.004, "ReduceL2": 0.0013})
-    fault, test_case = faults.Slowdown(pair_of(Timed({}), newer)), one_node("ReduceMin", axes=[0])
+    fault, test_case = sightings.TimeSighting(pair_of(Timed({}), newer)), one_node("ReduceMin", axes=[0])
     fault.verify(test_case)
     Leads(found, tmp_path, Work()).add(fault, test_case)
     assert [(lead.operators, lead.ratio, lead.also) for lead in found] == [(["ReduceMin"], 4, [["ReduceMax"]])]

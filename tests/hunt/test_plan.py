@@ -1,7 +1,7 @@
 import pytest
 
-from inferdiff.config import config
 from inferdiff.plan import hunt
+from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
 
 
@@ -15,5 +15,5 @@ from inferdiff.records.settings import Sources
     ],
 )
 def test_a_runaway_generated_model_is_stopped_early_but_nothing_of_the_users_is(given, memory_mb):
-    loaded = config.load(Sources([], {"frameworks": {"opencv": ["4.7", "4.8"]}, "hunt": {"seed": "1"}} | given))
+    loaded = load_config(Sources([], {"frameworks": {"opencv": ["4.7", "4.8"]}, "hunt": {"seed": "1"}} | given))
     assert hunt.with_models(loaded, None).config.limits.memory_mb == memory_mb

@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from inferdiff import locations
-from inferdiff.config import config
 from inferdiff.engine import jobs, pinning, resources
+from inferdiff.plan import build
+from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
-from inferdiff.records.task import PROTOCOLS
 from inferdiff.system import OS, machine
 
 
@@ -18,7 +18,7 @@ def plan(here, monkeypatch):
 
     def make(cluster=False, **overrides):
         sources = Sources([], overrides)
-        return pinning.plan(config.load(sources), sources, cluster, dry_run=True)
+        return pinning.plan(load_config(sources), sources, cluster, dry_run=True)
 
     return make
 
@@ -56,7 +56,7 @@ def test_other_hardware_or_another_grant_of_cores_changes_every_key(plan, monkey
 def test_threads_and_a_new_way_of_making_inputs_change_every_key(plan, monkeypatch):
     before = set(plan().tasks)
     assert before.isdisjoint(plan(threads="2").tasks)
-    monkeypatch.setitem(PROTOCOLS, "inputs", 1000)
+    monkeypatch.setattr(build, "INPUTS_PROTOCOL", 1000)
     assert before.isdisjoint(plan().tasks)
 
 
@@ -67,8 +67,9 @@ def test_a_comment_in_the_code_changes_no_key(plan, here):
     for path in (here / "copy").rglob("*.py"):
         path.write_text(f"{path.read_text()}# a comment\n")
     code = (
-        "import sys; sys.path.insert(0, 'copy'); from inferdiff.cli.pinning import *; "
-        "from inferdiff.config import config; print(*plan(config.load(Sources()), Sources(), False, True).tasks)"
+        "import sys; sys.path.insert(0, 'copy'); from inferdiff.engine.pinning import *; "
+        "from inferdiff.probes.registry import load_config; "
+        "print(*plan(load_config(Sources()), Sources(), False, True).tasks)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == list(plan().tasks)
 
@@ -82,7 +83,7 @@ def test_small_models_share_a_job_and_each_timing_has_its_own(plan):
     made = plan(frameworks={"opencv": ["4.7", "4.8"]}, models={name: {"builtin": "prelu"} for name in "abc"})
     names = {(job.rule, job.name) for job in jobs.group(made, made.tasks.values())}
     assert {name for rule, name in names if rule == "outputs"} == {"opencv-4.7/cpu/a+2", "opencv-4.8/cpu/a+2"}
-    assert {name for rule, name in names if rule == "latency"} == {"cpu/a", "cpu/b", "cpu/c"}
+    assert {name for rule, name in names if rule == "latency"} == {"all/cpu/a", "all/cpu/b", "all/cpu/c"}
 
 
 def test_the_options_of_a_version_win_over_a_models_and_those_over_the_runs(plan):
@@ -107,6 +108,6 @@ def test_a_cluster_job_asks_for_headroom_over_its_limits_and_for_more_when_retri
         assert (third["mem_mb"], third["runtime"]) == (4 * first["mem_mb"], 4 * first["runtime"])
         placed = (first["slurm_partition"], first["gpu"], first.get("gpu_model"))
         assert placed == (("g", 1, "a100") if job.on_cuda else ("c", None, None))
-        assert ("slurm_extra" in first) == (job.kind == "latency" and not job.on_cuda)
+        assert ("slurm_extra" in first) == (job.rule == "latency" and not job.on_cuda)
     shared = plan(True, slurm={"exclusive": "false"})
     assert not any("slurm_extra" in resources.of(shared, job, 1) for job in jobs.group(shared, shared.tasks.values()))

@@ -1,5 +1,5 @@
 from inferdiff.probes.layers import compare as layers
-from inferdiff.records.measurement import Layer
+from inferdiff.probes.layers.record import Layer
 from inferdiff.records.model import Node
 
 GRAPH = layers.Graph(
@@ -14,7 +14,7 @@ def profile(*rows):
 def test_layers_match_across_renaming_and_fusion_and_a_slower_one_shows_in_a_faster_model():
     before = profile(("a", "Convolution", 10), ("b", "ReLU", 1), ("y", "Convolution", 2))
     after = profile(("b_nchwc", "Conv", 4), ("onnx_node!second", "Convolution", 6))
-    ranked, operators = layers.compare(before, after)
+    ranked, operators = layers.changes(before, after)
     assert [(one.name, one.baseline_s, one.candidate_s) for one in ranked] == [("second", 2, 6), ("first", 11, 4)]
     assert [(one.name, one.baseline_s, one.candidate_s) for one in operators] == [("Conv", 13, 10)]
 
@@ -26,5 +26,5 @@ def test_a_noisy_layer_ranks_below_a_sure_one():
         Layer("second", "Conv", [4] * 4),
         Layer("rest", "Reorder", [1000] * 4),
     ]
-    ranked, _ = layers.compare(before, layers.profile(noisy, GRAPH, None))
+    ranked, _ = layers.changes(before, layers.profile(noisy, GRAPH, None))
     assert [(one.name, one.beyond_noise) for one in ranked[:2]] == [("second", True), ("first", False)]

@@ -8,8 +8,7 @@ from hypothesis.extra import numpy as arrays
 from inferdiff.diagnose.reference import cross_check
 from inferdiff.probes.outputs import compare as outputs
 from inferdiff.probes.outputs import inferences
-from inferdiff.records.explanation import Opinion
-from inferdiff.records.outputs import OutputRun, Tensor
+from inferdiff.records.outputs import Opinion, OutputRun, Tensor
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
 from inferdiff.worker.tensors import store

@@ -107,7 +107,7 @@ def test_growth_on_new_shapes_alone_is_no_leak_but_is_compared(repeated):
     assert after["verdict"] in ("none", "retained")
     assert after["bytes_per_new_shape"] - before["bytes_per_new_shape"] == pytest.approx(16384, rel=0.2)
     finding = repeated.finding("leak", model="varying", baseline="1.19", candidate="cache")
-    assert (finding["verdict"], "for each new shape" in finding["summary"]) == ("regressed", True)
+    assert (finding["verdict"], "per new shape" in finding["summary"]) == ("regressed", True)
 
 
 @pytest.mark.slow

@@ -45,7 +45,7 @@ def pictures(page, section, kind):
 def test_the_first_screen_answers_for_each_version_and_reads_without_javascript(visit):
     page = visit("kinds", java_script_enabled=False)
     expect(page.locator(".from .start")).to_have_text(["From 1.10", "From 1.19"])
-    expect(page.locator(".from .headline")).to_have_text(["◐ At most up to 1.19", "▲ Stay on 1.19"])
+    expect(page.locator(".from .headline")).to_have_text(["◐ Stay below latest (1.32.0)", "▲ Stay on 1.19"])
     expect(page.locator("#gate")).to_contain_text("exit code 1")
     expect(page.locator(".grid thead th").last).to_have_text("latest (1.32.0)")
     entry = page.locator("ol.causes li", has_text="net on")
@@ -56,7 +56,7 @@ def test_the_first_screen_answers_for_each_version_and_reads_without_javascript(
 
 
 def test_green_is_only_for_a_yes_that_was_checked_and_decided(visit):
-    for name, told in (("outputs", "Not checked: latency, peak memory and leak."), ("undecided", "exit code 3")):
+    for name, told in (("outputs", "Not checked: leak, peak memory and latency."), ("undecided", "exit code 3")):
         page = visit(name, java_script_enabled=False)
         expect(page.locator(".from.yes")).to_have_count(0)
         expect(page.locator("main")).to_contain_text(told)

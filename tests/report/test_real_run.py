@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from inferdiff import words
-from inferdiff.report.sections import FIELDS
+from inferdiff.probes.registry import TITLES
 from support import networks
-from support.reports import MIB
+from support.reports import FIELDS, MIB
 from support.workdir import planted
 
 SCRIPT, FORMULA, SHELL = "<script>alert(1)</script>", "=1+1", "a; touch x"
@@ -55,7 +55,7 @@ def test_every_kind_of_chart_is_drawn_with_marks_and_fits_a_phone(visit, unfold)
 
 def test_one_cause_is_one_entry_and_states_differ_in_words(visit):
     page = visit(java_script_enabled=False)
-    entry = page.locator("ol.causes li", has_text="peak memory")
+    entry = page.locator("ol.causes li", has_text="net on ONNX Runtime").filter(has_text="peak memory")
     expect(entry).to_contain_text("1.19 → </script>: peak memory rose")
     expect(entry).to_contain_text("Still in later")
     expect(page.locator(".answer").first).to_contain_text("Stay on 1.19")
@@ -98,7 +98,7 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
     for row, (aspect, field) in product(rows, FIELDS.items()):
         assert (row[field] and float(row[field])) == (run.case(row["version"], model="net")[field] or "")
         if row[field]:
-            name = words.ASPECTS[aspect].removesuffix(" latency")
+            name = TITLES[aspect].removesuffix(" latency")
             title = name if name == "p99" else name[0].upper() + name[1:]
             written, scale = (words.size, 1 / MIB) if "memory" in aspect else (words.duration, 1e3)
             text[row["version"], aspect] = written(float(row[field]))
@@ -120,7 +120,7 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
         baseline, candidate, aspect = finding["baseline"], finding["candidate"], finding["aspect"]
         estimate = words.estimate(finding["ratio"], finding["interval"])
         assert f"{text[baseline, aspect]} → {text[candidate, aspect]}, {estimate}" in finding["summary"]
-        assert estimate in comparisons[words.ASPECTS[aspect]][f"{baseline} → {candidate}"]
+        assert estimate in comparisons[TITLES[aspect]][f"{baseline} → {candidate}"]
         if (aspect, baseline) == ("latency", "1.19"):
             drawn = ratios.get(candidate) or ratios[f"{candidate} (uncertain)"]
             assert drawn == pytest.approx(finding["ratio"], 1e-4)

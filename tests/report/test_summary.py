@@ -54,7 +54,7 @@ def test_no_large_improvement_is_left_out():
     overall = {"model": "likely", "baseline": "1.10", "candidate": "1.32"}
     report.change("latency", overall, verdict="inconclusive", no_worse=True)
     listed = summary(report).split("**Improvements**")[1]
-    for told in ("1.10 → 1.19: latency 0.50×", "load time 0.33×", "it now runs", "probably latency 0.50×"):
+    for told in ("1.10 → 1.19: 50% faster", "load time 0.33×", "it now runs", "probably 50% faster"):
         assert told in listed
 
 
@@ -62,7 +62,7 @@ def test_exit_3_is_not_told_as_good_news():
     text = summary(
         Report().add().change("latency", what="latency is inconclusive", verdict="inconclusive", command="more")
     )
-    assert "The gate is undecided (exit code 3)" in text
+    assert "The gate is inconclusive (exit code 3)" in text
     assert "To sample more: `more`" in text
     assert "No regression" not in text
 

@@ -32,7 +32,7 @@ def excess(expected, found):
 def test_small_scores_beside_coordinates_have_their_own_scale_on_any_axis(order, axis):
     assert excess(BOXES.transpose(order), rounded(BOXES).transpose(order)) is None
     found = excess(BOXES.transpose(order), with_scores_times(0.95).transpose(order))
-    assert found.startswith(f"differs in indices 4 to 83 of axis {axis} by 0.005")
+    assert found.startswith(f"differs in indices 4 to 83 of axis {axis} by up to 0.005")
 
 
 def test_one_wrong_row_is_named():
@@ -120,7 +120,7 @@ def test_rounding_explains_noise_of_its_own_size_but_no_scaling_and_no_small_par
     assert not covered(BOXES, with_scores_times(0.95), rounded(BOXES))
 
 
-@pytest.mark.parametrize(("factor", "more"), [(1, ""), (2, ", and differs by 2, where its values reach 2")])
+@pytest.mark.parametrize(("factor", "more"), [(1, ""), (2, ", and differs by up to 2 (100% of its largest value)")])
 def test_wrong_values_do_not_hide_behind_a_new_type(factor, more):
     before = np.array([1, 2], np.float32)
     [found] = tensors.compare(

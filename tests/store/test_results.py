@@ -6,6 +6,7 @@ import pytest
 from inferdiff import checksums
 from inferdiff.records.hardware import Host
 from inferdiff.records.measurement import InEffect, Measurement, Origin, Usage
+from inferdiff.records.outputs import CrossCheck
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
 from inferdiff.store import results
@@ -19,8 +20,6 @@ from support.workdir import MIB
         ("ok", Limits(5, 400), True),
         ("ok", Limits(1, 1000), False),
         ("ok", Limits(10, 200), False),
-        ("timeout", Limits(10, 2000), True),
-        ("timeout", Limits(11, 1000), False),
         ("out_of_memory", Limits(600, 1000), True),
         ("out_of_memory", Limits(10, 1001), False),
         ("out_of_memory", Limits(10, None), False),
@@ -39,8 +38,8 @@ def test_a_record_may_name_a_sample_of_a_hunt_for_as_long_as_that_is_whole(here,
     (tmp_path / name).write_bytes(b"inputs")
     checksums.seal(tmp_path / "results/search/shard1/lead")
     rounding = {"sample": name, "step": None, "threads": 1, "output": "y", "movement": 1}
-    (tmp_path / "refereed.json").write_text(json.dumps({"format": 1, "rounding": [rounding]}))
-    planned = SimpleNamespace(result="refereed.json", task=SimpleNamespace(kind="referees"))
-    assert results.read(planned).rounding[0].sample == name
+    (tmp_path / "checked.json").write_text(json.dumps({"format": 1, "rounding": [rounding]}))
+    planned = SimpleNamespace(result="checked.json")
+    assert results.read(planned, CrossCheck).rounding[0].sample == name
     (tmp_path / name).write_bytes(b"cut")
-    assert results.read(planned) is None
+    assert results.read(planned, CrossCheck) is None

@@ -5,6 +5,7 @@ from msgspec import inspect
 
 from inferdiff.config import schema, text
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.probes.registry import CHOICES
 from inferdiff.records.hunt import Hunt
 from inferdiff.records.tolerance import OutputRule
 
@@ -38,6 +39,8 @@ SECTIONS = {
 
 
 def choices(kind):
+    if which := (getattr(kind, "extra", None) or {}).get("one_of"):
+        return CHOICES[which]
     if isinstance(kind, inspect.LiteralType):
         return list(kind.values)
     inner = [

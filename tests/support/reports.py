@@ -3,10 +3,13 @@
 from msgspec import structs
 
 from inferdiff import words
+from inferdiff.config.schema import Config
 from inferdiff.files import digest
+from inferdiff.plan.checks import gate_of
+from inferdiff.probes.registry import ASPECTS, TITLES
+from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection, Workaround
 from inferdiff.records.finding import BatchResult, Case, Finding, Findings, Observation, Suspect, Variant
-from inferdiff.records.gate import Gate
 from inferdiff.records.hunt import Cause, HuntSummary, OperatorMap
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.model import InputUsed
@@ -14,10 +17,10 @@ from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.settings import Sources
 from inferdiff.report import html
 from inferdiff.report.provenance import Provenance
-from inferdiff.report.sections import FIELDS
 
 MIB = 1 << 20
-GATE = Gate.of(None)
+GATE = gate_of(Config())
+FIELDS = {name: aspect.figure for name, aspect in ASPECTS.items() if aspect.figure}
 USUAL = {"latency_s": 0.01, "peak_memory_bytes": 100 * MIB, "leak": LeakResult("none"), "device": "CPU"}
 
 
@@ -42,13 +45,15 @@ class Report:
             own = {name: value[at] if isinstance(value, list) else value for name, value in figures.items()}
             own = (usual if own.get("status", "ok") == "ok" else {"message": "no kernel."}) | own
             names = {"model": model, "framework": self.framework, "version": version, "target": target}
-            cases.append(Case(**names, requested=requested, **own))
+            figure_of = {"outputs": "", "memory": "peak_memory_bytes", "latency": "latency_s", "leak": "leak"}
+            probes = [probe for probe, name in figure_of.items() if not name or (usual | figures).get(name)]
+            cases.append(Case(**names, requested=requested, results=dict.fromkeys(probes, ""), **own))
         self.findings.cases += cases
         self.findings.inputs[model] = [InputUsed("x", "float32", [1, 3, 64, 64], "uniform in [0, 1)", [])]
         first = next((at for at, case in enumerate(cases[:-1]) if case.status != "unavailable"), 0)
-        for later in range(first + 1, len(cases)):
-            for earlier in dict.fromkeys((later - 1, first)):
-                self.findings.findings += compared(cases[earlier], cases[later])
+        running = next((at for at, case in enumerate(cases[:-1]) if case.status == "ok"), first)
+        for pair in pairs(cases, range(first, running + 1)):
+            self.findings.findings += compared(*pair)
         return self
 
     def finding(self, aspect, **wanted):
@@ -95,7 +100,7 @@ def compared(baseline, candidate):
             verdict = "regressed" if ratio > 1.05 else "improved" if ratio < 1 / 1.05 else "same"
             interval = (ratio * 0.995, ratio * 1.005)
             verb = {"regressed": "rose", "improved": "fell", "same": "is the same"}[verdict]
-            what = f"{words.ASPECTS[aspect]} {verb}: {text(before)} → {text(after)}, {words.estimate(ratio, interval)}"
+            what = f"{TITLES[aspect]} {verb}: {text(before)} → {text(after)}, {words.estimate(ratio, interval)}"
             found.append(
                 finding(aspect, verdict, what, ratio=ratio, interval=interval, confidence=0.999, tolerance=0.05)
             )

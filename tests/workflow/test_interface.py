@@ -9,6 +9,7 @@ from msgspec import inspect
 from inferdiff.cli import main
 from inferdiff.config.schema import Config
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.probes.registry import CHOICES
 from inferdiff.records.finding import Findings
 from support.workdir import ROOT
 
@@ -24,6 +25,8 @@ def names(kind, prefix=""):
         for field in kind.fields:
             yield prefix + field.name
             yield from names(field.type, f"{prefix}{field.name}.")
+    elif which := (getattr(kind, "extra", None) or {}).get("one_of") or (prefix.endswith(".aspect.") and "aspects"):
+        yield from (f"{prefix[:-1]}={value}" for value in CHOICES[which])
     elif isinstance(kind, inspect.LiteralType):
         yield from (f"{prefix[:-1]}={value}" for value in kind.values)
     else:

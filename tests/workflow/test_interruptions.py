@@ -72,7 +72,7 @@ def test_one_bad_model_costs_only_its_case_and_a_killed_job_only_its_last_task(w
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     (work / "hold").unlink()
-    assert [title.split()[2] for title in work.snakemake().ran] == ["m15", "m16", "m17"]
+    assert [title.split()[2] for title in work.snakemake().ran] == ["m14", "m15", "m16", "m17"]  # m14 timed out
     assert [case["status"] for case in work.report["cases"]] == ["ok", "crashed", "timeout", "ok", "ok", "ok"]
 
 

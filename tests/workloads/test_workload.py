@@ -7,9 +7,9 @@ import onnx
 import PIL.Image
 import pytest
 
-from inferdiff.config import config
 from inferdiff.diagnose.reference.evaluator import evaluator_of
 from inferdiff.errors import UserError
+from inferdiff.probes.registry import load_config
 from inferdiff.records.model import input_paths
 from inferdiff.records.settings import Sources
 from inferdiff.worker.player import Player
@@ -24,7 +24,7 @@ RECORD = "prepared/model.json"
 
 def described(network, **entry):
     onnx.save(network, "m.onnx")
-    return describe_all(config.load(Sources([], {"models": {"m": {"path": "m.onnx", **entry}}})), False)["m"]
+    return describe_all(load_config(Sources([], {"models": {"m": {"path": "m.onnx", **entry}}})), False)["m"]
 
 
 class Evaluator:
@@ -153,14 +153,14 @@ def test_a_variant_gets_its_models_values_under_its_own_names(here):
     onnx.save(networks.tiny(["batch", 16]), "a.onnx")
     onnx.save(networks.network([networks.node("Neg", ["data"], "y")], {"data": ["n", 16]}), "b.onnx")
     entries = {"b": {"path": "b.onnx", "variant_of": "a"}, "a": {"path": "a.onnx", "inputs": {"x": [3, 16]}}}
-    models = describe_all(config.load(Sources([], {"models": entries})), False)
+    models = describe_all(load_config(Sources([], {"models": entries})), False)
     assert np.array_equal(*(workload.first_value(model.inputs[0], 0) for model in models.values()))
 
 
 def test_a_rule_for_no_output_gets_a_warning(here):
     onnx.save(workloads.embedder(), "m.onnx")
     entry = {"path": "m.onnx", "tolerance": {"by_output": {"embeding": "ignore"}}}
-    loaded = config.load(Sources([], {"models": {"m": entry}}))
+    loaded = load_config(Sources([], {"models": {"m": entry}}))
     describe_all(loaded, False)
     assert "no such output. Did you mean `embedding`?" in loaded.warnings[0]
 

@@ -18,6 +18,8 @@ BUDGET_PREFIX = "inferdiff ~ "  # the seconds that a planned task may take, and 
 FINISHED_PREFIX = "inferdiff - "  # a task has ended
 WARNING_PREFIX = "inferdiff ! "
 VERDICT_PREFIX = "inferdiff = "
+CLUSTER_PREFIX = "inferdiff @ "  # news of the jobs on a cluster
+JOBS_PREFIX = "inferdiff # "  # so many of Snakemake's jobs are done, of so many
 
 
 class UserError(Exception):

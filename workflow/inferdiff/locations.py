@@ -10,9 +10,10 @@ DEFAULT_CONFIG = SHIPPED / "config" / "config.yaml"
 
 ENVS = Path("envs")
 RESULTS = Path("results")
+TENSORS = RESULTS / "tensors"
+RUNS = RESULTS / "runs"
 BISECTIONS = RESULTS / "bisections"
 REPORTS = Path("reports")
-FINDINGS = REPORTS / "findings.json"
 STATE = Path(".inferdiff")  # derived from the above, so safe to delete
 
 

@@ -9,19 +9,6 @@ from inferdiff.records.finding import Finding
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.settings import Sources
 
-ASPECTS = {
-    "status": "status",
-    "outputs": "outputs",
-    "leak": "leak",
-    "max_batch": "largest batch",
-    "gpu_memory": "GPU memory",
-    "peak_memory": "peak memory",
-    "latency": "latency",
-    "latency_p99": "p99 latency",
-    "cpu_time": "CPU time",
-    "first_inference": "first inference",
-    "load_time": "load time",
-}
 PHASES = {
     "import": "the import",
     "load": "loading",
@@ -107,7 +94,7 @@ def version(framework: str, name: str) -> str:
 
 
 def on_target(target: str) -> str:
-    return "" if target == "cpu" else f" ({target})"
+    return {"cpu": "", "auto": " (AUTO device)"}.get(target, f" ({target})")
 
 
 def pair(finding: Finding) -> str:
@@ -141,3 +128,10 @@ def run_command(sources: Sources, **more: object) -> str:
             *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),
         ]
     return shlex.join(words)
+
+
+def rise(ratio: float, interval: tuple[float, float] | None, verdict: str, no_worse: bool, *figures: str) -> str:
+    """What became of a figure, from before to after."""
+    verbs = {"regressed": "rose", "improved": "fell", "same": "is the same"}
+    verb = verbs.get(verdict, "is no worse" if no_worse else "is inconclusive")
+    return f"{verb}: {' → '.join(figures)}, {estimate(ratio, interval)}"

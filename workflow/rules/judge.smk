@@ -13,29 +13,16 @@ checkpoint judge:
         "{params.job} judge {output:q} {log:q}"
 
 
-rule referees:
-    """Where outputs differ: how far rounding alone moves them, and which version is right."""
-    input:
-        engine.inputs("referees"),
-    output:
-        "results/jobs/referees/{version}/{target}/{models}.txt",
-    log:
-        "results/logs/referees/{version}/{target}/{models}.log",
-    benchmark:
-        "results/logs/referees/{version}/{target}/{models}.tsv"
-    threads: engine.threads("referees")
-    resources:
-        **engine.resources("referees"),
-    params:
-        job=engine.command,
-    shell:
-        "{params.job} measure {output:q} {log:q}"
+# Where outputs differ: how far rounding alone moves them, and which version is right.
+use rule outputs as cross_check with:
+    wildcard_constraints:
+        step="cross_check",
 
 
 checkpoint rejudge:
-    """The verdicts again, with what the referees found."""
+    """The verdicts again, with what the cross-checks found."""
     input:
-        engine.refereed(checkpoints),
+        engine.cross_checked(checkpoints),
     output:
         engine.state.path / "rejudge.json",
     log:

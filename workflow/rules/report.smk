@@ -1,39 +1,13 @@
-rule workarounds:
-    """Try the switches of a version that regressed."""
-    input:
-        engine.inputs("workarounds"),
-    output:
-        "results/jobs/workarounds/{version}/{target}/{models}.txt",
-    log:
-        "results/logs/workarounds/{version}/{target}/{models}.log",
-    benchmark:
-        "results/logs/workarounds/{version}/{target}/{models}.tsv"
-    threads: engine.threads("workarounds")
-    resources:
-        **engine.resources("workarounds"),
-    params:
-        job=engine.command,
-    shell:
-        "{params.job} measure {output:q} {log:q}"
+# Try the switches of a version that regressed.
+use rule outputs as workarounds with:
+    wildcard_constraints:
+        step="workarounds",
 
 
-rule nodes:
-    """Find the node at which a version fails, or first gives other values."""
-    input:
-        engine.inputs("nodes"),
-    output:
-        "results/jobs/nodes/{version}/{target}/{models}.txt",
-    log:
-        "results/logs/nodes/{version}/{target}/{models}.log",
-    benchmark:
-        "results/logs/nodes/{version}/{target}/{models}.tsv"
-    threads: engine.threads("nodes")
-    resources:
-        **engine.resources("nodes"),
-    params:
-        job=engine.command,
-    shell:
-        "{params.job} measure {output:q} {log:q}"
+# Find the node at which a version fails, or first gives other values.
+use rule outputs as nodes with:
+    wildcard_constraints:
+        step="nodes",
 
 
 rule report:

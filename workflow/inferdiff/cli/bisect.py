@@ -15,26 +15,19 @@ from inferdiff.config.schema import Config
 from inferdiff.diagnose import reported
 from inferdiff.diagnose.reduce import search
 from inferdiff.diagnose.reproducer import versions
-from inferdiff.engine import folder as runs
 from inferdiff.engine import launcher
+from inferdiff.engine.folder import RunFolder
 from inferdiff.envs import releases
 from inferdiff.errors import UserError
 from inferdiff.files import read_record, slug, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.probes.registry import PROBE_OF, load_config
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.model import Prepared, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 
-_PROBES = {
-    "status": ["outputs"],
-    "outputs": ["outputs"],
-    "peak_memory": ["memory"],
-    "gpu_memory": ["memory"],
-    "leak": ["leak"],
-    "max_batch": ["memory"],
-}
 _KEPT = ("threads", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
 
 
@@ -83,7 +76,7 @@ def _known_settings(word: str, framework: str) -> dict[str, Any]:
         cases = [case for case in findings.cases if case.model == name and case.results]
         if cases:
             return _of_results(findings, min(cases, key=lambda case: case.framework != framework))
-    known = None if is_file else config.load(Sources()).config
+    known = None if is_file else load_config(Sources()).config
     return _of_config(known, word) if known and word in known.models else {}
 
 
@@ -92,12 +85,17 @@ def _settings(options: argparse.Namespace, framework: str) -> dict[str, Any]:
     [(known_name, known)] = settings.get("models", {None: None}).items()
     name, entry = compare.model_entry(options, known)
     entry |= {"frameworks": None, "targets": None, "probes": None}
-    if options.aspect != "max_batch":
+    probe = PROBE_OF.get(options.aspect, PROBE_OF["outputs"])
+    if probe.is_wanted and not entry.get(probe.name):
+        raise UserError(f"--aspect {options.aspect} needs `{probe.name}`. Name a model of the config that has them.")
+    if probe.timed or (probe.when and not probe.is_wanted):  # A sweep adds no evidence on these aspects.
         entry["batches"] = None
-    elif not entry.get("batches"):
-        raise UserError("--aspect max_batch needs `batches`. Name a model of the config that has them.")
-    flags, needed = compare.flag_settings(options), _PROBES.get(options.aspect, ["latency"])
-    if options.aspect != "status" and needed[0] not in (word.lower() for word in flags.get("probes", needed)):
+    flags, needed = compare.flag_settings(options), [PROBE_OF["outputs"].name if probe.is_wanted else probe.name]
+    if (
+        options.aspect != "status"
+        and not probe.is_wanted
+        and needed[0] not in (word.lower() for word in flags.get("probes", needed))
+    ):
         raise UserError(
             f"--aspect {options.aspect} needs the probe `{needed[0]}`. Add it to --probes, or leave that out."
         )
@@ -135,13 +133,15 @@ class _Bisection:
         """Against GOOD, with `patience` times the budget."""
         frameworks = {self.framework: [self._entry(self.releases[0]), self._entry(release)]}
         path = launcher.write_config("bisect", self.settings | {"frameworks": frameworks, "explain": False})
-        given = Sources([str(path)], self.overrides)
+        given = Sources([str(path)], self.overrides | {"gate": [self.aspect], "accept": []})
         if patience > 1:
-            kind = "leak" if self.aspect == "leak" else "timing"
-            budget_s = patience * getattr(config.load(given).config, kind).budget_s
-            given.overrides = self.overrides | {kind: self.overrides.get(kind, {}) | {"budget_s": budget_s}}
+            known = load_config(given).config
+            for key, budget_s in (("leak", known.leak.budget_s), ("timing", known.timing.budget_s)):
+                given.overrides = given.overrides | {
+                    key: self.overrides.get(key, {}) | {"budget_s": patience * budget_s}
+                }
         run.call(given, ["verdicts"])
-        findings = read_record(runs.RunFolder().judged, Findings)
+        findings = read_record(RunFolder().judged, Findings)
         self.cases |= {case.version: case for case in findings.cases}
         return findings, next((finding for finding in findings.findings if finding.aspect == self.aspect), None)
 
@@ -150,10 +150,10 @@ class _Bisection:
         findings, finding = self._compare(release, patience=1)
         if finding and finding.verdict == "inconclusive" and not finding.no_worse and finding.command:
             findings, finding = self._compare(release, patience=3)
-        answer = None if finding is None else False if finding.no_worse else finding.verdict == "regressed" or None
-        if answer is False and self.cases[release].status != "ok":  # no worse than a GOOD that fails too
-            answer = None
-        reason = (finding or findings.findings[0]).summary
+        [check] = (one for one in findings.checks if one.aspect == self.aspect)
+        # A release that no longer runs says nothing of another aspect.
+        answer = {"passed": False, "failed": True}.get(check.answer) if finding else None
+        reason = finding.summary if finding else check.reason
         if answer and finding and finding.ratio:
             size = abs(math.log(finding.ratio))
             self.whole = self.whole or size

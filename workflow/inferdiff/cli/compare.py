@@ -172,6 +172,5 @@ def sources(options: argparse.Namespace) -> Sources:
 
 
 def compare(options: argparse.Namespace) -> int:
-    given = sources(options)
-    run.call(given, [])
-    return run.finish(given)
+    with run.failure_withdraws([str(launcher.config_path("compare"))]):
+        return run.to_verdict(sources(options), [])

@@ -12,8 +12,7 @@ from inferdiff import words
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_EVENT = re.compile(r"inferdiff ([|+~\-!=])(?: (.*))?")  # what jobs write through `inferdiff.errors`
-_STEPS = re.compile(r"(\d+) of (\d+) steps \(.*%\) done")
+_EVENT = re.compile(r"inferdiff ([|+~\-!=@#])(?: (.*))?")  # what jobs write through `inferdiff.errors`
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LEAST_FOR_ESTIMATE = 3  # tasks
 
@@ -41,18 +40,10 @@ class Display:
         self.planning = False  # a stage's tasks can be announced in several parts, before the first one starts
 
     def read(self, line: str) -> None:
-        """Takes one line of Snakemake's log."""
+        """Takes one line that Snakemake or a job wrote, and passes over all but our own events."""
         line = _CONTROL.sub(" ", line.rstrip())
         if event := _EVENT.fullmatch(line):
             self._handle(event[1], event[2] or "")
-        elif "has been submitted" in line:
-            # A cluster job's stderr does not reach us, so Snakemake's own count of jobs has to do.
-            self._end_planning()
-            self.on_cluster = True
-            self._log(line.partition(" (log")[0])
-        elif self.on_cluster and (steps := _STEPS.fullmatch(line)):
-            self.done, self.total = int(steps[1]), int(steps[2])
-            self._log(f"{self.done} of the {self.total} jobs known so far are done.")
 
     def _handle(self, kind: str, text: str) -> None:
         if kind == "|":
@@ -81,6 +72,13 @@ class Display:
         elif kind == "!" and text not in self.warned:
             self.warned.add(text)
             self.say(f"Warning: {text}")
+        elif kind == "@":  # A cluster job's stderr does not reach us, so Snakemake's own count of jobs has to do.
+            self._end_planning()
+            self.on_cluster = True
+            self._log(text)
+        elif kind == "#" and self.on_cluster:
+            self.done, self.total = map(int, text.split())
+            self._log(f"{self.done} of the {self.total} jobs known so far are done.")
         elif kind == "=":
             self.say(text)
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from inferdiff import locations, words
 from inferdiff.cache import remove_unless_used
+from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import UserError
 from inferdiff.files import write_text
-from inferdiff.store import prune
+from inferdiff.store import prune, runs
 
 # Only these, since INFERDIFF_CACHE may name a folder that holds other things too.
 _OURS = re.compile(r"(\w+-)?[0-9a-f]{12,}(-conda)?|conda|wheels|repodata")
@@ -58,10 +59,13 @@ def _agreed(options: argparse.Namespace, question: str) -> bool:
 
 
 def _clean_results() -> int:
-    if not any(locations.REPORTS.glob("**/findings.json")):
-        raise UserError(f"{locations.FINDINGS}: no such file, so no result is known to be unused. Run `inferdiff run`.")
+    if not runs.shown() or any(map(runs.is_withdrawn, [locations.REPORTS, *locations.REPORTS.glob("*/")])):
+        raise UserError(
+            f"{locations.REPORTS}: the last run left no findings.json, so no result is known to be unused. "
+            "Run `inferdiff run`."
+        )
     with RunFolder().take():
-        unused = prune.unused()
+        unused = prune.unused(kinds.RECORDS)
         size = sum(_size(path, set()) if path.is_dir() else path.stat().st_size for path in unused)
         for path in unused:
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -11,7 +11,7 @@ from inferdiff.records.hunt import Hunt
 _TIMEOUT_S = 60  # generated models take milliseconds, so a hang need not be waited out for the usual ten minutes
 
 
-def hunt(options: argparse.Namespace, rest: list[str]) -> int:
+def _write_config(options: argparse.Namespace, rest: list[str]) -> None:
     versions = list(options.versions)
     while rest and not rest[0].startswith("-"):  # versions on both sides of a flag
         versions.append(rest.pop(0))
@@ -26,5 +26,10 @@ def hunt(options: argparse.Namespace, rest: list[str]) -> int:
         "hunt": settings,
         "limits": {"timeout_s": _TIMEOUT_S},
     }
-    written = str(launcher.write_config("hunt", config))
-    return run.run(argparse.Namespace(configfile=[written], config=options.config), rest)
+    launcher.write_config("hunt", config)
+
+
+def hunt(options: argparse.Namespace, rest: list[str]) -> int:
+    with run.failure_withdraws(files := [str(launcher.config_path("hunt"))]):
+        _write_config(options, rest)
+    return run.run(argparse.Namespace(configfile=files, config=options.config), rest)

@@ -4,17 +4,16 @@ import argparse
 import importlib
 import os
 import sys
-from typing import get_args
 
 from inferdiff import __version__, secrets
 from inferdiff.errors import exit_on_error
-from inferdiff.records.names import Aspect
+from inferdiff.probes.registry import ASPECTS
 from inferdiff.system import OS, machine
 
 _EXIT_CODES = (
     "Exit codes: 0 no regression; 1 a regression; 2 bad input or a tool error; 3 inconclusive or not measured."
 )
-_MODULES = {"prepare": "run", "check": "run", "init": "housekeeping", "clean": "housekeeping"}
+_MODULES = {"prepare": "run", "init": "housekeeping", "clean": "housekeeping"}
 _PASS_FLAGS_ON = ("run", "prepare", "hunt")
 
 
@@ -84,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     for name in ("framework", "good", "bad"):
         bisect.add_argument(name, metavar=name.upper())
     bisect.add_argument(
-        "--aspect", required=True, choices=get_args(Aspect), type=lambda word: word.lower().replace("-", "_")
+        "--aspect", required=True, choices=list(ASPECTS), type=lambda word: word.lower().replace("-", "_")
     )
     reproduce = add("reproduce", "Write a reproducer for a finding of the last report.")
     reproduce.add_argument("finding", metavar="FINDING_ID")

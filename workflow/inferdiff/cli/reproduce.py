@@ -15,7 +15,7 @@ def reproduce(options: argparse.Namespace) -> int:
     for side, printed in zip(reproducer.pair, reproducer.tried.printed, strict=True):
         print(f"{side.name}: {' | '.join(printed.splitlines())}")
     print(newest.sentence)
-    what = "the guilty nodes alone" if reproducer.shrunk else "the whole model"
+    what = "only the nodes that show it" if reproducer.shrunk else "the whole model"
     size = words.size(sum(path.stat().st_size for path in folder.iterdir() if path.is_file()))
     has_model = reproducer.check.kind != "import"
     verdict = "reproduces" if reproducer.tried.shows else "does NOT reproduce"

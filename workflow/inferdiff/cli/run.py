@@ -1,39 +1,31 @@
-"""`run`, `prepare` and `check`: the workflow on a config, and its gate."""
+"""`run` and `prepare`: the workflow on a config."""
 
 import argparse
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from inferdiff import locations
+from inferdiff import locations, secrets
+from inferdiff.cli import display
 from inferdiff.config import config, text
-from inferdiff.engine import folder as runs
 from inferdiff.engine import launcher
 from inferdiff.engine.folder import RunFolder
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
-from inferdiff.files import read_if_whole, read_record
-from inferdiff.gate import outcome as gate
-from inferdiff.records.finding import Findings
+from inferdiff.files import read_if_whole
+from inferdiff.gate.outcome import outcome
+from inferdiff.plan import checks
+from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
+from inferdiff.store import runs
 
-_ONLY_LOOKING = (
-    "-n",
-    "--dry-run",
-    "--dryrun",
-    "--dag",
-    "--rulegraph",
-    "--filegraph",
-    "--summary",
-    "--detailed-summary",
-    "--report",
-    "--list-rules",
-    "--lint",
-    "--unlock",
-)
+_DRY_RUNS = "-n --dry-run --dryrun --dag --rulegraph --filegraph --summary --detailed-summary --report "
+_DRY_RUNS += "--list-rules --lint --unlock"
 
 
 def sources(options: argparse.Namespace) -> Sources:
@@ -48,12 +40,14 @@ def sources(options: argparse.Namespace) -> Sources:
 
 def _variables(given: Sources) -> dict[str, str]:
     """The config goes past Snakemake, which reads neither UTF-16 nor a bad file without a traceback."""
-    config.load(given)
+    load_config(given)
     return {config.VARIABLE: msgspec.json.encode(given).decode()}
 
 
 def call(given: Sources, arguments: list[str]) -> None:
-    launcher.call(arguments, _variables(given))
+    variables = _variables(given)
+    with display.on_stderr() as progress:
+        launcher.call(arguments, variables, progress.read)
 
 
 def _with_shipped_profile(arguments: list[str]) -> list[str]:
@@ -62,29 +56,49 @@ def _with_shipped_profile(arguments: list[str]) -> list[str]:
     return [str(locations.SHIPPED / word) if word == missing else word for word in arguments]
 
 
-def _findings(folder: Path = locations.REPORTS) -> Findings:
-    if not (folder / "findings.json").exists():
-        raise UserError(f"{folder}/findings.json: no such file. Run `inferdiff run` or `inferdiff compare` first.")
-    return read_record(folder / "findings.json", Findings)
+@contextmanager
+def failure_withdraws(files: list[str]) -> Iterator[None]:
+    """An earlier report must not stand for a run that failed, even before Snakemake started."""
+    try:
+        yield
+    except BaseException as error:
+        folder, named = runs.reports_folder(Sources(files)), Sources(files)
+        with suppress(UserError, OSError):  # Another run is working here, and the report is its own.
+            if any((folder / name).exists() for name in runs.FILES):
+                with RunFolder().take():
+                    runs.withdraw(folder, named, *[secrets.scrub(str(error))] * isinstance(error, Exception))
+        raise
 
 
-def finish(given: Sources) -> int:
-    folder = runs.reports_folder(given)
+def _is_reported(folder: Path) -> bool:
+    return RunFolder().summary.exists() and RunFolder().judged_from.exists() and not runs.is_withdrawn(folder)
+
+
+def to_verdict(given: Sources, arguments: list[str]) -> int:
+    folder, earlier = runs.reports_folder(given), runs.kept()
+    try:
+        call(given, arguments)
+    except UserError as error:
+        if runs.kept() == earlier or not _is_reported(folder):
+            raise
+        print(f"Warning: the search for a cause failed, and the verdicts stand. {error}", file=sys.stderr)
+    if not _is_reported(folder):
+        print("Snakemake was asked to stop short of the report, so there is no verdict.")
+        return 0
     print((folder / "summary.md").read_text(encoding="utf-8"))
     if folder != locations.REPORTS:
         print(f"{locations.REPORTS}/ keeps the report of your config, so this one is in {folder}/.")
     print(f"Report: {(folder / 'report.html').absolute()}")
-    return gate.outcome(_findings(folder), config.load(given).config.gated).exit_code
+    return outcome(runs.latest(folder), checks.gate_of(load_config(given).config)).exit_code
 
 
 def run(options: argparse.Namespace, rest: list[str]) -> int:
-    given, rest = sources(options), _with_shipped_profile(rest)
-    if launcher.has_flag(rest, *_ONLY_LOOKING):
-        return 2 if subprocess.run(launcher.command(rest), env=os.environ | _variables(given)).returncode else 0
-    call(given, rest)
-    return (
-        finish(given) if RunFolder().summary.exists() and RunFolder().judged_from.exists() else 0
-    )  # flags such as --until stop short of it
+    rest = _with_shipped_profile(rest)
+    if launcher.has_flag(rest, *_DRY_RUNS.split()):
+        variables = os.environ | _variables(sources(options))
+        return 2 if subprocess.run(launcher.command(rest), env=variables).returncode else 0
+    with failure_withdraws(options.configfile or []):
+        return to_verdict(sources(options), rest)
 
 
 def _update_locks(given: Sources, cluster: bool) -> None:
@@ -93,7 +107,7 @@ def _update_locks(given: Sources, cluster: bool) -> None:
     from inferdiff.errors import UnavailableError, progress
     from inferdiff.workloads import hub
 
-    loaded = config.load(given)
+    loaded = load_config(given)
     for entry in loaded.config.models.values():
         if entry.path and entry.path.startswith(hub.SCHEME):
             hub.pin_path(entry.path).unlink(missing_ok=True)
@@ -116,19 +130,3 @@ def prepare(options: argparse.Namespace, rest: list[str]) -> int:
     call(given, ["prepare", *rest])
     print(f"Every environment and model is in {locations.cache()}.")
     return 0
-
-
-def check(options: argparse.Namespace) -> int:
-    findings = _findings()
-    given = sources(options)
-    recorded = Sources([name for name in findings.config.files if Path(name).is_file()], findings.config.overrides)
-    settings = config.load(Sources(given.files or recorded.files, recorded.overrides | given.overrides)).config
-    for warning in gate.accept(findings, settings):
-        print(f"warning: {warning}", file=sys.stderr)
-    outcome = gate.outcome(findings, settings.gated)
-    lines = [f"regressed: {one.summary}" for one in outcome.regressions]
-    lines += [f"accepted: {one.summary} ({one.accepted})" for one in outcome.gated if one.accepted]
-    lines += [f"unsure: {doubt}" for doubt in outcome.doubts]
-    lines += [f"passed: no regression in {len(outcome.gated)} gated findings."] if outcome.exit_code == 0 else []
-    sys.stdout.writelines(" ".join(line.split()) + "\n" for line in lines)
-    return outcome.exit_code

@@ -9,13 +9,15 @@ import msgspec
 from inferdiff import locations, secrets
 from inferdiff.config import checks, text
 from inferdiff.config.checks import release_number as release_number
-from inferdiff.config.convert import convert
+from inferdiff.config.convert import Reading, convert
 from inferdiff.config.schema import Config
 from inferdiff.errors import UserError
+from inferdiff.files import digest
 from inferdiff.records.settings import Sources
 
 VARIABLE = "INFERDIFF_SOURCES"  # how the command line hands its `Sources` to the workflow
 DEFAULTS = "the default config"
+_MEASURED = ("frameworks", "models", "targets", "threads", "options")
 _WORKING_CONFIGS = ("config.yaml", "config/config.yaml")
 
 
@@ -23,6 +25,7 @@ class Loaded(msgspec.Struct):
     config: Config
     origins: dict[str, str]  # for each top-level key, the file that set it last
     warnings: list[str] = []  # about what is valid, but probably not what was meant
+    hashes: dict[str, str] = {}  # of the keys that say what is measured
 
     def where(self, *keys: str) -> str:
         return f"{self.origins.get(keys[0], DEFAULTS)}: {'.'.join(keys)}"
@@ -58,7 +61,8 @@ def _left_empty(tree: dict[str, Any], origin: str, origins: dict[str, str]) -> l
     ]
 
 
-def load(sources: Sources) -> Loaded:
+def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
+    """`names` lists the `probes` and the `aspects` that there are."""
     files = sources.files or [name for name in _WORKING_CONFIGS if Path(name).is_file()][:1]
     layers = [(DEFAULTS, text.read(locations.DEFAULT_CONFIG))]
     for name in files:
@@ -77,7 +81,7 @@ def load(sources: Sources) -> Loaded:
     warnings: list[str] = []
     for origin, tree in layers:
         warnings += _left_empty(tree, origin, origins)
-        layer = convert(secrets.hide(tree), schema, f"{origin}: ", warnings)
+        layer = convert(secrets.hide(tree), schema, f"{origin}: ", Reading(names, warnings))
         for replaced in layer.keys() & {"frameworks", "models"}:
             merged.pop(replaced, None)
         for model in merged.get("models", {}).values():  # a later file or --config also replaces a model's own value
@@ -87,5 +91,6 @@ def load(sources: Sources) -> Loaded:
         origins |= dict.fromkeys(layer, origin)
     _inherit(merged)
     loaded = Loaded(msgspec.convert(merged, Config), origins, warnings)
+    loaded.hashes = {key: digest(merged.get(key)) for key in _MEASURED}
     checks.check(loaded.config, loaded.where, loaded.warnings)
     return loaded

@@ -6,13 +6,18 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NoReturn
 
-from msgspec import inspect
+from msgspec import Struct, inspect
 
 from inferdiff.errors import UserError, suggestion
 from inferdiff.frameworks.registry import FRAMEWORKS
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LARGEST_SHARE = 100  # the bound that marks a `Share`
+
+
+class Reading(Struct):
+    names: dict[str, list[str]]  # the choices that the schema refers to by `one_of`
+    warnings: list[str]
 
 
 def _fail(where: str, problem: str) -> NoReturn:
@@ -49,7 +54,12 @@ def _text(value: Any, where: str, expected: str) -> str:
     return str(value)
 
 
-def _doubt(text: str, number: float, kind: inspect.FloatType | inspect.IntType, where: str) -> str | None:
+def _choice(value: Any, choices: list[str], where: str) -> str:
+    text = _text(value, where, f"one of {', '.join(choices)}")
+    return _word(text, choices) or _fail(where, _unknown_word(text, choices))
+
+
+def _warning(text: str, number: float, kind: inspect.FloatType | inspect.IntType, where: str) -> str | None:
     """A number that is valid, but probably not what was meant."""
     if where.endswith(".up_to") and text.endswith("%"):
         return f"`{text}` is read as a ratio of {number:g}. To accept {text} more, write {1 + number:g}."
@@ -59,7 +69,7 @@ def _doubt(text: str, number: float, kind: inspect.FloatType | inspect.IntType, 
     return None
 
 
-def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str, warnings: list[str]) -> float:
+def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str, reading: Reading) -> float:
     whole = isinstance(kind, inspect.IntType)
     expected = "a whole number" if whole else "a number"
     text = _text(value, where, expected).strip()
@@ -78,8 +88,8 @@ def _number(value: Any, kind: inspect.IntType | inspect.FloatType, where: str, w
         _fail(where, f"must be at least {kind.ge}, got {text}.")
     if kind.le is not None and number > kind.le:
         _fail(where, f"must be at most {kind.le}, got {text}.")
-    if doubt := _doubt(text, number, kind, where):
-        warnings.append(f"{where}: {doubt}")
+    if warning := _warning(text, number, kind, where):
+        reading.warnings.append(f"{where}: {warning}")
     return int(number) if whole else number
 
 
@@ -90,7 +100,7 @@ def _check_decimal_commas(entries: dict[str, Any], where: str) -> None:
             _fail(_child(where, key), f"`{before},{after}` has a comma. Decimals take a point: write {before}.{after}.")
 
 
-def _struct(value: Any, kind: inspect.StructType, where: str, warnings: list[str]) -> dict[str, Any]:
+def _struct(value: Any, kind: inspect.StructType, where: str, reading: Reading) -> dict[str, Any]:
     fields = {field.name: field for field in kind.fields}
     if not isinstance(value, dict):
         shorthand = getattr(kind.cls, "shorthand", None)
@@ -109,54 +119,54 @@ def _struct(value: Any, kind: inspect.StructType, where: str, warnings: list[str
         if name in converted:
             _fail(_child(where, key), "is given twice. Remove one.")
         if item is not None:
-            converted[name] = convert(item, fields[name].type, _child(where, name), warnings)
+            converted[name] = convert(item, fields[name].type, _child(where, name), reading)
     for name, field in fields.items():
         if field.required and name not in converted:
             _fail(where, f"`{name}` is missing. Add it.")
     return converted
 
 
-def _map(value: Any, kind: inspect.DictType, where: str, warnings: list[str]) -> dict[str, Any]:
+def _map(value: Any, kind: inspect.DictType, where: str, reading: Reading) -> dict[str, Any]:
     if not isinstance(value, dict):
         _fail(where, "expected a map of `name: value`.")
     converted: dict[str, Any] = {}
     for key, item in value.items():
-        name = convert(key, kind.key_type, where, warnings)
+        name = convert(key, kind.key_type, where, reading)
         if name in converted:
             _fail(_child(where, key), "is given twice. Remove one.")
-        converted[name] = convert(item, kind.value_type, _child(where, key), warnings)
+        converted[name] = convert(item, kind.value_type, _child(where, key), reading)
     return converted
 
 
-def convert(value: Any, kind: inspect.Type, where: str, warnings: list[str]) -> Any:
+def convert(value: Any, kind: inspect.Type, where: str, reading: Reading) -> Any:
     """Returns plain values, and only the keys that were given, so that layers can be merged after."""
     match kind:
+        case inspect.Metadata(extra={"one_of": str(which)}):
+            return _choice(value, reading.names[which], where)
         case inspect.Metadata():
-            return convert(value, kind.type, where, warnings)
+            return convert(value, kind.type, where, reading)
         case inspect.UnionType():
             kinds = [member for member in kind.types if not isinstance(member, inspect.NoneType)]
             if len(kinds) == 1:
-                return convert(value, kinds[0], where, warnings)
+                return convert(value, kinds[0], where, reading)
             text = _text(value, where, "a switch's value").strip().lower()
             return _BOOLEANS.get(text, text)
         case inspect.AnyType():
             return value
         case inspect.StructType():
-            return _struct(value, kind, where, warnings)
+            return _struct(value, kind, where, reading)
         case inspect.DictType():
-            return _map(value, kind, where, warnings)
+            return _map(value, kind, where, reading)
         case inspect.ListType():
             items = value if isinstance(value, list) else [] if value is None else [value]
-            return [convert(item, kind.item_type, f"{where}[{i}]", warnings) for i, item in enumerate(items)]
+            return [convert(item, kind.item_type, f"{where}[{i}]", reading) for i, item in enumerate(items)]
         case inspect.LiteralType():
-            choices = [str(choice) for choice in kind.values]
-            text = _text(value, where, f"one of {', '.join(choices)}")
-            return _word(text, choices) or _fail(where, _unknown_word(text, choices))
+            return _choice(value, [str(choice) for choice in kind.values], where)
         case inspect.BoolType():
             text = _text(value, where, "true or false").strip()
             if text.lower() not in _BOOLEANS:
                 _fail(where, f"expected true or false, got `{text}`.")
             return _BOOLEANS[text.lower()]
         case inspect.IntType() | inspect.FloatType():
-            return _number(value, kind, where, warnings)
+            return _number(value, kind, where, reading)
     return _text(value, where, "text")

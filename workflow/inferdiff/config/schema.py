@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from msgspec import Meta, Struct, field
 
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.records.gate import Gate
 from inferdiff.records.hunt import Hunt
-from inferdiff.records.names import Aspect, Options, Probe, SwitchValue, Target
+from inferdiff.records.names import Options, SwitchValue, Target
 from inferdiff.records.settings import Count, Dimension, Limits, NotNegative, Positive, doc
 from inferdiff.records.tolerance import Tolerance
 
@@ -16,6 +15,9 @@ if TYPE_CHECKING:
     FrameworkName = str
 else:
     FrameworkName = Literal[tuple(FRAMEWORKS)]
+# Which probes and aspects there are is told to `config.load`, since each probe declares its own.
+Probe = Annotated[str, Meta(extra={"one_of": "probes"})]
+Aspect = Annotated[str, Meta(extra={"one_of": "aspects"})]
 Threads = Annotated[int, Meta(ge=1, le=1024)]
 Builtin = Literal["yolov3", "prelu", "prelu_flat", "reducemean", "classifier"]
 Dtype = Literal[
@@ -158,9 +160,7 @@ class Config(Struct):
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
     threads: Annotated[Threads, doc("Threads for each inference.")] = 1
-    probes: Annotated[list[Probe], doc("What to measure.")] = field(
-        default_factory=lambda: ["outputs", "memory", "latency", "leak", "layers"]
-    )
+    probes: Annotated[list[Probe] | None, doc("What to measure. By default, everything.")] = None
     options: Annotated[dict[FrameworkName, Options], doc("Passed to each framework: see Options.")] = {}
     hunt: Annotated[Hunt | None, doc("Makes the run a hunt for regressions, with generated models.")] = None
     tolerance: Tolerance = field(default_factory=Tolerance)
@@ -176,20 +176,20 @@ class Config(Struct):
     gate: Annotated[
         list[Aspect] | None,
         doc(
-            "The aspects that decide the exit code. By default all but `first_inference`, `load_time` and `max_batch`; "
+            "The aspects that decide the exit code; `status` counts with any of them. By default "
+            " all but `first_inference`, `load_time` and `max_batch`; "
             "`latency_p99` and `cpu_time` then count only when they regress."
         ),
     ] = None
     accept: Annotated[list[Acceptance], doc("Regressions that don't fail the gate.")] = []
 
-    @property
-    def gated(self) -> Gate:
-        return Gate.of(self.gate)
-
     def tolerance_of(self, model: str) -> Tolerance:
         """A model's own keys were laid over the run's tolerance when the config was loaded."""
         entry = self.models.get(model)
         return (entry and entry.tolerance) or self.tolerance
+
+    def timing_of(self, model: str) -> Timing:
+        return self.models[model].timing or self.timing
 
     def is_downgrade(self, framework: str) -> bool:
         """Whether a release is listed after a newer one."""

@@ -1,38 +1,16 @@
 """Adds what the follow-up tasks found to the findings."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from inferdiff.diagnose.reference import cross_check
 from inferdiff.diagnose.workarounds import recovery
-from inferdiff.engine.folder import RunFolder
+from inferdiff.diagnose.workarounds.record import Trials
 from inferdiff.files import read_record
-from inferdiff.plan.records import Plan
-from inferdiff.probes.evidence import Evidence
-from inferdiff.records.explanation import Located, Trials
+from inferdiff.gate import series
+from inferdiff.probes.pair import Side
+from inferdiff.records.explanation import Located
 from inferdiff.records.finding import Finding, Suspect
-from inferdiff.records.referees import CrossCheck
 
-_SOUGHT = {"nodes": "the guilty node", "switches": "a workaround"}
-
-
-def _with_sides(findings: list[Finding], evidence: list[Evidence]) -> Iterator[tuple[Finding, Evidence, Evidence]]:
-    cases = {
-        (one.planned.model, one.planned.framework, one.planned.target, one.planned.version): one for one in evidence
-    }
-    for finding in findings:
-        line = (finding.model, finding.framework, finding.target)
-        yield finding, cases[*line, finding.baseline], cases[*line, finding.candidate]
-
-
-def apply_referees(plan: Plan, findings: list[Finding], evidence: list[Evidence]) -> None:
-    """The last step that can change a verdict."""
-    for finding, baseline, candidate in _with_sides(findings, evidence):
-        if "referees" in finding.results and baseline.outputs and candidate.outputs:
-            refereed = read_record(Path(finding.results["referees"]), CrossCheck)
-            sides = (baseline.outputs, candidate.outputs)
-            cross_check.apply(finding, refereed, sides, plan.config.tolerance_of(finding.model))
-            finding.no_worse = finding.verdict in ("same", "improved")
+_SOUGHT = {"nodes": "the first node that differs", "switches": "a workaround"}
 
 
 def _add_nodes(finding: Finding, located: Located) -> None:
@@ -41,19 +19,22 @@ def _add_nodes(finding: Finding, located: Located) -> None:
         finding.notes.append("The fault did not show again when its node was sought.")
 
 
-def add_causes(plan: Plan, folder: RunFolder, findings: list[Finding], evidence: list[Evidence]) -> None:
-    for finding, baseline, candidate in _with_sides(findings, evidence):
+def add_causes(findings: list[Finding], sides: list[Side], failures: Path) -> None:
+    """`failures` is the folder that says, under a result's name, why its task gave none."""
+    by_case = {(*series.key(side.case), side.case.version): side for side in sides}
+    for finding in findings:
+        baseline, candidate = (by_case[*series.key(finding), name] for name in (finding.baseline, finding.candidate))
         for kind in [kind for kind in _SOUGHT if kind in finding.results]:
             path = Path(finding.results[kind])
             if not path.exists():
-                failure = folder.failure(finding.results.pop(kind))
+                failure = failures / Path(finding.results.pop(kind)).name
                 why = failure.read_text() if failure.exists() else "its job did not finish"
                 finding.notes.append(f"The search for {_SOUGHT[kind]} failed, and the next run tries again: {why}")
             elif kind == "nodes":
                 _add_nodes(finding, read_record(path, Located))
             else:
-                tried, tolerance = read_record(path, Trials), plan.config.tolerance_of(finding.model)
-                finding.workarounds = recovery.find(finding, tried, baseline, candidate, tolerance)
+                tried = read_record(path, Trials)
+                finding.workarounds = recovery.find(finding, tried, baseline, candidate)
                 names = ", ".join(dict.fromkeys(one.switch for one in tried.trials if one.status != "unavailable"))
                 if names and not finding.workarounds:
                     finding.notes.append(f"No switch measurably recovers it. Tried: {names}.")

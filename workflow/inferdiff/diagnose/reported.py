@@ -7,23 +7,23 @@ from pathlib import Path
 
 from msgspec import structs
 
-from inferdiff import locations, secrets
-from inferdiff.config import config
+from inferdiff import secrets, words
 from inferdiff.config.schema import Config
 from inferdiff.errors import UserError, progress
 from inferdiff.files import read_record
+from inferdiff.probes.outputs.record import Outputs
+from inferdiff.probes.registry import PROBES, load_config
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.measurement import Measurement
-from inferdiff.records.outputs import Outputs
 from inferdiff.records.settings import Sources
 from inferdiff.records.task import Subject
 from inferdiff.records.timing import Timing
+from inferdiff.store import runs
 
 
 def reports() -> Iterator[tuple[Path, Findings]]:
-    """The newest first. `compare` and `hunt` write theirs into a folder beside a config's report."""
-    paths = [*locations.REPORTS.glob("findings.json"), *locations.REPORTS.glob("*/findings.json")]
-    for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
+    """The latest reports, and then the earlier runs."""
+    for path in dict.fromkeys([*runs.shown(), *runs.kept()]):
         yield path, read_record(path, Findings)
 
 
@@ -39,7 +39,7 @@ def regression(identity: str) -> tuple[Findings, Finding]:
     if not paths:
         raise UserError("there is no report in this folder. Run `inferdiff run` or `inferdiff compare` first.")
     listed = ", ".join(list(dict.fromkeys(known))[:12]) or "none"
-    raise UserError(f"{' and '.join(paths)}: no regression has the id {identity}. The ids are: {listed}.")
+    raise UserError(f"{words.listed(paths, 2)}: no regression has the id {identity}. The ids are: {listed}.")
 
 
 def case_of(findings: Findings, finding: Finding, version: str) -> Case:
@@ -57,9 +57,11 @@ def measurement(case: Case) -> Measurement:
     """Any result of a case. Its `origin` says what was measured."""
     if not case.results:
         raise UserError(f"{case.model} was not measured on {case.framework} {case.version}. Run again.")
-    probe, name = min(case.results.items(), key=lambda item: (not Path(item[1]).exists(), item[0] == "latency"))
-    if probe == "latency":
-        found = read_record(_stored(name), Timing).versions[f"{case.framework} {case.version}"]
+    probe, name = min(case.results.items(), key=lambda item: (not Path(item[1]).exists(), PROBES[item[0]].timed))
+    if PROBES[probe].timed:
+        versions = read_record(_stored(name), Timing).versions
+        label = f"{case.framework} {case.version}"
+        found = versions.get(f"{label}, {case.model}") or versions[label]
     else:
         found = read_record(_stored(name), Measurement)
     _stored(found.origin.settings.model)
@@ -68,8 +70,8 @@ def measurement(case: Case) -> Measurement:
 
 
 def output_names(case: Case) -> list[str]:
-    runs = read_record(_stored(case.results["outputs"]), Outputs).runs if "outputs" in case.results else []
-    return [tensor.name for run in runs[:1] for tensor in run.tensors]
+    stored = read_record(_stored(case.results["outputs"]), Outputs).runs if "outputs" in case.results else []
+    return [tensor.name for run in stored[:1] for tensor in run.tensors]
 
 
 def pause_s(case: Case) -> float:
@@ -80,7 +82,7 @@ def settings(findings: Findings) -> Config | None:
     """The config behind a report, if its files are still there. Reading it also makes its secrets known again."""
     with suppress(UserError):
         if all(Path(name).is_file() for name in findings.config.files):
-            return config.load(Sources(findings.config.files, findings.config.overrides)).config
+            return load_config(Sources(findings.config.files, findings.config.overrides)).config
     return None
 
 

@@ -1,15 +1,22 @@
-"""Plans the follow-up tasks: referees for outputs that differ, and the search for each regression's cause."""
+"""Plans the follow-up tasks: a cross-check of outputs that differ, and the search for each regression's cause."""
 
 from inferdiff.config.schema import Timing
 from inferdiff.files import digest
+from inferdiff.gate import series
 from inferdiff.plan.records import Plan, PlannedCase
-from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.probes.outputs.compare import behaviour_of
+from inferdiff.probes.outputs.record import Outputs
+from inferdiff.probes.pair import Side
+from inferdiff.probes.registry import ASPECTS
+from inferdiff.records.finding import Case, Finding
 from inferdiff.records.job import PlannedTask
-from inferdiff.records.task import PROTOCOLS, Kind, Subject, Task
+from inferdiff.records.task import Subject, Task
 from inferdiff.store import results
+from inferdiff.workloads import shapes
 
 _Key = tuple[str, str, str, str]  # model, framework, target and version
-_TITLES = {"referees": "referees for", "nodes": "the guilty node of", "switches": "workarounds for"}
+_TITLES = {"referees": "cross-check of", "nodes": "the first node that differs in", "switches": "workarounds for"}
+_PROTOCOL = 3  # Raise it when a change of the code would change what one of these tasks finds.
 _SECONDS = 10
 
 
@@ -27,31 +34,30 @@ def _in_import(finding: Finding, baseline: Case, candidate: Case) -> bool:
 
 
 class Planner:
-    """Each method also notes, in the findings, where their results will be."""
-
-    def __init__(self, plan: Plan, findings: Findings) -> None:
-        self.plan, self.findings = plan, findings
+    def __init__(self, plan: Plan, sides: list[Side]) -> None:
+        self.plan = plan
+        self.sides = {(*series.key(side.case), side.case.version): side for side in sides}
         self.cases = {(case.model, case.framework, case.target, case.version): case for case in plan.cases}
         self.tasks: dict[str, PlannedTask] = {}
 
-    def _regressions(self) -> list[tuple[Finding, PlannedCase, PlannedCase]]:
+    def _regressions(self, findings: list[Finding]) -> list[tuple[Finding, PlannedCase, PlannedCase]]:
         found = []
-        for finding in self.findings.findings:
+        for finding in findings:
             baseline, candidate = (self.cases[key] for key in _sides(finding))
             if finding.verdict == "regressed" and baseline.subject and candidate.subject:
                 found.append((finding, baseline, candidate))
         return found
 
-    def _task(self, kind: Kind, case: PlannedCase, subjects: dict[str, Subject | None], aspects: list[str]) -> Task:
+    def _task(self, kind: str, case: PlannedCase, subjects: dict[str, Subject | None], aspects: list[str]) -> Task:
         return Task(
             kind=kind,
-            protocol=PROTOCOLS[kind],
+            protocol=_PROTOCOL,
             subjects={label: subject for label, subject in subjects.items() if subject},
             host=self.plan.tasks[next(iter(case.results.values()))].task.host,
             aspects=aspects,
         )
 
-    def _add(self, task: Task, case: PlannedCase, findings: list[Finding], budget_s: float = 0) -> None:
+    def _add(self, task: Task, case: PlannedCase, findings: list[Finding], budget_s: float = 0) -> str:
         tolerance = self.plan.config.tolerance_of(case.model)
         if {"status", "outputs", "rounding"} & set(task.aspects):
             task.tolerance = digest(tolerance.outputs, tolerance.low_precision_outputs, tolerance.by_output)
@@ -66,9 +72,12 @@ class Planner:
             memory_mb=3 * min(self.plan.tasks[result].memory_mb for result in case.results.values()),
             seconds=_SECONDS,
             budget_s=budget_s,
+            timed=task.kind == "switches",
+            baseline_results=list(self.cases[_sides(findings[0])[0]].results.values()),
         )
         for finding in findings:
             finding.results[task.kind] = path
+        return path
 
     def _other_frameworks(self, case: PlannedCase) -> dict[str, Subject | None]:
         """The same model on the CPU, with the newest version first."""
@@ -78,10 +87,17 @@ class Planner:
             if (other.model, other.target) == (case.model, "cpu") and other.framework != case.framework
         }
 
-    def add_referees(self) -> None:
-        """`reads` has the baseline's outputs, the candidate's, and for a variant its model's on the baseline."""
-        for finding, baseline, candidate in self._regressions():
-            if finding.aspect != "outputs":
+    def add_cross_checks(self, findings: list[Finding]) -> dict[tuple[str, ...], str]:
+        """For outputs that differ, and for a failure at a shape that we chose. Returns each pair's result.
+
+        `reads` has the baseline's outputs, the candidate's, and for a variant its model's on the baseline.
+        """
+        paths: dict[tuple[str, ...], str] = {}
+        for finding, baseline, candidate in self._regressions(findings):
+            sides = [self.sides[key] for key in _sides(finding)]
+            our_shapes = list(map(shapes.label, sides[0].model.other_shapes if sides[0].model else []))
+            at_our_shape = finding.aspect == "status" and finding.worst_sample in our_shapes
+            if not ((finding.aspect == "outputs" or at_our_shape) and all(side.once(behaviour_of) for side in sides)):
                 continue
             subjects = {"baseline": baseline.subject, "candidate": candidate.subject}
             reads = [baseline.results["outputs"], candidate.results["outputs"]]
@@ -92,8 +108,15 @@ class Planner:
                 model = self.cases.get((baseline.variant_of or "", *_sides(finding)[0][1:]))
                 reads += [model.results["outputs"]] if model and "outputs" in model.results else []
             task = self._task("referees", candidate, subjects, aspects)
-            task.reads = reads
-            self._add(task, candidate, [finding])
+            # Outputs are named by their content, so other outputs under the same key get a cross-check of their own.
+            outputs = filter(None, (side.record(Outputs, whole=False) for side in sides))
+            seen = [[one.seen for one in side.measurements.values() if one.seen] for side in sides]
+            task.reads, task.settings = (
+                reads,
+                {"seen": seen, "outputs": digest([(one.runs, one.passes) for one in outputs])},
+            )
+            paths[series.pair(finding)] = self._add(task, candidate, [finding])
+        return paths
 
     def _add_switches(self, case: PlannedCase, findings: list[Finding]) -> None:
         entry = self.plan.config.models[case.model]
@@ -104,28 +127,29 @@ class Planner:
             task.sample, task.step = fault.worst_sample, fault.step
         elif "latency" not in case.results and (subject := self.cases[_sides(findings[0])[0]].subject):
             task.subjects["baseline"] = subject  # The trials time it, to state a workaround's cost against it.
-        task.batches = entry.batches
-        task.pause_s = (entry.timing or self.plan.config.timing).pause_s
+        timing = self.plan.config.timing_of(case.model)
+        task.settings = {"sizes": entry.batches, "pause_s": timing.pause_s}
         task.reads = [case.results["memory"]] if "memory" in case.results else []
         # Rounded, so that a ratio that more rounds have refined does not repeat the search.
         largest_first = sorted(findings, key=lambda finding: -(finding.ratio or 1))
         task.ratios = {finding.aspect: float(f"{finding.ratio or 1:.2g}") for finding in largest_first}
-        budget_s = min((entry.timing or self.plan.config.timing).budget_s, Timing().budget_s) / 3
+        budget_s = min(timing.budget_s, Timing().budget_s) / 3
         self._add(task, case, findings, budget_s)
 
-    def add_causes(self) -> None:
-        measured = {(case.model, case.framework, case.target, case.version): case for case in self.findings.cases}
+    def add_causes(self, findings: list[Finding]) -> None:
+        """Also notes, in the findings, where the results will be."""
+        measured = {key: side.case for key, side in self.sides.items()}
         by_candidate: dict[_Key, list[Finding]] = {}
-        for finding, baseline, candidate in self._regressions() if self.plan.config.explain else ():
+        for finding, baseline, candidate in self._regressions(findings) if self.plan.config.explain else ():
             assert candidate.subject is not None
             if measured[_sides(finding)[1]].imported_version is None and finding.aspect == "status":
                 continue  # it died in the import, before any model or switch
-            if not _in_import(finding, *(measured[key] for key in _sides(finding))):
+            if ASPECTS[finding.aspect].concern and not _in_import(finding, *(measured[key] for key in _sides(finding))):
                 by_candidate.setdefault(_sides(finding)[1], []).append(finding)
             if finding.aspect in ("status", "outputs") and self.plan.models[candidate.subject.model].format == "onnx":
                 subjects = {"baseline": baseline.subject, "candidate": candidate.subject}
                 task = self._task("nodes", candidate, subjects, [finding.aspect])
                 task.sample, task.step = finding.worst_sample, finding.step
                 self._add(task, candidate, [finding])
-        for key, findings in by_candidate.items():
-            self._add_switches(self.cases[key], findings)
+        for key, own in by_candidate.items():
+            self._add_switches(self.cases[key], own)

@@ -10,30 +10,9 @@ from inferdiff import locations
 from inferdiff.errors import UserError
 from inferdiff.files import code_digest, digest, read_if_whole, read_record
 from inferdiff.plan.records import FollowUps, Plan
-from inferdiff.records.settings import Sources
 from inferdiff.system import OS
 
 JOBS = locations.RESULTS / "jobs"  # a job's output lists the results that it is responsible for
-_WRITTEN_CONFIGS = ("compare", "hunt")
-
-
-class _Reported(msgspec.Struct):
-    config: Sources
-
-
-def _command_of(sources: Sources) -> str | None:
-    """The command that wrote this config for itself, if one did."""
-    path = Path(sources.files[0]) if sources.files else Path()
-    return path.stem if path.parent == locations.STATE and path.stem in _WRITTEN_CONFIGS else None
-
-
-def reports_folder(sources: Sources) -> Path:
-    """`compare` never replaces a config's report, which `check` reads."""
-    if (command := _command_of(sources)) and locations.FINDINGS.exists():
-        earlier = read_if_whole(locations.FINDINGS, _Reported)
-        if earlier is None or _command_of(earlier.config) is None:
-            return locations.REPORTS / command
-    return locations.REPORTS
 
 
 def _changed_ns(path: str | Path) -> int | None:
@@ -52,14 +31,12 @@ class RunFolder:
         self.judged_from = path / "judged_from.txt"
         self.summary = path / "summary.txt"  # written last, so it also marks the reports as this plan's
         self.errors = path / "errors.txt"
+        self.run = path / "run.json"
+        self.failures = path / "failures"  # under a result's name, why a search for a cause gave none
 
     def job(self, output: str | Path) -> Path:
         """The description of the job that has this output."""
         return self.path / "jobs" / Path(str(output).rpartition(f"{JOBS}/")[2]).with_suffix(".json")
-
-    def failure(self, result: str) -> Path:
-        """Why a search for a cause gave no result."""
-        return self.path / "failures" / Path(result).name
 
     def read_plan(self) -> Plan:
         return read_record(self.plan, Plan)
@@ -67,8 +44,10 @@ class RunFolder:
     def judging_inputs(self, plan: Plan) -> str:
         """A hash of all that the verdicts depend on."""
         follow_ups = read_if_whole(self.follow_ups, FollowUps)
-        refereed = [path for path, one in follow_ups.tasks.items() if one.task.kind == "referees"] if follow_ups else []
-        paths = [*plan.tasks, *refereed, *sorted(map(str, locations.BISECTIONS.glob("*.json")))]
+        cross_checks = (
+            [path for path, one in follow_ups.tasks.items() if one.task.kind == "referees"] if follow_ups else []
+        )
+        paths = [*plan.tasks, *cross_checks, *sorted(map(str, locations.BISECTIONS.glob("*.json")))]
         as_stored = msgspec.json.encode(msgspec.json.decode(msgspec.json.encode(plan), type=Plan))  # where 1 is 1.0
         return digest(as_stored.decode(), code_digest("."), [_changed_ns(path) for path in paths])
 

@@ -76,9 +76,9 @@ def _judge(folder: RunFolder, output: Path, log: Path) -> None:
 
 
 def _report(folder: RunFolder, output: Path, log: Path) -> None:
-    from inferdiff.report import write
+    from inferdiff.engine import judging
 
-    write.reports(folder, output.parent)
+    judging.report(folder, output.parent)
 
 
 _STEPS = {

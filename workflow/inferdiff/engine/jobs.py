@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from inferdiff.engine import resources
+from inferdiff.engine.kinds import RULES
 from inferdiff.files import slug
 from inferdiff.plan.records import Plan
 from inferdiff.records.job import Job, PlannedTask
 
 T = TypeVar("T")
-_RULES = {"switches": "workarounds"}  # where a rule's name is not that of its kind of task
 _JOB_S = 30  # small enough to spread over a cluster, and large enough to make a job's start negligible
 
 
@@ -34,14 +34,14 @@ def name_of(models: list[str]) -> str:
 def group(plan: Plan, tasks: Iterable[PlannedTask]) -> list[Job]:
     alike: dict[tuple[str, str], list[PlannedTask]] = {}
     for planned in tasks:
-        folder = "/".join([*([slug(planned.version)] if planned.version else []), planned.task.subject.target])
-        alike.setdefault((_RULES.get(planned.task.kind, planned.task.kind), folder), []).append(planned)
+        folder = f"{slug(planned.version or 'all')}/{planned.task.subject.target}"
+        alike.setdefault((RULES.get(planned.task.kind, planned.task.kind), folder), []).append(planned)
     config, jobs = plan.config, []
     for (rule, folder), members in alike.items():
         by_model: dict[str, list[PlannedTask]] = {}
         for planned in members:
             by_model.setdefault(planned.model, []).append(planned)
-        most_s = 0 if rule in ("latency", "search") else _JOB_S
+        most_s = 0 if not members[0].version or members[0].task.shard else _JOB_S
         for part in parts(by_model.values(), lambda own: sum(planned.seconds for planned in own), most_s):
             job = Job(
                 rule=rule,

@@ -1,40 +1,70 @@
-"""The step behind the rules `judge` and `rejudge`: measurements to verdicts, and the follow-up tasks."""
+"""The steps behind the rules `judge`, `rejudge` and `report`."""
 
 from pathlib import Path
 
-from inferdiff.diagnose import tasks
+import msgspec
+
+from inferdiff.diagnose.tasks import Planner
+from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import VERDICT_PREFIX, tell
-from inferdiff.files import write_record, write_text
-from inferdiff.gate import outcome as gate
-from inferdiff.gate import verdicts
+from inferdiff.files import read_record, write_record, write_text
+from inferdiff.gate import accept, cases, series, verdicts
+from inferdiff.gate.outcome import outcome
 from inferdiff.hunt import summary
 from inferdiff.plan.records import FollowUps
-from inferdiff.probes import evidence
-from inferdiff.report import markdown
-from inferdiff.store import results
+from inferdiff.records.finding import Findings, Run
+from inferdiff.records.outputs import CrossCheck
+from inferdiff.report import junit, markdown, spreadsheet
+from inferdiff.store import runs
 
 
 def judge(folder: RunFolder, output: Path) -> None:
-    folder.summary.unlink(missing_ok=True)  # the reports are out of date from here on
+    """Measurements to verdicts, and the follow-up tasks. The verdicts are final once their cross-checks are there."""
+    folder.summary.unlink(missing_ok=True)
     plan = folder.read_plan()
-    measured = evidence.read(plan)
-    findings = verdicts.judge(plan, measured)
-    planner = tasks.Planner(plan, findings)
-    planner.add_referees()
-    final = all(results.is_current(planned, plan.config.limits) for planned in planner.tasks.values())
-    if final:
-        if planner.tasks:
-            from inferdiff.diagnose import merge
+    sides = verdicts.measured(plan)
+    findings, planner = verdicts.judge(plan, sides, {}), Planner(plan, sides)
 
-            merge.apply_referees(plan, findings.findings, measured)
-        findings.warnings = plan.warnings + gate.accept(findings, plan.config)
+    def is_all_done() -> bool:
+        return all(kinds.is_current(planned, plan.config.limits) for planned in planner.tasks.values())
+
+    paths = planner.add_cross_checks(findings.findings)
+    if final := is_all_done():
+        if paths:
+            findings = verdicts.judge(plan, sides, {key: read_record(Path(paths[key]), CrossCheck) for key in paths})
+        for finding in findings.findings:
+            if finding.aspect == "outputs" and (path := paths.get(series.pair(finding))):
+                finding.results["referees"] = path
+        findings.warnings = plan.warnings + accept.mark(findings, plan.config)
         findings.hunt = summary.sum_up(plan, findings.findings)
-        planner.add_causes()
+        findings.checks = outcome(findings, plan.gate).checks
+        planner.add_causes(findings.findings)
         write_record(folder.judged, findings, compact=True)
-        if not all(results.is_current(planned, plan.config.limits) for planned in planner.tasks.values()):
-            tell(VERDICT_PREFIX, markdown.verdicts(findings, plan.config.gated))
-    for path in (folder.follow_ups, output):
-        write_record(path, FollowUps(planner.tasks, final), compact=True)
+        if not is_all_done():
+            tell(VERDICT_PREFIX, markdown.verdicts(findings, plan.gate))
+    for written in (folder.follow_ups, output):
+        write_record(written, FollowUps(planner.tasks, final), compact=True)
     if final:
         write_text(folder.judged_from, folder.judging_inputs(plan))
+
+
+def report(folder: RunFolder, destination: Path) -> None:
+    from inferdiff.report import html
+
+    plan, findings = folder.read_plan(), read_record(folder.judged, Findings)
+    sides = cases.read(plan)
+    findings.run = read_record(folder.run, Run)
+    if any(finding.results for finding in findings.findings):
+        from inferdiff.diagnose import merge
+
+        merge.add_causes(findings.findings, sides, folder.failures)
+    texts = {
+        "report.html": html.page(plan, findings, sides),
+        "measurements.csv": spreadsheet.csv(findings),
+        "summary.md": markdown.summary(findings, plan.gate),
+        "junit.xml": junit.xml(outcome(findings, plan.gate)),
+        runs.FINDINGS: msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n",
+    }
+    runs.publish(destination, findings.run, texts)
+    write_text(folder.summary, texts["summary.md"])

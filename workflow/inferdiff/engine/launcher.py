@@ -1,22 +1,26 @@
-"""Calls Snakemake, and shows progress and errors in place of its log."""
+"""Calls Snakemake, and turns its log into progress and errors."""
 
 import errno
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from inferdiff import locations, secrets
-from inferdiff.cli import display
 from inferdiff.errors import ERROR_PREFIX, UserError
 from inferdiff.files import write_text
 from inferdiff.system import OS, machine, processes
 
 
-def write_config(name: str, config: dict[str, Any]) -> Path:
-    path = locations.STATE / f"{name}.yaml"
+def config_path(command: str) -> Path:
+    return locations.STATE / f"{command}.yaml"
+
+
+def write_config(command: str, config: dict[str, Any]) -> Path:
+    path = config_path(command)
     write_text(path, json.dumps(config, indent=1, ensure_ascii=False) + "\n")  # JSON is YAML
     return path
 
@@ -34,6 +38,8 @@ def command(arguments: list[str]) -> list[str]:
         "-P",
         "-m",
         "snakemake",
+        "--logger",
+        "inferdiff",
         "--snakefile",
         str(locations.SNAKEFILE),
         *cores,
@@ -41,13 +47,13 @@ def command(arguments: list[str]) -> list[str]:
     ]
 
 
-def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
+def call(arguments: list[str], variables: dict[str, str], on_line: Callable[[str], None]) -> None:
     log: list[str] = []
     with (
         OS.on_request_to_end(lambda number: sys.exit(128 + number)),
         OS.start(
             command(arguments),
-            env=os.environ | (variables or {}),
+            env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             apart=True,  # it must get Ctrl-C once: a second would cut short its cancelling of cluster jobs
             stdout=subprocess.PIPE,
@@ -56,10 +62,9 @@ def call(arguments: list[str], variables: dict[str, str] | None = None) -> None:
         ) as snakemake,
     ):
         try:
-            with display.on_stderr() as progress:
-                for line in map(secrets.scrub, snakemake.stdout or ()):
-                    log.append(line)
-                    progress.read(line)
+            for line in map(secrets.scrub, snakemake.stdout or ()):
+                log.append(line)
+                on_line(line)
         except BaseException:  # a signal, or a terminal that is gone
             OS.interrupt(snakemake.pid)
             snakemake.communicate()

@@ -5,7 +5,6 @@ import math
 from inferdiff.plan.records import Plan
 from inferdiff.records.job import Job
 
-TIMED = ("latency", "switches")
 LOCAL = ("mem_mb", "gpu", "cpus")
 CLUSTER = ("mem_mb", "gpu", "gpu_model", "runtime", "slurm_partition", "slurm_account", "slurm_extra")
 LAST_ATTEMPT = 3
@@ -18,7 +17,7 @@ def memory_mb(plan: Plan, job: Job, attempt: int) -> int:
     if not plan.cluster:
         return min(job.memory_mb, limit * job.processes) if limit else job.memory_mb
     one_process = math.ceil(1.2 * limit) if limit else 0
-    together = job.memory_mb if job.kind in TIMED or not limit else 0
+    together = job.memory_mb if job.timed or not limit else 0
     return (max(one_process, together) + _SUPERVISOR_MB) << (attempt - 1)
 
 
@@ -35,16 +34,16 @@ def of(plan: Plan, job: Job, attempt: int) -> dict[str, object]:
     wanted: dict[str, object] = {"mem_mb": memory_mb(plan, job, attempt), "gpu": int(job.on_cuda) or None}
     if not plan.cluster:
         # Timing on the CPU wants every core. More jobs than cores would only blur each other's figures.
-        return wanted | {"cpus": 1 << 16 if job.kind in TIMED and not job.on_cuda else job.threads}
-    # Enough for every version to hang once, and for the work itself.
-    hangs = job.processes if job.kind == "latency" else 2
+        return wanted | {"cpus": 1 << 16 if job.timed and not job.on_cuda else job.threads}
+    # Enough for every version to hang and to confirm that, and for the work itself.
+    hangs = 2 * job.processes if job.timed else 2
     if job.on_cuda:
         hangs *= 2  # the proof of placement gets the time of a load and three inferences
     seconds = 600 + 3 * job.budget_s + 1.1 * hangs * config.limits.timeout_s
     wanted |= _place(plan, job.on_cuda) | {"runtime": math.ceil(seconds / 60) << (attempt - 1)}
     if job.on_cuda:
         wanted["gpu_model"] = config.slurm.gpu_model
-    elif job.kind in TIMED and config.slurm.exclusive:
+    elif job.timed and config.slurm.exclusive:
         wanted["slurm_extra"] = "'--exclusive'"
     return wanted
 

@@ -7,40 +7,32 @@ import shlex
 import shutil
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import psutil
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.config import config
-from inferdiff.engine import folder as runs
-from inferdiff.engine import jobs, pinning, resources, snakemake_internals
+from inferdiff.engine import jobs, kinds, pinning, resources, snakemake_internals
+from inferdiff.engine.folder import JOBS, RunFolder
 from inferdiff.engine.schedule import Schedule, output_of
-from inferdiff.errors import WARNING_PREFIX, exit_on_error, tell
+from inferdiff.errors import CLUSTER_PREFIX, ERROR_PREFIX, WARNING_PREFIX, exit_on_error, tell
 from inferdiff.files import read_record, write_record
 from inferdiff.hunt import merge
 from inferdiff.plan.records import FollowUps, Plan
+from inferdiff.probes.registry import PROBES, load_config
 from inferdiff.records.hunt import Suspects
 from inferdiff.records.job import Job
+from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
-from inferdiff.store import results
+from inferdiff.store import runs
 from inferdiff.system import OS, gpus, machine, processes
 
-T = TypeVar("T")
 _CORES_IN_A_GROUP = 8
-_REPORTS = ("report.html", "findings.json", "measurements.csv", "summary.md", "junit.xml")
-_WILDCARDS = ("version", "target", "models")
-
-
-def _signed(function: Callable[..., T]) -> Callable[..., T]:
-    """Snakemake works out a function's signature twice for each job, unless it finds one ready."""
-    wrapper = functools.partial(function)
-    vars(wrapper)["__signature__"] = inspect.signature(function)
-    return wrapper
 
 
 def _sources(workflow: Any, given: dict[str, Any]) -> Sources:
@@ -72,9 +64,10 @@ class Engine:
             OS.check_supported()
             self.sources = _sources(workflow, given)
             self.mapped = snakemake_internals.path_mapper(workflow)
-        self.state = runs.RunFolder()  # as rules name it
-        self.folder = runs.RunFolder(self.mapped(self.state.path))
-        self.reports = {name.replace(".", "_"): f"{runs.reports_folder(self.sources)}/{name}" for name in _REPORTS}
+        self.state = RunFolder()  # as rules name it
+        self.folder = RunFolder(self.mapped(self.state.path))
+        self.reports = {name.replace(".", "_"): f"{runs.reports_folder(self.sources)}/{name}" for name in runs.FILES}
+        self.reports_folder = self.mapped(runs.reports_folder(self.sources))
         program = shlex.join([sys.executable, "-P", "-m", "inferdiff.engine.job", str(self.folder.path)])
         self.command = f"PYTHONPATH={shlex.quote(str(locations.PACKAGE.parent))} exec {program}"
         self.follow_up_jobs: dict[tuple[str, ...], list[str]] = {}
@@ -96,9 +89,10 @@ class Engine:
             if not self.workflow.is_main_process:
                 return self.folder.read_plan()
             dry_run = snakemake_internals.is_dry_run(self.workflow)
-            loaded = config.load(self.sources)
             if not dry_run:
                 self._take_folder()
+        with exit_on_error(), self._failure_withdraws():
+            loaded = load_config(self.sources)
             cluster = snakemake_internals.is_cluster(self.workflow)
             self.plan_with = functools.partial(pinning.plan, loaded, self.sources, cluster, dry_run)
             plan = self.plan_with()
@@ -110,21 +104,36 @@ class Engine:
                 operators.resolve(loaded.config.hunt.names, loaded.where("hunt", "operators"))
             return plan
 
+    def _withdraw_reports(self, *reason: str) -> None:
+        is_aside = any(target.endswith(("prepare", "verdicts")) for target in self.workflow.dag_settings.targets)
+        if not (is_aside or snakemake_internals.is_dry_run(self.workflow)):
+            runs.withdraw(self.reports_folder, self.sources, *map(secrets.scrub, reason))
+
+    @contextmanager
+    def _failure_withdraws(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            with suppress(OSError):
+                self._withdraw_reports(str(error))
+            raise
+
     def _is_searched(self, plan: Plan) -> bool:
         shards = jobs.group(plan, plan.searches.values())
         forced = any(self._is_forced(job.rule, output_of(job.rule, job.name)) for job in shards)
-        return not forced and all(results.is_current(one, plan.config.limits) for one in plan.searches.values())
+        return not forced and all(kinds.is_current(one, plan.config.limits) for one in plan.searches.values())
 
     @functools.cached_property
     def schedule(self) -> Schedule:
         dry_run = snakemake_internals.is_dry_run(self.workflow)
         schedule = Schedule(self.plan, self.folder, dry_run, self._is_forced, self.mapped)
-        with exit_on_error():
+        with exit_on_error(), self._failure_withdraws():
             for warning in self.plan.warnings:
                 tell(WARNING_PREFIX, warning)
             if not dry_run:
-                for part in ("jobs", "failures"):
+                for part in ("jobs", "failures", "hangs"):
                     shutil.rmtree(self.folder.path / part, ignore_errors=True)
+                write_record(self.folder.run, self.run)
                 write_record(self.folder.plan, self.plan, compact=True)
                 schedule.hold_models()
             preparing = any(target.endswith("prepare") for target in self.workflow.dag_settings.targets)
@@ -135,7 +144,9 @@ class Engine:
                 schedule.stale.add(str(self.state.path / "suspects.json"))
             schedule.add_charts()
             schedule.add_environments(all_needed=preparing)
-            if self.plan.awaits_search or schedule.stale & set(self.measuring) or not self.folder.is_judged(self.plan):
+            is_measured = not (self.plan.awaits_search or schedule.stale & set(self.measuring))
+            if not (is_measured and self.folder.is_judged(self.plan)) or runs.is_withdrawn(self.reports_folder):
+                self._withdraw_reports()
                 schedule.stale.add(str(self.state.path / "judge.json"))
                 if not dry_run:
                     self.folder.judged_from.unlink(missing_ok=True)
@@ -149,8 +160,9 @@ class Engine:
         machine.check_scratch()
         processes.collect_rarely()
         self.held.enter_context(self.folder.take())
+        self.run = runs.begin()
         self.folder.errors.unlink(missing_ok=True)
-        ours = tuple(f"{self.mapped(folder)}/" for folder in (runs.JOBS, locations.STATE))
+        ours = tuple(f"{self.mapped(folder)}/" for folder in (JOBS, locations.STATE))
         reports = {str(self.mapped(path)) for path in self.reports.values()}
         snakemake_internals.forget_killed_run(self.workflow, lambda path: path.startswith(ours) or path in reports)
         snakemake_internals.at_end(self.workflow, functools.partial(self._end, Path.cwd()))
@@ -164,16 +176,17 @@ class Engine:
 
     def _declare_capacity(self, schedule: Schedule) -> None:
         if self.plan.cluster:
+            tell(CLUSTER_PREFIX, "The jobs go to the cluster.")
             # A group of CUDA probes then asks for one GPU, and runs them on it in turn.
             self.workflow.resource_scopes.update({"gpu": "local"})
             capacity = {"gpu": 1}
             count = max(_CORES_IN_A_GROUP // max(self.plan.config.threads, 2), 1)
             snakemake_internals.set_group_sizes(self.workflow, {"probes": 2 * count, "cuda_probes": count})
         else:
-            on_cuda = any(job.on_cuda for job in schedule.jobs.values())
+            uses_cuda = any(job.on_cuda for job in schedule.jobs.values())
             capacity = {
                 "mem_mb": machine.memory_bytes() * 9 // 10 // machine.MIB,
-                "gpu": max(len(gpus.usable()) if on_cuda else 0, 1),
+                "gpu": max(len(gpus.usable()) if uses_cuda else 0, 1),
                 "cpus": machine.cores(),
             }
         for name, amount in capacity.items():
@@ -188,13 +201,15 @@ class Engine:
     def on_error(self) -> None:
         """A search for a cause that the scheduler gave up on must not cost the report."""
         self.failed = True
-        if self.folder.is_judged(self.plan) and not all(
-            map(os.path.exists, self._follow_ups(self.folder.follow_ups).tasks)
-        ):
-            from inferdiff.report import write
+        judged = self.folder.is_judged(self.plan)
+        with exit_on_error():
+            if judged and not all(map(os.path.exists, self._follow_ups(self.folder.follow_ups).tasks)):
+                from inferdiff.engine import judging
 
-            with exit_on_error():
-                write.reports(self.folder, self.mapped(self.reports["report_html"]).parent)
+                judging.report(self.folder, self.reports_folder)
+            else:
+                errors = self.folder.errors.read_text() if self.folder.errors.exists() else ""
+                self._withdraw_reports(errors.replace(ERROR_PREFIX, "") or "A job failed. Its log is in results/logs.")
 
     def _end(self, directory: Path) -> None:
         self.held.close()
@@ -205,7 +220,7 @@ class Engine:
             "schedule" in vars(self)
             and summary.exists()
             and (directory / self.folder.judged_from).exists()
-            and not self.failed
+            and not (self.failed or runs.is_withdrawn(directory / self.reports_folder))
         ):
             print(f"{summary.read_text()}\nReport: {directory / self.mapped(self.reports['report_html'])}")
 
@@ -245,7 +260,7 @@ class Engine:
                 snakemake_internals.force(self.workflow, map(self.mapped, self.schedule.stale))
         return self.follow_up_jobs[key]
 
-    def refereed(self, checkpoints: Any) -> Callable[[Any], list[str]]:
+    def cross_checked(self, checkpoints: Any) -> Callable[[Any], list[str]]:
         def inputs(wildcards: Any) -> list[str]:
             judged = checkpoints.judge.get().output[0]
             return [judged, *self._scheduled(self._follow_ups(Path(judged)))]
@@ -253,7 +268,7 @@ class Engine:
         return inputs
 
     def verdicts(self, checkpoints: Any) -> Callable[[Any], Any]:
-        """The last checkpoint's output. `rejudge` runs only where a verdict waits for its referees."""
+        """The last checkpoint's output. `rejudge` runs only where a verdict waits for its cross-check."""
 
         def inputs(wildcards: Any) -> Any:
             judged = checkpoints.judge.get().output[0]
@@ -270,48 +285,45 @@ class Engine:
 
         return inputs
 
-    def _job(self, rule: str, wildcards: Any) -> Job:
-        output = output_of(rule, "/".join(wildcards[name] for name in _WILDCARDS if name in dict(wildcards)))
+    def _job(self, wildcards: Any) -> Job:
+        output = output_of(wildcards.step, f"{wildcards.version}/{wildcards.target}/{wildcards.models}")
         if self.workflow.is_main_process:
             return self.schedule.jobs[output]
         return read_record(self.folder.job(output), Job)
 
-    def inputs(self, rule: str) -> Callable[[Any], list[str]]:
-        def needs(wildcards: Any) -> list[str]:
-            if not self.workflow.is_main_process:  # on a node, where they were made before the job was submitted
-                return []
-            subjects = (subject for one in self._job(rule, wildcards).tasks for subject in one.task.subjects.values())
-            providers = self.schedule.providers
-            return sorted({providers[path] for subject in subjects for path in (subject.environment, subject.model)})
-
-        return _signed(needs)
+    def inputs(self, wildcards: Any) -> list[str]:
+        if not self.workflow.is_main_process:  # on a node, where they were made before the job was submitted
+            return []
+        subjects = (subject for one in self._job(wildcards).tasks for subject in one.task.subjects.values())
+        providers = self.schedule.providers
+        return sorted({providers[path] for subject in subjects for path in (subject.environment, subject.model)})
 
     def group(self, wildcards: Any) -> str | None:
-        return ("cuda_probes" if wildcards.target.startswith("cuda") else "probes") if self.plan.cluster else None
+        """On a cluster, the probes that are not timed share their jobs."""
+        if not (self.plan.cluster and wildcards.step in PROBES) or PROBES[wildcards.step].timed:
+            return None
+        return "cuda_probes" if on_cuda(wildcards.target) else "probes"
 
-    def threads(self, rule: str) -> Callable[[Any], int]:
-        def count(wildcards: Any) -> int:
-            job = self._job(rule, wildcards)
-            if job.kind in resources.TIMED and not job.cluster and not job.on_cuda:
-                return int(self.workflow.cores or 1)
-            return job.threads + (job.kind in resources.TIMED)
-
-        return _signed(count)
+    def threads(self, wildcards: Any) -> int:
+        job = self._job(wildcards)
+        if job.timed and not job.cluster and not job.on_cuda:
+            return int(self.workflow.cores or 1)
+        return job.threads + job.timed
 
     def _resources(self, wanted: Callable[[Any, int], dict[str, object]]) -> dict[str, Callable[[Any, int], object]]:
-        def resource(name: str) -> Callable[[Any, int], object]:
-            def value(wildcards: Any, attempt: int) -> object:
-                amount = wanted(wildcards, attempt).get(name)
-                if isinstance(amount, int) and not self.plan.cluster and name in self.workflow.global_resources:
-                    return min(amount, int(self.workflow.global_resources[name].value))  # all that the machine has
-                return amount
+        def value(name: str, wildcards: Any, attempt: int) -> object:
+            amount = wanted(wildcards, attempt).get(name)
+            if isinstance(amount, int) and not self.plan.cluster and name in self.workflow.global_resources:
+                return min(amount, int(self.workflow.global_resources[name].value))  # all that the machine has
+            return amount
 
-            return _signed(value)
+        functions = {name: functools.partial(value, name) for name in (*resources.LOCAL, *resources.CLUSTER)}
+        for function in functions.values():  # Snakemake works out a signature twice for each job, unless one is ready.
+            vars(function)["__signature__"] = inspect.signature(function)
+        return dict(functions)
 
-        return {name: resource(name) for name in (*resources.LOCAL, *resources.CLUSTER)}
-
-    def resources(self, rule: str) -> dict[str, Callable[[Any, int], object]]:
-        return self._resources(lambda wildcards, attempt: resources.of(self.plan, self._job(rule, wildcards), attempt))
+    def resources(self) -> dict[str, Callable[[Any, int], object]]:
+        return self._resources(lambda wildcards, attempt: resources.of(self.plan, self._job(wildcards), attempt))
 
     def build_cores(self, wildcards: Any) -> int:
         return _CORES_IN_A_GROUP if self.plan.cluster else min(int(self.workflow.cores or 1), machine.cores())

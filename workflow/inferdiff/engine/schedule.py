@@ -5,17 +5,17 @@ from pathlib import Path
 
 from inferdiff import checksums
 from inferdiff.cache import hold, is_complete
-from inferdiff.engine import jobs
+from inferdiff.engine import jobs, kinds
 from inferdiff.engine.folder import JOBS, RunFolder
 from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import BUDGET_PREFIX, PLANNED_PREFIX, tell
 from inferdiff.files import read_if_whole, write_record, write_text
 from inferdiff.plan.records import Plan
+from inferdiff.probes.registry import PROBES
 from inferdiff.records.job import EnvironmentJob, Job, ModelJob, PlannedTask
 from inferdiff.records.model import Model, PreparedModel
 from inferdiff.report import charts
-from inferdiff.store import results
 from inferdiff.workloads import builtin
 
 _PREPARED_BYTES_PER_S = 100e6
@@ -86,7 +86,7 @@ class Schedule:
                 for planned in job.tasks
                 if job.forced
                 or any(subject.model in self.unprepared for subject in planned.task.subjects.values())
-                or not results.is_current(planned, job.limits)
+                or not kinds.is_current(planned, job.limits)
             ]
             count += len(pending)
             for planned in pending:
@@ -126,7 +126,7 @@ class Schedule:
         self._announce(count)
 
     def add_charts(self) -> None:
-        if any(planned.task.kind != "outputs" for planned in self.plan.tasks.values()):
+        if any(PROBES[planned.task.kind].draws for planned in self.plan.tasks.values()):
             self.providers["charts"] = output_of("charts", "script")
             self._declare(self.providers["charts"], None, [], not is_complete(charts.script_folder()))
 

@@ -19,7 +19,7 @@ import snakemake_executor_plugin_slurm_jobstep as jobstep  # type: ignore[import
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry  # type: ignore[import-untyped]
 
-from inferdiff.errors import ERROR_PREFIX, UserError, tell
+from inferdiff.errors import CLUSTER_PREFIX, ERROR_PREFIX, UserError, tell
 from inferdiff.system import processes
 
 _SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER")
@@ -130,6 +130,7 @@ class Executor(slurm.Executor):  # type: ignore[misc]
 
     def report_job_submission(self, job_info: Any, **options: Any) -> None:
         self.old_outputs[job_info.external_jobid] = _outputs(job_info.job)
+        tell(CLUSTER_PREFIX, f"Job {job_info.job.jobid} has been submitted with SLURM jobid {job_info.external_jobid}.")
         super().report_job_submission(job_info, **options)
 
     def report_job_success(self, job_info: Any) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from inferdiff import checksums, secrets
+from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
@@ -15,7 +16,9 @@ from inferdiff.errors import FINISHED_PREFIX, UserError, progress, tell
 from inferdiff.files import read_record, write_record, write_text
 from inferdiff.probes import single
 from inferdiff.probes.launch import JobContext
+from inferdiff.probes.patience import Patience
 from inferdiff.probes.process import close_workers
+from inferdiff.probes.registry import PROBES
 from inferdiff.records.explanation import Explanation
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import Job, PlannedTask
@@ -31,10 +34,6 @@ _SEARCHES = ("switches", "nodes")
 def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
     task = planned.task
     match task.kind:
-        case "latency":
-            from inferdiff.probes.latency import measure as latency
-
-            return latency.run(context, planned, None if forced else results.read(planned))
         case "search":
             from inferdiff.hunt import shard
 
@@ -54,7 +53,15 @@ def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
             if folder.is_dir():
                 checksums.seal(folder)
             return located
+    if (probe := PROBES[task.kind]).timed:
+        timing: Timing = probe.part("measure").run(context, planned, None if forced else results.read(planned, Timing))
+        return timing
     return single.run(context, task)
+
+
+def _may_be_damage(measurement: Measurement) -> bool:
+    """A crash, or an import that failed."""
+    return "crashed" in measurement.statuses or (measurement.retry and measurement.in_effect.version is None)
 
 
 class _Runner:
@@ -65,7 +72,7 @@ class _Runner:
     def _repair(self, result: _Result) -> bool:
         """Before a crash is blamed on a release, we read every file of its environment. True if one was damaged."""
         measured = result.versions.values() if isinstance(result, Timing) else [result]
-        failed = [one for one in measured if isinstance(one, Measurement) and (one.retry or one.status == "crashed")]
+        failed = [one for one in measured if isinstance(one, Measurement) and _may_be_damage(one)]
         suspects = {one.origin.settings.environment: one.message or "" for one in failed}
         repaired = False
         for path in suspects.keys() - self.checked:
@@ -82,7 +89,10 @@ class _Runner:
         return repaired
 
     def run(self, planned: PlannedTask) -> None:
-        context = msgspec.structs.replace(self.context, tolerance=planned.tolerance, budget_s=planned.budget_s)
+        patience = Patience(planned.baseline_results, self.folder.path / "hangs")
+        context = msgspec.structs.replace(
+            self.context, tolerance=planned.tolerance, budget_s=planned.budget_s, patience=patience
+        )
         progress(planned.title)
         context.log.write(f"{planned.title}\n".encode())
         try:
@@ -96,7 +106,9 @@ class _Runner:
             # Whatever stopped the search, the verdicts stand and deserve their report.
             context.log.write(secrets.scrub(traceback.format_exc()).encode())
             Path(planned.result).unlink(missing_ok=True)
-            write_text(self.folder.failure(planned.result), secrets.scrub(f"{type(error).__name__}: {error}"))
+            write_text(
+                self.folder.failures / Path(planned.result).name, secrets.scrub(f"{type(error).__name__}: {error}")
+            )
         tell(FINISHED_PREFIX, planned.title)
 
 
@@ -107,7 +119,7 @@ def run(folder: RunFolder, output: Path, log_path: Path) -> None:
 
     def is_done(planned: PlannedTask) -> bool:
         """An earlier attempt of this job may have done it."""
-        if not results.is_current(planned, job.limits):
+        if not kinds.is_current(planned, job.limits):
             return False
         return not job.forced or os.stat(planned.result).st_mtime_ns > description.stat().st_mtime_ns
 

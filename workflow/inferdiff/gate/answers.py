@@ -1,5 +1,7 @@
 """Answers "Can I upgrade?" for each version that the reader may be on, and says what the gate makes of the run."""
 
+import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -8,16 +10,23 @@ from msgspec import Struct
 from inferdiff import words
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import series
-from inferdiff.gate.outcome import Outcome, outcome
+from inferdiff.gate.outcome import Outcome, Verdicts
 from inferdiff.gate.series import Series
-from inferdiff.records.finding import Finding, Findings
-from inferdiff.records.gate import Gate
-from inferdiff.records.names import Aspect
+from inferdiff.probes.registry import ASPECTS, PROBE_OF, TITLES
+from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.gate import Check, Gate
 
-State = Literal["yes", "limited", "undecided", "partly", "no", "missing"]
-# Each question, and how its answers say how far one can go.
-_QUESTIONS = {"Can I upgrade?": "up to", "Can I downgrade?": "down to", "Can I change versions?": "as far as"}
-_IMPLIED: tuple[Aspect, ...] = ("outputs", "latency", "peak_memory", "leak")  # what a plain "Yes" stands for
+State = Literal["yes", "limited", "inconclusive", "partly", "no", "missing"]
+
+
+# Each question, and how its answers say how far one can go and where to stop.
+_QUESTIONS = {
+    "Can I upgrade?": ("Only up to", "Stay below"),
+    "Can I downgrade?": ("Only down to", "Stay above"),
+    "Can I change versions?": ("Only as far as", "Stop before"),
+}
+# What a plain "Yes" stands for.
+_IMPLIED = [name for name in PROBE_OF if ASPECTS[name].by_default == "required" and not ASPECTS[name].only_on_cuda]
 
 
 class Answer(Struct):
@@ -44,80 +53,83 @@ class _Move(Struct):
     """From one version to a later one, over all models."""
 
     end: str  # the later version's label
-    compared: bool
-    failing: list[Finding]
-    tolerated: list[Finding]  # accepted, or in an aspect that is not gated
-    doubts: list[Finding]
-    gaps: list[str]
+    outcome: Outcome
+    runs: bool
+    ungated: list[Finding]  # regressions in other aspects
+    cases: list[Case]  # of the later version
 
 
-def _aspects(findings: list[Finding]) -> str:
+def _aspects(findings: Sequence[Finding | Check]) -> str:
     """Such as `outputs (a, b) and latency (c)`."""
     models: dict[str, list[str]] = {}
     for finding in findings:
         models.setdefault(finding.aspect, []).append(series.title(finding))
     return words.listed(
-        f"{name} ({words.listed(models[aspect], 2)})" for aspect, name in words.ASPECTS.items() if aspect in models
+        f"{title} ({words.listed(models[aspect], 2)})" for aspect, title in TITLES.items() if aspect in models
     )
 
 
-def _is_comparison(finding: Finding) -> bool:
-    return finding.aspect != "status" or finding.verdict in ("regressed", "improved")
+def _move(verdicts: Verdicts, own: list[Series], start: str, end: str, label: str) -> _Move:
+    outcome = verdicts.move(own[0].first.framework, start, end)
+    found = [finding for line in own for finding in line.between(line.start(start, end), end).values()]
+    ungated = [one for one in found if one.verdict == "regressed" and one.aspect not in verdicts.gate.aspects]
+    cases = [line.cases[end] for line in own]
+    return _Move(label, outcome, any(case.status == "ok" for case in cases), ungated, cases)
 
 
-def _move(own: list[Series], start: str, end: str, label: str, gate: Gate, running: set[str]) -> _Move:
-    found = [finding for line in own for finding in line.between(start, end)]
-    ends = [line.cases[name] for line in own for name in (start, end) if name in line.cases]
-    missing = [case for case in ends if case.requested and case.status == "unavailable"]
-    idle = [case.model for case in ends if case.model not in running]
-    versions, targets = words.listed(case.version for case in missing), words.listed(case.target for case in missing)
-    gaps = [f"{versions} could not be measured on {targets}."] if missing else []
-    return _Move(
-        label,
-        compared=any(map(_is_comparison, found)) or any(line.ran(start, end) for line in own),
-        failing=list(filter(gate.fails, found)),
-        tolerated=[finding for finding in found if finding.verdict == "regressed" and not gate.fails(finding)],
-        doubts=[finding for finding in found if gate.doubts(finding) and not (gaps and finding.aspect == "status")],
-        gaps=gaps + ([f"No version runs {words.listed(idle, 2)}."] if idle else []),
-    )
+def _obstacle(move: _Move) -> tuple[str, str]:
+    """Why a version is not recommended, as said of one version and of several."""
+    failed = move.outcome.answered("failed")
+    statuses = {series.key(case): case.status for case in move.cases}
+    broken: dict[str, list[str]] = {}
+    for finding in (finding for finding in failed if finding.aspect == "status"):
+        status = statuses[series.key(finding)]
+        broken.setdefault(words.STATUSES["failed" if status == "ok" else status], []).append(series.title(finding))
+    phrases = [f"{verb} on {words.listed(models, 2)}" for verb, models in broken.items()]
+    if others := [finding for finding in failed if finding.aspect != "status"]:
+        phrases.append(f"regresses in {_aspects(others)}")
+    plural = [re.sub(r"^(\w+?)(?:(?<=s[sh])e)?s\b", r"\1", phrase) for phrase in phrases]
+    return (words.listed(phrases), words.listed(plural)) if phrases else ("could not be compared",) * 2
 
 
 def _obstacles(moves: list[_Move]) -> list[str]:
-    """Why these versions are not recommended. Versions with the same reason share a sentence."""
-    reasons: dict[str, list[str]] = {}
+    """Versions with the same reason share a sentence."""
+    reasons: dict[tuple[str, str], list[str]] = {}
     for move in moves:
-        reasons.setdefault(_aspects(move.failing), []).append(move.end)
-    return [
-        f"{words.listed(ends, 3)} regress{'es' * (len(ends) == 1)} in {reason}."
-        if reason
-        else f"{words.listed(ends, 3)} could not be compared."
-        for reason, ends in list(reasons.items())[-3:]
-    ]
+        reasons.setdefault(_obstacle(move), []).append(move.end)
+    return [f"{words.listed(ends, 3)} {reason[len(ends) > 1]}." for reason, ends in list(reasons.items())[-3:]]
 
 
-def _answer(start: str, moves: list[_Move], checked: list[str] | None, onward: str) -> Answer:
+def _is_open(move: _Move) -> bool:
+    """Whether the version can be recommended, if with reservations."""
+    return move.outcome.exit_code == 0 or (move.outcome.exit_code == 3 and move.runs)
+
+
+def _answer(start: str, moves: list[_Move], checked: list[str] | None, question: str) -> Answer:
     """`checked` lists the aspects that were compared, where they are fewer than a plain "Yes" stands for."""
-    best = next((at for at in reversed(range(len(moves))) if moves[at].compared and not moves[at].failing), None)
+    best = next((at for at in reversed(range(len(moves))) if _is_open(moves[at])), None)
     if best is None:
-        if any(move.failing for move in moves):
+        if any(move.outcome.exit_code == 1 for move in moves):
             return Answer([start], "no", f"Stay on {start}", " ".join(_obstacles(moves)))
-        return Answer([start], "missing", "No answer", " ".join(_obstacles(moves) + moves[-1].gaps))
+        return Answer([start], "missing", "No answer", " ".join(_obstacles(moves)))
     move, beyond = moves[best], moves[best + 1 :]
     details = _obstacles(beyond)
-    if move.doubts:
-        lead = f"For {move.end}, a" if beyond else "A"
-        details.append(f"{lead} regression is not ruled out in {_aspects(move.doubts)}.")
-    details += move.gaps
-    if accepted := [finding for finding in move.tolerated if finding.accepted]:
+    if unknown := [check for check in move.outcome.checks if check.answer == "inconclusive"]:
+        unrun = {series.key(check) for check in unknown if check.aspect == "status"}
+        shown = [check for check in unknown if check.aspect == "status" or series.key(check) not in unrun]
+        details.append(f"{f'For {move.end}, a' if beyond else 'A'} regression is not ruled out in {_aspects(shown)}.")
+    if accepted := move.outcome.answered("accepted"):
         details.append(f"You accepted the regression in {_aspects(accepted)}.")
-    if ungated := [finding for finding in move.tolerated if not finding.accepted]:
-        details.append(f"{move.end} is worse in {_aspects(ungated)}, which the gate leaves out.")
+    if move.ungated:
+        details.append(f"{move.end} is worse in {_aspects(move.ungated)}, which the gate leaves out.")
     state: State
-    unsure = move.doubts or move.gaps
-    if beyond:
-        state, headline = "partly", f"{'At most' if unsure else 'Only'} {onward} {move.end}"
-    elif unsure:
-        state, headline = "undecided", f"Undecided for {move.end}"
+    (only, stop), is_proved = _QUESTIONS[question], move.outcome.exit_code == 0
+    if not move.outcome.gated:
+        state, headline = "limited", "Nothing is gated"
+    elif beyond:
+        state, headline = "partly", f"{only} {move.end}" if is_proved else f"{stop} {beyond[0].end}"
+    elif not is_proved:
+        state, headline = "inconclusive", f"Inconclusive for {move.end}"
     elif checked is not None:
         state, headline = "limited", f"{move.end} passes on {words.listed(checked or ['status'])} alone"
     else:
@@ -125,10 +137,10 @@ def _answer(start: str, moves: list[_Move], checked: list[str] | None, onward: s
     return Answer([start], state, headline, " ".join(details))
 
 
-def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
+def _unchecked(own: list[Series]) -> tuple[list[str], list[str]]:
     """The aspects that no model was compared on, and a sentence on all that was left out."""
     compared = [line for line in own if line.was_compared]
-    lacking: dict[Aspect, list[str]] = {}
+    lacking: dict[str, list[str]] = {}
     for line in compared:
         for aspect in _IMPLIED:
             if not any(aspect in aspects for aspects in line.pairs.values()):
@@ -136,7 +148,7 @@ def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
     groups: dict[str, list[str]] = {}
     for aspect in filter(lacking.__contains__, _IMPLIED):
         models = "" if len(lacking[aspect]) == len(compared) else f" of {words.listed(lacking[aspect], 2)}"
-        groups.setdefault(models, []).append(words.ASPECTS[aspect])
+        groups.setdefault(models, []).append(TITLES[aspect])
     never = [aspect for aspect, models in lacking.items() if len(models) == len(compared)]
     parts = [words.listed(aspects) + models for models, aspects in groups.items()]
     if compared and (idle := [series.title(line.first) for line in own if not line.was_compared]):
@@ -144,31 +156,29 @@ def _unchecked(own: list[Series]) -> tuple[list[Aspect], list[str]]:
     return never, [f"Not checked: {'; '.join(parts)}."] if parts else []
 
 
-def _framework(
-    own: list[Series], labels: dict[str, str], gate: Gate, running: set[str], onward: str
-) -> FrameworkAnswers:
+def _framework(verdicts: Verdicts, own: list[Series], labels: dict[str, str], question: str) -> FrameworkAnswers:
     title, names = FRAMEWORKS[own[0].first.framework].title, list(labels)
-    if not any(case.status == "ok" for line in own for case in line.cases.values()):
-        return FrameworkAnswers(title, [Answer([], "missing", "No answer", "No version ran a model.")], [])
     if len(names) == 1:
         only = Answer([], "missing", f"Only {labels[names[0]]} was measured", "Add a version to compare it with.")
         return FrameworkAnswers(title, [only], [])
     never, notes = _unchecked(own)
-    checked = [words.ASPECTS[aspect] for aspect in _IMPLIED if aspect not in never] if never else None
+    checked = [TITLES[aspect] for aspect in _IMPLIED if aspect not in never] if never else None
     answers: list[Answer] = []
     for at, start in enumerate(names[:-1]):
-        moves = [_move(own, start, end, labels[end], gate, running) for end in names[at + 1 :]]
-        answer = _answer(labels[start], moves, checked, onward)
+        moves = [_move(verdicts, own, start, end, labels[end]) for end in names[at + 1 :]]
+        answer = _answer(labels[start], moves, checked, question)
         if answers and (answers[-1].headline, answers[-1].detail) == (answer.headline, answer.detail):
             answers[-1].starts += answer.starts
         else:
             answers.append(answer)
-    notes += dict.fromkeys(
-        f"On {line.first.target} the baseline is {line.baseline}, the first version that can be had there."
-        for line in own
-        if line.baseline != names[0]
-    )
-    return FrameworkAnswers(title, answers, notes)
+    for line in (line for line in own if line.baseline != names[0]):
+        if line.cases[names[0]].status == "unavailable":
+            notes.append(f"On {line.first.target} the baseline is {line.baseline}, the first version available there.")
+        else:
+            notes.append(
+                f"For {series.title(line.first)} the baseline is {line.baseline}, the first version that runs it."
+            )
+    return FrameworkAnswers(title, answers, list(dict.fromkeys(notes)))
 
 
 def _question(findings: Findings) -> str:
@@ -180,34 +190,31 @@ def _question(findings: Findings) -> str:
     return "Can I upgrade?" if False not in signs else "Can I change versions?" if True in signs else "Can I downgrade?"
 
 
-def _gate_sentence(findings: Findings, result: Outcome) -> str:
+def gate_sentence(findings: Findings, result: Outcome) -> str:
     code = f"(exit code {result.exit_code})"
-    if result.regressions and findings.hunt:  # It counts causes, and one cause can fail on several aspects.
-        sentence = f"The gate fails {code}."
-    elif result.regressions:
-        sentence = f"The gate fails {code} on {words.count(len(result.regressions), 'regression')}."
-    elif (
-        not findings.hunt
-        and not any(map(_is_comparison, findings.findings))
-        and not any(line.was_compared for line in series.collect(findings))
-    ):
-        return f"Nothing was compared, as no model ran on two versions {code}."
-    elif result.doubts:
-        sentence = f"The gate is undecided {code}, with {words.count(len(result.doubts), 'open question')}."
+    if not result.gated:
+        return f"Nothing is gated, since `gate` is empty {code}."
+    if result.exit_code == 1:  # A hunt counts causes, and one cause can fail on several aspects.
+        count = f" on {words.count(len(result.answered('failed')), 'regression')}" * (not findings.hunt)
+        sentence = f"The gate fails {code}{count}."
+    elif result.exit_code == 3:
+        count = words.count(sum(check.answer == "inconclusive" for check in result.checks), "check")
+        sentence = f"The gate is inconclusive {code}: it has no answer on {count}."
+    elif all(len(names) == 1 for names in findings.versions.values()):
+        return f"Nothing was compared, as no framework has two versions {code}."
     else:
         sentence = f"The gate passes {code}."
     several = any(len(names) > 2 for names in findings.versions.values())
-    return sentence + " It judges only the last version against the first." * several
+    return sentence + " It judges only the last version against the baseline." * several
 
 
 def overview(findings: Findings, gate: Gate) -> Overview:
+    verdicts, question = Verdicts(findings, gate), _question(findings)
     lines, labels = series.collect(findings), series.labels(findings)
-    running = {case.model for case in findings.cases if case.status == "ok"}
-    question = _question(findings)
     frameworks = [
-        _framework(own, {name: labels[framework, name] for name in names}, gate, running, _QUESTIONS[question])
+        _framework(verdicts, own, {name: labels[framework, name] for name in names}, question)
         for framework, names in findings.versions.items()
         if (own := [line for line in lines if line.first.framework == framework])
     ]
-    result = outcome(findings, gate)
-    return Overview(question, frameworks, result, _gate_sentence(findings, result))
+    result = verdicts.overall()
+    return Overview(question, frameworks, result, gate_sentence(findings, result))

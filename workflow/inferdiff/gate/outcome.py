@@ -1,121 +1,154 @@
-"""Turns findings into an exit code."""
+"""Answers the checks. The exit code and every upgrade answer come from `Verdicts.move`."""
 
-from msgspec import Struct
+from functools import partial
+
+from msgspec import Struct, structs
 
 from inferdiff import words
-from inferdiff.config.schema import Acceptance, Config
+from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.gate import series
+from inferdiff.gate.series import Series
+from inferdiff.plan import checks
+from inferdiff.probes.registry import PROBE_OF, TITLES
 from inferdiff.records.finding import Finding, Findings
-from inferdiff.records.gate import Gate
-
-_WITHOUT_RATIO = ("status", "outputs")
+from inferdiff.records.gate import Answer, Check, Gate
 
 
 class Outcome(Struct):
-    gated: list[Finding]
-    regressions: list[Finding]  # that are not accepted
-    undecided: list[Finding]  # that are doubts
-    gaps: list[str]  # cases that should have been measured, and were not
+    checks: list[Check]
+    findings: dict[str, Finding]  # by id, those that answer a check
+    gated: bool = True
+
+    def answered(self, answer: Answer) -> list[Finding]:
+        """Each finding once, though a crash answers several checks."""
+        ids = dict.fromkeys(check.finding for check in self.checks if check.answer == answer)
+        return [self.findings[one] for one in ids if one is not None]
+
+    def reasons(self, answer: Answer) -> list[str]:
+        return list(dict.fromkeys(check.reason for check in self.checks if check.answer == answer))
 
     @property
-    def doubts(self) -> list[str]:
-        return [finding.summary for finding in self.undecided] + self.gaps
+    def gaps(self) -> list[str]:
+        """Why checks have no finding to answer them."""
+        return list(
+            dict.fromkeys(one.reason for one in self.checks if one.answer == "inconclusive" and not one.finding)
+        )
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.regressions else 3 if self.doubts else 0
+        answers = {check.answer for check in self.checks}
+        if "failed" in answers:
+            return 1
+        return 3 if "inconclusive" in answers or (self.gated and not answers & {"passed", "accepted"}) else 0
 
 
-def _names(version: str, candidate: str) -> bool:
-    """`1.23` also stands for 1.23.2."""
-    return f"{candidate}.".startswith(f"{version}.")
+def _by(finding: Finding) -> tuple[Answer, Finding]:
+    if finding.verdict == "regressed":
+        return "accepted" if finding.accepted else "failed", finding
+    return "passed" if finding.no_worse else "inconclusive", finding
 
 
-def _matches(rule: Acceptance, finding: Finding) -> bool:
-    return (
-        (rule.model, rule.aspect) == (finding.model, finding.aspect)
-        and rule.framework in (None, finding.framework)
-        and rule.target in (None, finding.target)
-        and (rule.version is None or _names(rule.version, finding.candidate))
-    )
+class Verdicts:
+    def __init__(self, findings: Findings, gate: Gate) -> None:
+        self.findings, self.gate = findings, gate
+        self.lines = series.by_key(findings)
+        self.running = {(case.model, case.framework) for case in findings.cases if case.status == "ok"}
+        self.needed: dict[series.Key, dict[str, Check]] = {}
+        for check in checks.needed(findings.cases, gate):
+            self.needed.setdefault(series.key(check), {})[check.aspect] = check
 
+    def _is_out_of_scope(self, line: Series) -> bool:
+        """Whether no upgrade is at stake where a model runs on no version.
 
-def _follows_latency(finding: Finding, findings: list[Finding]) -> str | None:
-    """A slower inference also takes more CPU time and has a slower tail. Accepting the one accepts the others."""
-    pair = (finding.model, finding.framework, finding.target, finding.baseline, finding.candidate)
-    for latency in findings:
-        same_pair = (latency.model, latency.framework, latency.target, latency.baseline, latency.candidate) == pair
-        if same_pair and latency.aspect == "latency" and latency.ratio and finding.ratio:
-            return latency.accepted if finding.ratio <= latency.ratio * (1 + (finding.tolerance or 0)) else None
-    return None
+        That is so on a target that nobody asked for, and where the model is for another of the config's frameworks.
+        """
+        model, framework = line.first.model, line.first.framework
+        if not line.first.requested:
+            return not any(map(line.runs, line.cases))
+        runs_elsewhere = any((model, other) in self.running for other in self.findings.versions)
+        has_other_work = len(line.cases) == 1 or any(other == framework for _, other in self.running)
+        return (model, framework) not in self.running and runs_elsewhere and has_other_work
 
+    def _answer(
+        self, check: Check, line: Series, start: str, found: dict[str, Finding]
+    ) -> tuple[Answer, Finding | str]:
+        """With the finding that answers it, or else the reason."""
+        before, after = line.cases[check.baseline], line.cases[check.candidate]
+        own, status = found.get(check.aspect), found.get("status")
+        probe = PROBE_OF[check.aspect].name if check.aspect in PROBE_OF else ""
+        where = f"{words.version(check.framework, check.candidate)}{words.on_target(check.target)}"
+        if own and _by(own)[0] == "failed":
+            return _by(own)
+        if not after.requested and all(line.cases[name].status == "unavailable" for name in (start, after.version)):
+            return "not_applicable", f"{check.target} is not available."
+        for case in (after, before, *[line.cases[start]] * (after.requested and check.aspect == "status")):
+            if case.status == "unavailable":
+                name = f"{case.model} on {words.version(case.framework, case.version)}{words.on_target(case.target)}"
+                return "inconclusive", f"{name} was not measured, because {words.first_line(case.message)}"
+        if why := checks.obstacle(check, after):
+            return "inconclusive", f"The {TITLES[check.aspect]} of {check.model} was not compared: {why}."
+        if status and status.verdict == "regressed":
+            if not own and (after.status != "ok" or probe in after.not_measured):
+                return _by(status)
+        elif after.status != "ok":
+            answer: Answer = "not_applicable" if self._is_out_of_scope(line) else "inconclusive"
+            title = f"{FRAMEWORKS[check.framework].title}{words.on_target(check.target)}"
+            return answer, f"{check.model} runs on {'no' if before is after else 'neither'} version of {title}."
+        if own:
+            return _by(own)
+        if before is after:
+            return "passed", f"{check.model} runs on {where}."
+        if not line.runs(check.baseline):
+            return "not_applicable", f"{check.model} does not run on {check.baseline}, so {where} cannot be worse."
+        failed = next((case for case in (after, before) if probe in case.not_measured), None)
+        why = f"on {failed.version}, {words.first_line(failed.not_measured[probe])}" if failed else "it has no result."
+        return "inconclusive", f"The {TITLES[check.aspect]} of {check.model} on {where} was not compared: {why}"
 
-def _within(rule: Acceptance, finding: Finding) -> bool:
-    if rule.up_to is None or finding.ratio is None:
-        return rule.up_to is None
-    return finding.ratio >= rule.up_to if finding.aspect == "max_batch" else finding.ratio <= rule.up_to
+    def move(self, framework: str, start: str, end: str) -> Outcome:
+        """The checks of one framework, for a user who goes from one of its versions to a later one."""
+        outcome = Outcome([], {}, bool(self.gate.aspects))
+        for key, needed in self.needed.items():
+            if key[1] != framework:
+                continue
+            line = self.lines[key]
+            baseline = line.start(start, end)
+            found = line.between(baseline, end)
+            # An aspect that needs no answer is a check once it has one.
+            decided = [
+                name for name, one in found.items() if name in self.gate.aspects and _by(one)[0] != "inconclusive"
+            ]
+            for aspect in dict.fromkeys([*needed, *decided]):
+                check = structs.replace(needed["status"], aspect=aspect, baseline=baseline, candidate=end)
+                check.answer, why = self._answer(check, line, start, found) if aspect in needed else _by(found[aspect])
+                if isinstance(why, Finding):
+                    check.finding, outcome.findings[why.id] = why.id, why
+                check.reason = why.summary if isinstance(why, Finding) else why
+                outcome.checks.append(check)
+        return outcome
 
+    def _of_hunt(self) -> list[Check]:
+        """The search itself, which may find no model to check."""
+        hunt = self.findings.hunt
+        if hunt is None or not self.gate.aspects:
+            return []
+        search = partial(
+            Check, model="generated models", aspect="status", framework="", target="", baseline="", candidate=""
+        )
+        searched = [
+            search(framework=one.framework, target=one.target, answer="passed", reason="The search ran.")
+            for one in hunt.maps
+        ]
+        return searched + [search(reason=gap) for gap in hunt.gaps]
 
-def _warning(rule: Acceptance, matching: list[Finding]) -> str | None:
-    if not matching:
-        return "matches no regression. Check its `model`, `aspect` and `version`, or remove it."
-    if rule.up_to is None:
-        return None
-    if rule.aspect in _WITHOUT_RATIO or all(finding.ratio is None for finding in matching):
-        return "accepts nothing, because this finding has no ratio to compare with `up_to`. Remove `up_to`."
-    if rule.up_to >= 1 if rule.aspect == "max_batch" else rule.up_to <= 1:
-        return f"accepts nothing with `up_to: {rule.up_to:g}`. That is a ratio: 1.5 allows 50% more."
-    return None
-
-
-def accept(findings: Findings, config: Config) -> list[str]:
-    """Marks the accepted findings. Returns a warning for each entry of `accept` that has no effect."""
-    for finding in findings.findings:
-        finding.accepted = None
-    regressed = [finding for finding in findings.findings if finding.verdict == "regressed"]
-    warnings = []
-    for index, rule in enumerate(config.accept):
-        matching = [finding for finding in regressed if _matches(rule, finding)]
-        for finding in matching:
-            if _within(rule, finding):
-                finding.accepted = finding.accepted or rule.reason or "accepted"
-        if warning := _warning(rule, matching):
-            warnings.append(f"accept[{index}] ({rule.model}, {rule.aspect}) {warning}")
-    for finding in regressed:
-        if finding.aspect in ("latency_p99", "cpu_time"):
-            finding.accepted = finding.accepted or _follows_latency(finding, regressed)
-    return warnings
-
-
-def baselines(findings: Findings) -> dict[tuple[str, str, str], str]:
-    """By model, framework and target: the oldest version that can be had there."""
-    found: dict[tuple[str, str, str], str] = {}
-    for case in findings.cases:
-        if case.status != "unavailable" and case.version != findings.versions[case.framework][-1]:
-            found.setdefault((case.model, case.framework, case.target), case.version)
-    for case in findings.cases:
-        found.setdefault((case.model, case.framework, case.target), case.version)
-    return found
+    def overall(self) -> Outcome:
+        """Each framework's move from its first version to its last, which decides the exit code."""
+        outcome = Outcome(self._of_hunt(), {}, bool(self.gate.aspects))
+        for framework, versions in self.findings.versions.items():
+            move = self.move(framework, versions[0], versions[-1])
+            outcome.checks += move.checks
+            outcome.findings |= move.findings
+        return outcome
 
 
 def outcome(findings: Findings, gate: Gate) -> Outcome:
-    """Judges each framework's last version against the baseline."""
-    first = baselines(findings)
-    gated = [
-        finding
-        for finding in findings.findings
-        if finding.aspect in gate
-        and finding.baseline == first[finding.model, finding.framework, finding.target]
-        and finding.candidate == findings.versions[finding.framework][-1]
-    ]
-    gaps = [
-        f"{words.version(case.framework, case.version)} on {case.target} was not measured, because "
-        f"{words.first_line(case.message)}"
-        for case in findings.cases
-        if case.requested
-        and case.status == "unavailable"
-        and case.version in (findings.versions[case.framework][0], findings.versions[case.framework][-1])
-    ]
-    running = {case.model for case in findings.cases if case.status == "ok"}
-    gaps += [f"{case.model} runs on no version." for case in findings.cases if case.model not in running]
-    gaps += findings.hunt.gaps if findings.hunt else []
-    return Outcome(gated, list(filter(gate.fails, gated)), list(filter(gate.doubts, gated)), list(dict.fromkeys(gaps)))
+    return Verdicts(findings, gate).overall()

@@ -6,15 +6,20 @@ from itertools import pairwise
 
 from msgspec import Struct, structs
 
-from inferdiff.gate import outcome as gate
+from inferdiff import words
+from inferdiff.probes.registry import ASPECTS, PROBE_OF
 from inferdiff.records.finding import Case, Finding, Findings
-from inferdiff.records.names import Aspect
+from inferdiff.records.gate import Check
 
 Key = tuple[str, str, str]
 
 
-def key(record: Case | Finding) -> Key:
+def key(record: Case | Finding | Check) -> Key:
     return record.model, record.framework, record.target
+
+
+def pair(finding: Finding) -> tuple[str, ...]:
+    return *key(finding), finding.baseline, finding.candidate
 
 
 def release_number(version: str | None) -> tuple[int, ...]:
@@ -25,8 +30,12 @@ def release_number(version: str | None) -> tuple[int, ...]:
 
 class Series(Struct):
     cases: dict[str, Case]  # by version, in the config's order
-    baseline: str  # the first version that can be had on this target
-    pairs: dict[tuple[str, str], dict[Aspect, Finding]]
+    pairs: dict[tuple[str, str], dict[str, Finding]]
+
+    @property
+    def baseline(self) -> str:
+        names = list(self.cases)
+        return self.start(names[0], names[-1])
 
     @property
     def first(self) -> Case:
@@ -41,39 +50,52 @@ class Series(Struct):
         return any(self.ran(*pair) for pair in self.pairs)
 
     def path(self, start: str, end: str) -> list[str]:
-        """The versions from `start` to `end` that can be had here."""
+        """The versions from `start` to `end` that are available here."""
         names = list(self.cases)
-        span = names[names.index(start) : names.index(end) + 1] if {start, end} <= self.cases.keys() else []
+        span = names[names.index(start) : names.index(end) + 1]
         return [name for name in span if self.cases[name].status != "unavailable"]
 
-    def ran(self, start: str, end: str) -> bool:
-        """Whether the model ran at both ends of the path."""
-        path = self.path(start, end)
-        return len(path) > 1 and path[-1] == end and self.cases[path[0]].status == self.cases[end].status == "ok"
+    def runs(self, version: str) -> bool:
+        """Whether a probe that uses the model plainly has something of it to compare."""
+        return self.cases[version].status == "ok" or any(
+            aspect in PROBE_OF and not PROBE_OF[aspect].when
+            for names, aspects in self.pairs.items()
+            for aspect in aspects
+            if version in names
+        )
 
-    def between(self, start: str, end: str) -> list[Finding]:
+    def start(self, start: str, end: str) -> str:
+        """The baseline of a move: the first version before `end` that runs the model, or else that is available."""
+        available = [name for name in self.path(start, end) if name != end]
+        return next(filter(self.runs, available), available[0] if available else start)
+
+    def ran(self, start: str, end: str) -> bool:
+        return start != end and self.runs(self.start(start, end)) and self.runs(end)
+
+    def between(self, start: str, end: str) -> dict[str, Finding]:
         """What changes from one version to a later one. A pair that was not compared is followed step by step."""
+        if (start, end) in self.pairs:
+            return self.pairs[start, end]
         path = self.path(start, end)
-        for baseline in (*path[:1], start):
-            if (baseline, end) in self.pairs:
-                return list(self.pairs[baseline, end].values())
-        if path[-1:] != [end]:
-            return []
+        if path[:1] != [start] or path[-1:] != [end]:
+            return {}
         steps = [self.pairs.get(pair, {}) for pair in pairwise(path)]
         known = [*steps, self.pairs.get((self.baseline, end), {})] if steps else []
         examples = {aspect: finding for step in known for aspect, finding in step.items()}
-        return [
-            self._followed(example, path, [step[aspect] for step in steps if aspect in step])
+        return {
+            aspect: self._followed(example, path, [step[aspect] for step in steps if aspect in step])
             for aspect, example in examples.items()
             if self.ran(start, end) or aspect == "status"
-        ]
+        }
 
     def _followed(self, example: Finding, path: list[str], steps: list[Finding]) -> Finding:
-        """The step that decides one aspect over the whole path, or else a doubt."""
+        """The step that decides one aspect over the whole path, or else an inconclusive finding."""
         sides = [self.pairs.get((self.baseline, end), {}).get(example.aspect) for end in (path[0], path[-1])]
         if example.aspect == "outputs" and sides[1] and all(side and side.verdict == "same" for side in sides):
             return sides[1]
-        product = math.prod(step.ratio or 1 for step in steps) ** (-1 if example.aspect == "max_batch" else 1)
+        product = math.prod(step.ratio or 1 for step in steps) ** (
+            -1 if example.aspect in ASPECTS and ASPECTS[example.aspect].more_is_better else 1
+        )
         too_large = product > 1 + max((step.tolerance or 0 for step in steps), default=0)
         standing: list[Finding] = []
         for step in steps:
@@ -85,21 +107,30 @@ class Series(Struct):
             return min(standing, key=lambda step: (step.verdict != "regressed", bool(step.accepted)))
         if len(steps) == len(path) - 1 and not too_large:
             return steps[-1]
-        doubt = structs.replace(example, baseline=path[0], candidate=path[-1], verdict="inconclusive", accepted=None)
-        doubt.no_worse = False
-        return doubt
+        unknown = structs.replace(example, baseline=path[0], candidate=path[-1], verdict="inconclusive", accepted=None)
+        unknown.no_worse = False
+        unknown.id, unknown.summary = (
+            f"{unknown.id} from {path[0]}",
+            f"{words.pair(unknown)}: they were not compared directly.",
+        )
+        return unknown
+
+
+def by_key(findings: Findings) -> dict[Key, Series]:
+    found: dict[Key, Series] = {}
+    for case in findings.cases:
+        found.setdefault(key(case), Series({}, {})).cases[case.version] = case
+    for finding in findings.findings:
+        found[key(finding)].pairs.setdefault((finding.baseline, finding.candidate), {})[finding.aspect] = finding
+    return found
 
 
 def collect(findings: Findings) -> list[Series]:
     """Leaves out a target that nobody asked for and no version has."""
-    baselines = gate.baselines(findings)
-    found = {name: Series({}, baseline, {}) for name, baseline in baselines.items()}
-    for case in findings.cases:
-        found[key(case)].cases[case.version] = case
-    for finding in findings.findings:
-        found[key(finding)].pairs.setdefault((finding.baseline, finding.candidate), {})[finding.aspect] = finding
-    shown = dict.fromkeys(key(case) for case in findings.cases if case.requested or case.status != "unavailable")
-    return [found[name] for name in shown]
+    lines = by_key(findings).values()
+    return [
+        line for line in lines if any(case.requested or case.status != "unavailable" for case in line.cases.values())
+    ]
 
 
 def releases(findings: Findings) -> dict[tuple[str, str], str]:
@@ -119,5 +150,5 @@ def labels(findings: Findings) -> dict[tuple[str, str], str]:
     return found
 
 
-def title(case: Case | Finding) -> str:
-    return case.model if case.target == "cpu" else f"{case.model} on {case.target}"
+def title(case: Case | Finding | Check) -> str:
+    return case.model + words.on_target(case.target)

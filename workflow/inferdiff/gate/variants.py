@@ -1,68 +1,40 @@
 """Compares each variant with its model, version by version. A variant is meant to differ, so none of it is gated."""
 
+from collections.abc import Iterator
+
 from inferdiff import words
-from inferdiff.gate.cases import Summed
-from inferdiff.gate.pairs import Pair
-from inferdiff.plan.records import Plan
-from inferdiff.probes.outputs import compare as outputs
+from inferdiff.probes.pair import Pair, Setting, Side
+from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.finding import Finding, Variant
-from inferdiff.stats.tensors import Allowance
-
-_HEADLINE = ("latency", "peak_memory", "gpu_memory")
 
 
-class _VariantPair(Pair):
-    """Two cases that differ in their model's file."""
-
-    def compare_outputs(self, a: outputs.Behaviour, b: outputs.Behaviour, allowed: Allowance) -> outputs.Judged:
-        return outputs.agreement(a, b, allowed)
-
-    @property
-    def names(self) -> tuple[str, str]:
-        return self.a.model, self.b.model
-
-    @property
-    def title(self) -> str:
-        return f"{self.b.model} against {self.a.model} on {words.version(self.b.framework, self.b.version)}"
+def pairs(setting: Setting, sides: list[Side]) -> Iterator[Pair]:
+    cases = {(side.case.model, side.case.framework, side.case.version, side.case.target): side for side in sides}
+    for (_, *where), variant in cases.items():
+        model = cases.get((variant.variant_of or "", where[0], where[1], where[2]))
+        if variant.variant_of and model and "unavailable" not in (model.case.status, variant.case.status):
+            yield Pair(setting, model, variant)
 
 
-def _summary(pair: _VariantPair, findings: list[Finding], size_ratio: float | None) -> str:
-    by_aspect = {finding.aspect: finding for finding in findings}
+def summed_up(pair: Pair, findings: list[Finding]) -> Variant:
+    (a, b), sizes = pair.cases, [side.model.size_bytes if side.model else 0 for side in (pair.baseline, pair.candidate)]
+    size_ratio = sizes[1] / sizes[0] if all(sizes) else None
     parts = [
-        f"{words.ASPECTS[finding.aspect]} {words.estimate(finding.ratio, finding.interval)}"
-        for finding in findings
-        if finding.aspect in _HEADLINE and finding.ratio
+        f"{TITLES[finding.aspect]} {words.estimate(finding.ratio, finding.interval)}"
+        for finding in reversed(findings)
+        if finding.ratio and ASPECTS[finding.aspect].figure and ASPECTS[finding.aspect].by_default == "required"
     ]
     parts += [f"file size {words.times(size_ratio)}"] if size_ratio else []
-    told = by_aspect.get("outputs") or by_aspect["status"]
-    on_target, _, what = told.summary.removeprefix(pair.title).partition(": ")
-    return f"{pair.title}{on_target}: {', '.join(parts)}{'; ' if parts else ''}{what}"
-
-
-def compare(plan: Plan, summed: list[Summed]) -> list[Variant]:
-    cases = {(one.case.model, one.case.framework, one.case.version, one.case.target): one for one in summed}
-    models, variants = plan.models_by_name, []
-    for (name, framework, version, target), variant in cases.items():
-        of = variant.evidence.planned.variant_of
-        model = cases.get((of or "", framework, version, target))
-        if of is None or model is None or "unavailable" in (model.case.status, variant.case.status):
-            continue
-        pair = _VariantPair(plan, model, variant)
-        findings = pair.findings()
-        for finding in findings:
-            finding.command, finding.layers, finding.operators = None, [], []
-        sizes = [models[key].size_bytes if key in models else 0 for key in (of, name)]
-        size_ratio = sizes[1] / sizes[0] if all(sizes) else None
-        variants.append(
-            Variant(
-                model=of,
-                variant=name,
-                framework=framework,
-                version=version,
-                target=target,
-                size_ratio=size_ratio,
-                findings=findings,
-                summary=_summary(pair, findings, size_ratio),
-            )
-        )
-    return variants
+    for finding in findings:
+        finding.command = None
+    what = (pair.findings.get("outputs") or pair.findings["status"]).summary.removeprefix(f"{pair.title}: ")
+    return Variant(
+        model=a.model,
+        variant=b.model,
+        framework=b.framework,
+        version=b.version,
+        target=b.target,
+        size_ratio=size_ratio,
+        findings=findings,
+        summary=f"{pair.title}: {', '.join(parts)}{'; ' if parts else ''}{what}",
+    )

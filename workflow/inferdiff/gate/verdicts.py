@@ -1,26 +1,28 @@
 """From a plan's measurements to its findings."""
 
 import shlex
-from functools import cache
-from pathlib import Path
 
 from inferdiff import __version__, locations, words
-from inferdiff.envs.installed import InstallRecord
-from inferdiff.files import read_if_whole, read_record
+from inferdiff.files import read_if_whole
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.gate import cases, side_by_side, variants
-from inferdiff.gate.pairs import Pair
+from inferdiff.gate import cases, series, side_by_side, variants
 from inferdiff.plan.records import Plan
-from inferdiff.probes.evidence import Evidence
-from inferdiff.probes.layers import compare as layers
+from inferdiff.probes import status
+from inferdiff.probes.pair import Pair, Setting, Side
+from inferdiff.probes.registry import CHOICES, PROBES
 from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
-from inferdiff.records.model import Prepared
+from inferdiff.records.outputs import CrossCheck
 
 
-def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: InstallRecord) -> str | None:
+def _bisect_command(plan: Plan, pair: Pair, finding: Finding) -> str | None:
     """Only where published releases lie between the two."""
+    if not (pair.baseline.subject and pair.candidate.subject):
+        return None
+    baseline, candidate = (
+        plan.environments[one.environment].record for one in (pair.baseline.subject, pair.candidate.subject)
+    )
     if not (baseline.lock and candidate.lock and baseline.request.kind == candidate.request.kind == "release"):
         return None
     package = FRAMEWORKS[finding.framework].package_for(candidate.request.cuda)
@@ -28,6 +30,13 @@ def _bisect_command(finding: Finding, baseline: InstallRecord, candidate: Instal
     if good in (bad, candidate.lock.previous_release) or bad == baseline.lock.previous_release:
         return None
     options = ["--aspect", finding.aspect, *([] if finding.target == "cpu" else ["--target", finding.target])]
+    if finding.aspect == "status":
+        options += [
+            word
+            for one in status.failures(pair)[:1]
+            if one.probe in CHOICES["probes"][1:]
+            for word in ("--probes", one.probe)
+        ]
     positional = [finding.model, finding.framework, good, bad]
     ordered = [*options, "--", *positional] if finding.model.startswith("-") else positional + options
     return shlex.join(["inferdiff", "bisect", *ordered])
@@ -38,13 +47,23 @@ def _bisections(plan: Plan) -> list[Bisection]:
     return [bisection for bisection in stored if bisection and bisection.model in plan.config.models]
 
 
-def _comparisons(line: list[cases.Summed]) -> list[tuple[cases.Summed, cases.Summed]]:
-    """The baseline is the oldest version that can be had. Each one before it is paired with the last, to say so."""
-    first = next((at for at, summed in enumerate(line[:-1]) if summed.case.status != "unavailable"), 0)
-    return [(missing, line[-1]) for missing in line[:first]] + pairs(line[first:])
+def _comparisons(line: list[Side]) -> list[tuple[Side, Side]]:
+    """Any version up to the first that runs may be the baseline. One that is unavailable meets the last, to say so."""
+    statuses = [side.case.status for side in line[:-1]]
+    first = next((at for at, one in enumerate(statuses) if one != "unavailable"), 0)
+    running = statuses.index("ok") if "ok" in statuses else max(len(statuses) - 1, first)
+    return [(missing, line[-1]) for missing in line[:first]] + pairs(line, range(first, running + 1))
 
 
-def _advise(plan: Plan, summed: list[cases.Summed]) -> None:
+def measured(plan: Plan) -> list[Side]:
+    summed = cases.read(plan)
+    for side in summed:
+        cases.describe(side)
+    _advise(plan, summed)
+    return summed
+
+
+def _advise(plan: Plan, summed: list[Side]) -> None:
     """Where a model fails on every version of a framework, the inputs that we made up may be to blame."""
     runs = {(one.case.model, one.case.framework) for one in summed if one.case.status == "ok"}
     models = plan.models_by_name
@@ -55,40 +74,48 @@ def _advise(plan: Plan, summed: list[cases.Summed]) -> None:
                     observation.summary = f"{observation.summary.rstrip('.')}. {advice}"
 
 
-def judge(plan: Plan, evidence: list[Evidence]) -> Findings:
-    @cache
-    def graph(record: str) -> layers.Graph:
-        return layers.Graph(read_record(Path(record), Prepared).nodes)
+def _compare(pair: Pair) -> list[Finding]:
+    if pair.cases[1].requested or any(case.status != "unavailable" for case in pair.cases):
+        status.compare(pair)
+        for probe in PROBES.values():
+            probe.part("compare").compare(pair)
+    return list(pair.findings.values())
 
-    summed = []
-    lines: dict[tuple[str, str, str], list[cases.Summed]] = {}
-    for measured in evidence:
-        planned, subject = measured.planned, measured.planned.subject
-        model = plan.models[subject.model] if subject else None
-        nodes = graph(subject.model) if subject and measured.layers else layers.Graph([])
-        summed.append(cases.sum_up(measured, plan.config.tolerance_of(planned.model), nodes, model))
-        lines.setdefault((planned.model, planned.framework, planned.target), []).append(summed[-1])
-    _advise(plan, summed)
-    findings = []
-    for line in lines.values():
+
+def _setting(plan: Plan) -> Setting:
+    asked = {(check.model, check.aspect) for check in plan.checks}
+    models = {model for model, _ in asked}
+    required = [aspect for aspect in plan.gate.required if all((model, aspect) in asked for model in models)]
+    return Setting(plan.config, plan.sources, plan.risk, required)
+
+
+def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], CrossCheck]) -> Findings:
+    """`cross_checks` are by model, framework, target, baseline and candidate."""
+    setting, findings = _setting(plan), []
+    lines: dict[tuple[str, str, str], list[Side]] = {}
+    for side in summed:
+        lines.setdefault(series.key(side.case), []).append(side)
+    for key, line in lines.items():
         for baseline, candidate in _comparisons(line):
-            first, second = baseline.evidence.planned.subject, candidate.evidence.planned.subject
-            for finding in Pair(plan, baseline, candidate).findings():
-                if finding.verdict == "regressed" and first and second:
-                    records = (plan.environments[subject.environment].record for subject in (first, second))
-                    finding.command = _bisect_command(finding, *records)
+            pair = Pair(
+                setting, baseline, candidate, cross_checks.get((*key, baseline.case.version, candidate.case.version))
+            )
+            for finding in _compare(pair):
+                if finding.verdict == "regressed":
+                    finding.command = _bisect_command(plan, pair, finding)
                 findings.append(finding)
     regressed = dict.fromkeys(finding.model for finding in findings if finding.verdict == "regressed")
     return Findings(
         inferdiff=__version__,
         command=words.run_command(plan.sources),
         config=plan.sources,
+        config_hashes=plan.config_hashes,
         versions={name: [entry.name for entry in entries] for name, entries in plan.config.frameworks.items()},
         inputs={name: model.inputs_used() for name, model in plan.models_by_name.items()},
         cases=[one.case for one in summed],
         findings=findings,
-        side_by_side=side_by_side.side_by_side(summed, plan.config),
-        variants=variants.compare(plan, summed),
+        side_by_side=side_by_side.side_by_side(summed),
+        variants=[variants.summed_up(pair, _compare(pair)) for pair in variants.pairs(setting, summed)],
         bisections=_bisections(plan),
         tolerances={name: plan.config.tolerance_of(name) for name in regressed},
     )

@@ -11,17 +11,17 @@ from inferdiff.diagnose.reduce.example import Example
 from inferdiff.diagnose.reduce.shrink import shrink
 from inferdiff.files import digest
 from inferdiff.hunt import merge, siblings, symptoms
-from inferdiff.hunt.faults import Fault
 from inferdiff.hunt.generator.generate import TestCase
 from inferdiff.hunt.generator.recipes import RECIPES
 from inferdiff.hunt.runner import Work
+from inferdiff.hunt.sightings import Sighting
 from inferdiff.records.hunt import Lead
 
 _SHRINK_S = 1.5  # of the search's own work, for the nodes and again for the sizes
 _SHRINK_MEMORY_S = 5  # each look at so large a model takes about a second
 
 
-def _lead(fault: Fault, test_case: TestCase) -> Lead:
+def _lead(fault: Sighting, test_case: TestCase) -> Lead:
     return Lead(
         baseline=fault.pair.names[0],
         candidate=fault.pair.names[1],
@@ -41,7 +41,7 @@ class Leads:
     def __init__(self, leads: list[Lead], folder: Path, work: Work) -> None:
         self._leads, self._folder, self._work = leads, folder, work
 
-    def explains(self, fault: Fault, test_case: TestCase) -> bool:
+    def explains(self, fault: Sighting, test_case: TestCase) -> bool:
         """Whether an earlier lead accounts for this sighting, which is then counted there."""
         sighting = _lead(fault, test_case)
         for lead in self._leads:
@@ -50,7 +50,7 @@ class Leads:
                 return True
         return False
 
-    def _shrunk(self, fault: Fault, test_case: TestCase, sizes: bool) -> TestCase:
+    def _shrunk(self, fault: Sighting, test_case: TestCase, sizes: bool) -> TestCase:
         end_s = self._work.spent_s + (_SHRINK_MEMORY_S if fault.aspect == "peak_memory" else _SHRINK_S)
 
         def shows(example: Example) -> bool:
@@ -78,7 +78,7 @@ class Leads:
         checksums.seal(Path(lead.folder))
         return lead
 
-    def add(self, fault: Fault, test_case: TestCase) -> TestCase:
+    def add(self, fault: Sighting, test_case: TestCase) -> TestCase:
         """Returns the model without the nodes that the fault does not need. Raises DismissedError."""
         test_case = self._shrunk(fault, test_case, sizes=False)
         new = _lead(fault, test_case)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from inferdiff.hunt import faults, reference, steering
-from inferdiff.hunt.faults import DismissedError, Fault, Pair
+from inferdiff.hunt import reference, sightings, steering
 from inferdiff.hunt.generator.generate import Draft, TestCase, generate
 from inferdiff.hunt.generator.recipes import RECIPES
 from inferdiff.hunt.leads import Leads
 from inferdiff.hunt.runner import Runner, Seen, Work
+from inferdiff.hunt.sightings import DismissedError, Pair, Sighting
 from inferdiff.hunt.symptoms import OutputCheck
 from inferdiff.records.hunt import Searched, Shard, Tally
 from inferdiff.records.names import on_cuda
@@ -78,7 +78,7 @@ class Search:
                 tally.failed += seen[version].status != "ok" and alone and operator == draft.recipe
         return seen
 
-    def _follow(self, draft: Draft, fault: Fault, test_case: TestCase) -> bool:
+    def _follow(self, draft: Draft, fault: Sighting, test_case: TestCase) -> bool:
         """Returns whether the fault was known."""
         test_case = fault.with_fewest_threads(test_case)
         if self._leads.explains(fault, test_case):
@@ -88,7 +88,7 @@ class Search:
             test_case = self._leads.add(fault, test_case)
         except DismissedError as error:
             self._state.dismissed[error.reason] = self._state.dismissed.get(error.reason, 0) + 1
-            if error.reason in faults.REAL_DIFFERENCES:
+            if error.reason in sightings.REAL_DIFFERENCES:
                 self._note_difference(draft, fault.pair, test_case)
             return False
         self._steering.reward(draft, test_case.operators)
@@ -129,11 +129,11 @@ class Search:
             if after.status == "ok":
                 for tally in self._tallies(pair.names[1], test_case):
                     tally.compared += 1
-                hint = faults.hungrier(before, after, pair.tolerance, _MEMORY_HINT_MB)
+                hint = sightings.hungrier(before, after, pair.tolerance, _MEMORY_HINT_MB)
                 enlarge |= hint and after.latency_s < _ENLARGE_BELOW_S
-                if faults.slower(1.5 * after.latency_s, before.latency_s, pair.tolerance):
+                if sightings.slower(1.5 * after.latency_s, before.latency_s, pair.tolerance):
                     self._steering.reward(draft, ())
-            for fault in faults.spot(pair, test_case, before, after):
+            for fault in sightings.spot(pair, test_case, before, after):
                 known |= self._follow(draft, fault, test_case)
         self._steering.record(draft, loaded, known)
         if enlarge and draft.scale == "layer":

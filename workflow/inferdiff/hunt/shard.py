@@ -39,8 +39,8 @@ def run(context: JobContext, planned: PlannedTask, forced: bool) -> Searched:
                 runners[version] = runner
             except ProbeError as error:
                 unavailable[version] = error.message
-        state = None if forced else results.read(planned)
-        if not isinstance(state, Searched) or state.unavailable.keys() != unavailable.keys():
+        state = None if forced else results.read(planned, Searched)
+        if state is None or state.unavailable.keys() != unavailable.keys():
             shutil.rmtree(folder, ignore_errors=True)
             state = Searched(framework=task.subject.framework, target=task.subject.target)
         state.operators, state.unavailable = wanted or operators.of_onnx(), unavailable

@@ -35,7 +35,7 @@ def names_its_cause(symptom: str) -> bool:
 
 
 class OutputCheck:
-    """Compares outputs as the judge does, with a wider tolerance."""
+    """Compares outputs as the gate does, with a wider tolerance."""
 
     def __init__(self, tolerance: Tolerance, low_precision: bool) -> None:
         self._tolerance, self._low_precision = tolerance, low_precision
@@ -47,11 +47,8 @@ class OutputCheck:
             for node in graph.node
             for attribute in node.attribute
         )
-        strict, loose = self._tolerance.outputs, self._tolerance.low_precision_outputs
-        rtol, atol = max(strict.rtol, loose.rtol), max(strict.atol, loose.atol)
-        if not (halves or self._low_precision):
-            return tensors.Allowance(_MARGIN * strict.rtol, _MARGIN * strict.atol, _MARGIN * rtol)
-        return tensors.Allowance(_MARGIN * rtol, _MARGIN * atol, _MARGIN * rtol)
+        allowed = tensors.allowance(self._tolerance, low_precision=halves or self._low_precision)
+        return tensors.Allowance(_MARGIN * allowed.rtol, _MARGIN * allowed.atol, _MARGIN * allowed.half_rtol)
 
     @np.errstate(all="ignore")  # a faulty kernel can return any bits
     def difference(

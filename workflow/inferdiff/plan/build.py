@@ -9,15 +9,16 @@ from inferdiff.envs import fingerprint, installed
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.plan import environments, hardware, hunt, tasks
+from inferdiff.plan import checks, environments, hardware, hunt, tasks
 from inferdiff.plan.records import Environment, Plan, PlannedCase
 from inferdiff.records.hunt import Suspects
 from inferdiff.records.model import Model
 from inferdiff.records.names import Options, on_cuda
 from inferdiff.records.settings import Sources
-from inferdiff.records.task import PROTOCOLS, Subject
+from inferdiff.records.task import Subject
 from inferdiff.system import gpus
 
+INPUTS_PROTOCOL = 2  # Raise it when generated or given inputs would become other tensors.
 _Resolved = tuple[str, dict[str, str], str | None]  # an install record's path, the variables, and their fingerprint
 
 
@@ -93,7 +94,7 @@ class Builder:
         where = self.loaded.where("models", name)
         if entry.batches and model.inputs and not any(one.batched for one in model.inputs):
             raise UserError(f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch.")
-        key = digest(model.hash, model.inputs, PROTOCOLS["inputs"])
+        key = digest(model.hash, model.inputs, INPUTS_PROTOCOL)
         record = f"{locations.RESULTS}/models/{slug(name)}.{key}/model.json"
         for case, version in self._cases(name, entry, model):
             self.plan.cases.append(case)
@@ -112,7 +113,8 @@ def build(
     loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: bool, suspects: Suspects | None = None
 ) -> Plan:
     recorded = Sources(sources.files, secrets.hide(sources.overrides))
-    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), warnings=loaded.warnings, suspects=suspects)
+    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), checks.gate_of(loaded.config))
+    plan.warnings, plan.config_hashes, plan.suspects = loaded.warnings, loaded.hashes, suspects
     plan.risk /= max(suspects.timed, 1) if suspects else 1
     builder = Builder(loaded, plan)
     for name, model in models.items():
@@ -131,4 +133,6 @@ def build(
         raise UserError(f"{loaded.where('targets')}: none of the chosen frameworks has these targets. Add `cpu`.")
     hunt.add_search(plan, loaded)
     tasks.add(plan)
+    plan.checks = checks.needed(plan.cases, plan.gate)
+    plan.warnings = plan.warnings + checks.warnings(plan, loaded.where("gate"))
     return plan

@@ -8,11 +8,12 @@ from inferdiff.errors import UserError
 from inferdiff.files import digest
 from inferdiff.plan import hardware
 from inferdiff.plan.records import Plan, PlannedCase
+from inferdiff.probes.registry import PROBE_OF
 from inferdiff.records.hunt import Shard, Suspects
 from inferdiff.records.job import PlannedTask
-from inferdiff.records.names import Aspect, Probe, on_cuda
+from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Limits
-from inferdiff.records.task import PROTOCOLS, Task
+from inferdiff.records.task import Task
 from inferdiff.store import results
 
 # Each process of the search starts on a model that every release runs, which also proves that the target works.
@@ -22,7 +23,7 @@ _MEMORY_MB = 900  # for each version, and once more for the generator
 _TIMING_BUDGET_S = 15.0  # a suspect is at least a quarter slower, which takes few rounds to confirm
 # No generated model comes near these, unless a faulty release hangs on it or would take all of the machine's memory.
 _LIMITS = Limits(timeout_s=60, memory_mb=4000)
-_PROBES: dict[Aspect, Probe] = {"latency": "latency", "peak_memory": "memory", "leak": "leak"}
+_PROTOCOL = 5  # Raise it when the search would find other leads, or a seed would give other models.
 
 
 def with_models(loaded: Loaded, suspects: Suspects | None) -> Loaded:
@@ -42,7 +43,7 @@ def with_models(loaded: Loaded, suspects: Suspects | None) -> Loaded:
             threads=suspect.lead.threads,
             frameworks=[suspect.framework],
             targets=[suspect.target],
-            probes=[_PROBES.get(suspect.lead.aspect, "outputs")],
+            probes=[PROBE_OF.get(suspect.lead.aspect, PROBE_OF["outputs"]).name],
             timing=timing,
         )
     origins = loaded.origins | {"models": loaded.origins["hunt"]}
@@ -58,7 +59,7 @@ def _add_shards(plan: Plan, cases: list[PlannedCase]) -> None:
     for index in range(count):
         task = Task(
             kind="search",
-            protocol=PROTOCOLS["search"],
+            protocol=_PROTOCOL,
             # Two cores on a cluster, since half of the models run with two threads.
             subjects={
                 case.version: msgspec.structs.replace(case.subject, threads=2 if plan.cluster else 1)

@@ -8,6 +8,7 @@ from inferdiff.config.schema import Config
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Request
 from inferdiff.records.comparison import RISK
+from inferdiff.records.gate import Check, Gate
 from inferdiff.records.hunt import Suspects
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
@@ -46,10 +47,13 @@ class Plan(Struct):
     sources: Sources
     cluster: bool
     cache: str
+    gate: Gate
     environments: dict[str, Environment] = {}  # by the path of the record
     models: dict[str, Model] = {}  # by the path of the record
     cases: list[PlannedCase] = []
     tasks: dict[str, PlannedTask] = {}  # by result
+    checks: list[Check] = []
+    config_hashes: dict[str, str] = {}
     warnings: list[str] = []
     risk: float = RISK  # less where many models were tried to find these
     # The rest is for a hunt, which is planned again once its search has named the suspects.
@@ -70,4 +74,4 @@ class FollowUps(Struct):
     """What judging asks for next."""
 
     tasks: dict[str, PlannedTask]  # by result
-    final: bool  # false while a verdict still waits for its referees
+    final: bool  # false while a verdict still waits for its cross-check

@@ -3,27 +3,21 @@
 import math
 from pathlib import Path
 
-from inferdiff.config.schema import ModelEntry
+from inferdiff.config.schema import Config
 from inferdiff.plan import hardware
 from inferdiff.plan.records import Plan, PlannedCase
+from inferdiff.probes.probe import Probe
+from inferdiff.probes.registry import PROBES
 from inferdiff.records.comparison import Comparison, pairs
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
 from inferdiff.records.names import on_cuda
-from inferdiff.records.task import PROTOCOLS, Kind, Task
+from inferdiff.records.task import Subject, Task
 from inferdiff.store import results
 from inferdiff.system import machine
 
 _FRAMEWORK_MB = 400
 _CUDA_MB = 2500
-# Roughly what a probe takes on a tiny model, and how often it loads the model. Jobs are sized by these.
-_COSTS: dict[Kind, tuple[float, int]] = {
-    "outputs": (0.05, 2),
-    "layers": (0.5, 2),
-    "memory": (2, 3),
-    "leak": (4, 10),
-    "batches": (5, 5),
-}
 _LOADED_BYTES_PER_S = 50e6
 
 
@@ -48,22 +42,24 @@ class _Planner:
         for case in cases:
             case.results[planned.task.kind] = planned.result
 
-    def add_probe(self, kind: Kind, case: PlannedCase, entry: ModelEntry) -> None:
+    def _task(self, probe: Probe, model: str, subjects: dict[str, Subject]) -> Task:
+        host = self.hosts[on_cuda(next(iter(subjects.values())).target)]
+        settings = probe.settings(self.config, model)
+        return Task(kind=probe.name, protocol=probe.protocol, subjects=subjects, host=host, settings=settings)
+
+    def add_probe(self, probe: Probe, case: PlannedCase) -> None:
         assert case.subject is not None
-        model, batches = self.plan.models[case.subject.model], entry.batches if kind == "batches" else []
-        host = self.hosts[on_cuda(case.target)]
-        task = Task(kind=kind, protocol=PROTOCOLS[kind], subjects={"": case.subject}, host=host, batches=batches)
-        least_s, loads = _COSTS[kind]
+        model, task = self.plan.models[case.subject.model], self._task(probe, case.model, {"": case.subject})
         planned = PlannedTask(
             task=task,
             result=results.path(task, case.model, Path(case.subject.environment).name.rsplit(".", 2)[0]),
-            title=f"{kind} of {case.model} on {case.framework} {case.version}, {case.target}",
+            title=f"{probe.name} of {case.model} on {case.framework} {case.version}, {case.target}",
             model=case.model,
             version=f"{case.framework}-{case.version}",
             tolerance=self.config.tolerance,
-            memory_mb=_memory_mb(model, case.target, max(batches, default=1)),
-            seconds=least_s + loads * model.size_bytes / _LOADED_BYTES_PER_S,
-            budget_s=self.config.leak.budget_s if kind == "leak" else 0,
+            memory_mb=_memory_mb(model, case.target, probe.largest_batch(self.config, case.model)),
+            seconds=probe.cost_s + probe.loads * model.size_bytes / _LOADED_BYTES_PER_S,
+            budget_s=probe.budget_s(self.config, case.model),
         )
         self._add(planned, [case])
 
@@ -71,25 +67,22 @@ class _Planner:
         lines: dict[tuple[str, str], list[str]] = {}
         for case in cases:
             lines.setdefault((case.model, case.framework), []).append(case.label)
-        gate, labels = self.config.gated, {case.label for case in cases}
-        found = [
-            Comparison(*pair, gate.aspects, gate.required) if pair == (line[0], line[-1]) else Comparison(*pair)
-            for line in lines.values()
-            for pair in pairs(line)
+        gate, found = self.plan.gate, []
+        for (model, _), line in lines.items():
+            for pair in pairs(line):
+                gated = (gate.aspects, gate.required, line[1:-1]) if pair == (line[0], line[-1]) else ()
+                found.append(Comparison(*pair, *gated))
+                found[-1].tolerance = self.config.tolerance_of(model)
+        labels = {case.label for case in cases}
+        return found + [
+            Comparison(model, case.label, tolerance=self.config.tolerance_of(case.model))
+            for case in cases
+            if case.variant_of and (model := f"{case.framework} {case.version}") in labels
         ]
-        variants = ((f"{case.framework} {case.version}", case.label) for case in cases if case.variant_of)
-        return found + [Comparison(*pair) for pair in variants if pair[0] in labels]
 
-    def add_timing(self, name: str, target: str, cases: list[PlannedCase]) -> None:
+    def add_timing(self, probe: Probe, name: str, target: str, cases: list[PlannedCase]) -> None:
         subjects = {case.label: case.subject for case in cases if case.subject}
-        timing = self.config.models[name].timing or self.config.timing
-        task = Task(
-            kind="latency",
-            protocol=PROTOCOLS["latency"],
-            subjects=subjects,
-            host=self.hosts[on_cuda(target)],
-            pause_s=timing.pause_s,
-        )
+        task, budget_s = self._task(probe, name, subjects), probe.budget_s(self.config, name)
         planned = PlannedTask(
             task=task,
             result=results.path(task, name),
@@ -98,24 +91,39 @@ class _Planner:
             version="",
             tolerance=self.config.tolerance,
             memory_mb=sum(_memory_mb(self.plan.models[subject.model], target) for subject in subjects.values()),
-            seconds=timing.budget_s,
-            budget_s=timing.budget_s,
+            seconds=budget_s,
+            budget_s=budget_s,
             risk=self.plan.risk,
+            timed=True,
+            baseline_results=[path for case in cases for path in case.results.values()],
             comparisons=self._comparisons(cases),
         )
         self._add(planned, cases)
 
 
+def _probes(config: Config, model: str) -> list[Probe]:
+    chosen = config.models[model].probes or config.probes or PROBES
+    return [
+        probe
+        for name, probe in PROBES.items()
+        if (probe.is_wanted(config, model) if probe.is_wanted else name in chosen)
+    ]
+
+
 def add(plan: Plan) -> None:
     planner = _Planner(plan)
-    timed: dict[tuple[str, str], list[PlannedCase]] = {}
+    timed: dict[tuple[str, str, str], list[PlannedCase]] = {}
+    lines: dict[tuple[str, str, str], list[PlannedCase]] = {}
     for case in filter(lambda case: case.subject, plan.cases):
-        entry = plan.config.models[case.model]
-        kinds: list[Kind] = [*dict.fromkeys(entry.probes or plan.config.probes)]
-        for kind in [*kinds, "batches"] if entry.batches else kinds:
-            if kind == "latency":
-                timed.setdefault((case.variant_of or case.model, case.target), []).append(case)
+        lines.setdefault((case.model, case.framework, case.target), []).append(case)
+        for probe in _probes(plan.config, case.model):
+            if probe.timed:
+                timed.setdefault((probe.name, case.variant_of or case.model, case.target), []).append(case)
             else:
-                planner.add_probe(kind, case, entry)
-    for (name, target), cases in timed.items():
-        planner.add_timing(name, target, cases)
+                planner.add_probe(probe, case)
+    for first, *later in lines.values():
+        for case, other in [(first, later[-1]), *((case, first) for case in later)] if later else ():
+            for kind, path in case.results.items():
+                plan.tasks[path].baseline_results = [other.results[kind]]
+    for (kind, name, target), cases in timed.items():
+        planner.add_timing(PROBES[kind], name, target, cases)

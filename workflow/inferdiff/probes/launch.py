@@ -5,9 +5,9 @@ import io
 import os
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from inferdiff import __version__, checksums
 from inferdiff.envs import provide
@@ -15,8 +15,9 @@ from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
 from inferdiff.files import read_record
 from inferdiff.frameworks.registry import FRAMEWORKS, TELEMETRY_OFF
+from inferdiff.probes.patience import Patience
 from inferdiff.records.hardware import Gpu
-from inferdiff.records.measurement import InEffect, Origin, Usage
+from inferdiff.records.measurement import Attempt, InEffect, Measurement, Origin, Peak, Usage
 from inferdiff.records.model import Model, PreparedModel, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Limits
@@ -28,6 +29,9 @@ from inferdiff.system.variables import probe_variables
 from inferdiff.workloads import builtin
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
+_PEAK_GRAIN_BYTES = 4 << 20  # so that a peak that creeps up still dates from its first large step
+
+M = TypeVar("M", bound=Measurement)
 
 
 class JobContext(Struct, kw_only=True):
@@ -41,6 +45,7 @@ class JobContext(Struct, kw_only=True):
     installer: str = "rattler"
     cluster: bool = False
     gpu: Gpu | None = None
+    patience: Patience = field(default_factory=Patience)
     can_grow: bool = False  # on a cluster, whether another attempt would get more memory
 
 
@@ -60,6 +65,26 @@ class Launch(Struct):
     usage: Usage = field(default_factory=Usage)
     placement_variables: dict[str, str] = {}  # added in the process that proves placement
     too_new: str | None = None  # why this build may fail or time out on the GPU
+    attempts: dict[str, Attempt] = {}
+    peaks: dict[str, Peak] = {}
+    alone: bool = True  # whether our other jobs wait meanwhile
+
+    def record(self, kind: type[M]) -> M:
+        """An empty one, which shares what the probe's processes report."""
+        return kind(
+            origin=self.origin, in_effect=self.in_effect, usage=self.usage, attempts=self.attempts, peaks=self.peaks
+        )
+
+    def changed(self, **settings: Any) -> "Launch":
+        """With other `threads` or `switches`."""
+        return structs.replace(self, subject=structs.replace(self.subject, **settings))
+
+    def note_peak(self, when: str, private_bytes: int, repeats: int = 0, in_passing: bool = False) -> Peak:
+        peak = self.peaks.setdefault(when, Peak(in_passing=in_passing))
+        if private_bytes > peak.private_bytes + _PEAK_GRAIN_BYTES:
+            peak.private_bytes, peak.reached_after = private_bytes, repeats
+        peak.out_of = max(peak.out_of, repeats)
+        return peak
 
     @property
     def limits(self) -> Limits:

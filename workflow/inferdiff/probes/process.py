@@ -1,11 +1,12 @@
 """Starts one probe process, talks to it, and stops it at its limits."""
 
+import contextlib
 import errno
 import json
 import re
 import tempfile
 import time
-from functools import cached_property
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -15,7 +16,8 @@ import psutil
 from inferdiff import locations, secrets
 from inferdiff.errors import UserError
 from inferdiff.probes.launch import Launch
-from inferdiff.records.measurement import Snapshot
+from inferdiff.probes.patience import LEAST_WAIT_S
+from inferdiff.records.measurement import Attempt, Snapshot
 from inferdiff.records.names import Status, on_cuda
 from inferdiff.system import OS, gpu_monitor, machine, processes
 from inferdiff.system.interface import IMPORT_TIMEOUT_S, Worker
@@ -36,15 +38,35 @@ _FIRST_WITH_TF32 = 8.0
 _POLL_S = 0.02
 _GPU_POLL_S = 0.002
 _LONGEST_PROOF_S = 70
+_LEAST_IMPORT_S = 30
 
 
 class ProbeError(Exception):
-    """The model's status. A `doubtful` one may be a neighbour's doing."""
+    """The model's status. An `unconfirmed` one may be a neighbour's doing."""
 
-    def __init__(self, status: Status, message: str, doubtful: bool = False) -> None:
+    def __init__(self, status: Status, message: str, unconfirmed: bool = False) -> None:
         super().__init__(message)
-        self.status, self.message, self.doubtful = status, secrets.scrub(message)[:4000], doubtful
+        self.status, self.message, self.unconfirmed = status, secrets.scrub(message)[:4000], unconfirmed
         self.in_import = False
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the cause can lie in the machine, so that the next run tries again."""
+        return self.in_import or self.status == "timeout" or (self.status == "out_of_memory" and self.unconfirmed)
+
+
+@contextlib.contextmanager
+def attempt(launch: Launch, setting: str, sample: str | None = None) -> Iterator[Attempt]:
+    """A failure within this belongs to that setting alone, and the probe goes on."""
+    found = Attempt()
+    try:
+        yield found
+    except ProbeError as error:
+        if error.status == "unavailable" or (error.unconfirmed and not launch.alone):
+            raise
+        found.status, found.message, found.sample, found.may_pass = error.status, error.message, sample, error.may_pass
+    if launch.attempts.get(setting, Attempt()).status == "ok":
+        launch.attempts[setting] = found
 
 
 class StarvedError(UserError):
@@ -80,26 +102,37 @@ class ProbeProcess:
         """A fork is for all but memory, load time and first inference, which need a fresh process."""
         if launch.unavailable:
             raise ProbeError("unavailable", launch.unavailable)
-        self.launch = launch
-        self.command = "start"
+        self.launch, self.fork = launch, fork
+        self.inferences = 0
         self.timeline: list[tuple[float, int]] = []
         self.poll_s = _POLL_S
         self.sampler = gpu_monitor.Sampler(launch.context.gpu) if watch_gpu and launch.context.gpu else None
         self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
         self.output = Path(self.scratch.name, "output")
-        variables = launch.variables | (variables or {})
-        if fork and not worker and not on_cuda(launch.subject.target):  # CUDA's libraries may not survive a fork
-            worker = _shared_worker(launch.python, variables, launch.subject.framework)
+        self.variables, self.small_pages = launch.variables | (variables or {}), small_pages
+        self._start(worker)
+
+    def _start(self, worker: Worker | None = None) -> None:
+        python, subject = self.launch.python, self.launch.subject
+        # CUDA's libraries may not survive a fork, and a worker would wait out an import that hangs.
+        if self.fork and not (worker or on_cuda(subject.target) or self.launch.context.patience.has_hung(subject)):
+            worker = _shared_worker(python, self.variables, subject.framework)
         with self.output.open("ab") as output:
-            child = (worker.fork if fork else worker.hand_over)(output) if worker and worker.is_ready() else None
-            self.child = child or OS.start_child(launch.python, variables, output, small_pages)
+            child = (worker.fork if self.fork else worker.hand_over)(output) if worker and worker.is_ready() else None
+            self.child = child or OS.start_child(python, self.variables, output, self.small_pages)
         self.pid, self.pause, self.resume = self.child.pid, self.child.pause, self.child.resume
         self.started = time.monotonic()
         self._send("start", {"setup": self._setup()})
 
-    @cached_property
-    def watched(self) -> psutil.Process:
-        return psutil.Process(self.pid)
+    def load(self) -> None:
+        self.ready()
+        self.call("load")
+
+    def restart(self) -> None:
+        """Loads the model in a new process, in place of one that died or hangs."""
+        self.child.close()
+        self._start()
+        self.load()
 
     def _setup(self) -> dict[str, Any]:
         launch, subject, model = self.launch, self.launch.subject, self.launch.model
@@ -122,7 +155,7 @@ class ProbeProcess:
     def ready(self, batch: int | None = None) -> int:
         """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
         try:
-            version = self._receive(IMPORT_TIMEOUT_S)
+            version = self._receive()
         except ProbeError as error:
             if error.status == "failed":  # an exception, such as a library that this machine lacks
                 error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
@@ -144,10 +177,12 @@ class ProbeProcess:
             steps, arguments = 4, {"seconds": min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)}
         steps += arguments.get("unmeasured", 0)
         started, usage = time.monotonic(), self.launch.usage
-        value = self._receive(self.launch.limits.timeout_s * steps + arguments.get("seconds", 0))
+        value = self._receive(steps, arguments.get("seconds", 0))
         usage.longest_s = max(
             usage.longest_s, round((time.monotonic() - started - arguments.get("seconds", 0)) / steps, 3)
         )
+        if command == "infer":
+            self.inferences += len(value["samples_s"]) + arguments.get("unmeasured", 0)
         return value
 
     def first_inference(self) -> float:
@@ -176,9 +211,21 @@ class ProbeProcess:
     def _doing(self) -> str:
         return _DOING.get(self.command, "an inference")
 
-    def _receive(self, timeout_s: float) -> Any:
+    def _check_time(self, waited_s: float, steps: int) -> None:
+        launch, importing = self.launch, self.command == "start"
+        full_s = IMPORT_TIMEOUT_S if importing else launch.limits.timeout_s
+        if waited_s < min(full_s, LEAST_WAIT_S):
+            return
+        limit_s = max(launch.context.patience.seconds(launch.subject, full_s), _LEAST_IMPORT_S * importing)
+        if waited_s > limit_s * steps:
+            why = "limits.timeout_s" if limit_s == full_s else "far longer than on the baseline, after an earlier hang"
+            confirmed = launch.context.patience.note_hang(launch.subject)
+            raise ProbeError("timeout", f"{self._doing} took more than {limit_s:.3g} s ({why}).", not confirmed)
+
+    def _receive(self, steps: int = 1, extra_s: float = 0) -> Any:
+        """It may take the limit for each of the steps, and the extra time. Waiting for a core does not count."""
         line = b""
-        waited = 0.0
+        waited_s, queued_s = -extra_s, None
         interval = _GPU_POLL_S if self.sampler else self.poll_s
         while not line.endswith(b"\n"):
             started = time.monotonic()
@@ -190,10 +237,10 @@ class ProbeProcess:
                 continue
             self._supervise()
             # One look counts for a second at most: a longer one means that we were suspended.
-            waited += min(time.monotonic() - started, 1)
-            if waited > timeout_s:
-                limit = IMPORT_TIMEOUT_S if self.command == "start" else self.launch.limits.timeout_s
-                raise ProbeError("timeout", f"{self._doing} took more than {limit:g} s (limits.timeout_s).")
+            waited_s += min(time.monotonic() - started, 1)
+            before_s, queued_s = queued_s, OS.waited_for_core_s(self.pid)
+            waited_s -= max(queued_s - before_s, 0) if before_s is not None else 0
+            self._check_time(waited_s, steps)
         answer = json.loads(line)
         if "error" not in answer:
             return answer["value"]
@@ -201,7 +248,7 @@ class ProbeProcess:
         if answer.get("errno") in (errno.ENOSPC, errno.EDQUOT):
             raise OSError(errno.ENOSPC, "", locations.RESULTS)
         if answer["error"] != "unavailable" and _OUT_OF_MEMORY.search(answer["message"]):
-            raise ProbeError("out_of_memory", answer["message"], doubtful=not on_cuda(self.launch.subject.target))
+            raise ProbeError("out_of_memory", answer["message"], unconfirmed=not on_cuda(self.launch.subject.target))
         if answer["error"] == "fault":
             raise UserError(f"the probe failed in `{self.command}`, by no fault of the model: {answer['message']}")
         raise ProbeError(answer["error"], answer["message"])
@@ -214,7 +261,7 @@ class ProbeProcess:
 
     def _supervise(self) -> None:
         try:
-            resident = self.watched.memory_info().rss
+            resident = psutil.Process(self.pid).memory_info().rss
         except psutil.NoSuchProcess:
             return
         now = round(time.monotonic() - self.started, 4)
@@ -234,7 +281,7 @@ class ProbeProcess:
     def _out_of_room(self, message: str) -> NoReturn:
         if self.launch.context.can_grow:
             raise UserError(f"{message} The job will be retried with more; `limits.memory_mb` sets the amount.")
-        raise ProbeError("out_of_memory", message, doubtful=True)
+        raise ProbeError("out_of_memory", message, unconfirmed=True)
 
     def _died(self) -> NoReturn:
         kind, cause = self.child.ending()
@@ -245,8 +292,8 @@ class ProbeProcess:
         if kind == "killed":
             self._out_of_room(f"the system killed the process during {self._doing}.")
         if _OUT_OF_MEMORY.search(tail):
-            raise ProbeError("out_of_memory", tail, doubtful=True)
-        raise ProbeError("crashed", f"{cause} during {self._doing}.\n{tail}".strip(), doubtful=True)
+            raise ProbeError("out_of_memory", tail, unconfirmed=True)
+        raise ProbeError("crashed", f"{cause} during {self._doing}.\n{tail}".strip(), unconfirmed=True)
 
     def close(self) -> None:
         self.child.close()

@@ -6,10 +6,12 @@ from msgspec import Struct
 
 from inferdiff.files import FORMAT
 from inferdiff.records.explanation import Bisection, Workaround
+from inferdiff.records.gate import Check
+from inferdiff.records.hardware import Host
 from inferdiff.records.hunt import HuntSummary
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.model import InputUsed
-from inferdiff.records.names import Aspect, Phase, Status, Verdict
+from inferdiff.records.names import Phase, Status, Verdict
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.settings import Sources
 from inferdiff.records.tolerance import Tolerance
@@ -82,6 +84,7 @@ class Case(Struct, kw_only=True):
     batches: list[BatchResult] = []
     max_batch: int | None = None
     results: dict[str, str] = {}  # by probe, its file
+    measured: str | None = None  # the date of its newest result
 
 
 class Suspect(Struct, omit_defaults=True):
@@ -100,7 +103,7 @@ class Finding(Struct, kw_only=True):
     model: str
     framework: str
     target: str
-    aspect: Aspect
+    aspect: str
     baseline: str
     candidate: str
     verdict: Verdict
@@ -121,6 +124,7 @@ class Finding(Struct, kw_only=True):
     step: int | None = None  # of a model with state, the first at which the outputs differ
     tolerance: float | None = None  # the share that a ratio may pass 1 by, with any floor counted in
     results: dict[str, str] = {}  # by kind, the files of what explains it
+    follows: str | None = None  # the aspect whose acceptance covers this finding too
 
     def __post_init__(self) -> None:
         self.no_worse |= self.verdict in ("same", "improved")
@@ -152,6 +156,12 @@ class Variant(Struct, kw_only=True):
     summary: str
 
 
+class Run(Struct):
+    id: str  # sorts by date
+    started: str
+    machine: Host  # where Snakemake ran
+
+
 class Findings(Struct, kw_only=True):
     format: int = FORMAT
     inferdiff: str
@@ -167,3 +177,6 @@ class Findings(Struct, kw_only=True):
     bisections: list[Bisection] = []
     warnings: list[str] = []  # about the config
     tolerances: dict[str, Tolerance] = {}  # of each model that has a regression
+    checks: list[Check] = []
+    run: Run | None = None
+    config_hashes: dict[str, str] = {}  # of the keys that say what is measured, so that `check` notices a change

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from inferdiff.files import FORMAT
-from inferdiff.records.names import Aspect, Target
+from inferdiff.records.names import Target
 from inferdiff.records.settings import Count, Dimension, Positive, doc
 
 Dismissal = Literal["fixed", "wrong_before", "undefined", "rounding", "not_repeated"]
@@ -53,7 +53,7 @@ class Lead(Struct, kw_only=True):
 
     baseline: str
     candidate: str
-    aspect: Aspect
+    aspect: str
     symptom: str  # the same for two models that go wrong in the same way
     operators: list[str]
     folder: str = ""  # empty for a sighting, whose model is not kept
@@ -130,7 +130,7 @@ class Cause(Struct, kw_only=True):
     framework: str
     baseline: str
     candidate: str
-    aspect: Aspect
+    aspect: str
     operators: list[str]  # those of its smallest model
     model: str  # that model's path
     finding: str  # the id of its finding

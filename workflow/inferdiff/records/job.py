@@ -27,6 +27,8 @@ class PlannedTask(Struct, kw_only=True):
     budget_s: float = 0
     comparisons: list[Comparison] = []
     risk: float = RISK
+    timed: bool = False  # no other job may run beside it
+    baseline_results: list[str] = []  # after a hang, they say how long to wait
 
 
 class Job(Struct, kw_only=True):
@@ -42,8 +44,8 @@ class Job(Struct, kw_only=True):
     most_memory_mb: int = 0  # on a cluster, what its last attempt gets
 
     @property
-    def kind(self) -> str:
-        return self.tasks[0].task.kind
+    def timed(self) -> bool:
+        return self.tasks[0].timed
 
     @property
     def on_cuda(self) -> bool:

@@ -1,21 +1,8 @@
-"""What the leak probe measured, and what that means."""
+"""What a case's growth of memory means."""
 
 from typing import Literal
 
 from msgspec import Struct
-
-from inferdiff.records.measurement import Measurement, Snapshot
-
-Series = list[tuple[int, Snapshot]]  # after so many repeats, and a trim
-
-
-class Leak(Measurement, kw_only=True):
-    imported: Snapshot | None = None
-    released: Snapshot | None = None
-    trimmed: Snapshot | None = None
-    inferences: Series = []
-    loads: Series = []
-    shapes: Series = []  # by the number of different shapes so far, while each was new
 
 
 class Retention(Struct):

@@ -4,7 +4,8 @@ from msgspec import Struct, field
 
 from inferdiff.files import FORMAT
 from inferdiff.records.hardware import Host
-from inferdiff.records.names import Phase, Status
+from inferdiff.records.names import Status
+from inferdiff.records.outputs import Pass
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
 
@@ -39,6 +40,27 @@ class InEffect(Struct):
     ignored_options: list[str] = []  # a sentence for each option that this release lacks or ignores
 
 
+class Attempt(Struct, omit_defaults=True):
+    """How a probe fared at one setting, such as a shape, a batch size or a number of threads."""
+
+    status: Status = "ok"
+    message: str | None = None
+    sample: str | None = None  # the inputs that it failed on
+    may_pass: bool = False
+    aspect: str | None = None  # one that measures this same failure
+
+
+class Peak(Struct, omit_defaults=True):
+    """The most memory that a probe met at one setting, without libraries and other mapped files."""
+
+    private_bytes: int = 0
+    mapped_bytes: int = 0  # what it leaves out
+    gpu_bytes: int | None = None
+    reached_after: int = 0  # so many repeats
+    out_of: int = 0
+    in_passing: bool = False  # by a probe that is not there to measure memory
+
+
 class Measurement(Struct, kw_only=True):
     format: int = FORMAT
     status: Status = "ok"
@@ -49,6 +71,14 @@ class Measurement(Struct, kw_only=True):
     usage: Usage = field(default_factory=Usage)
     spent_budget_s: float | None = None  # set where the budget ended it
     retry: bool = False  # the cause may lie in the machine, so the next run measures it again
+    # Whatever a probe sees counts, so each can add to the evidence on status, peak memory and outputs.
+    attempts: dict[str, Attempt] = {}  # by a phrase for the setting, such as "at batch 4"
+    peaks: dict[str, Peak] = {}  # by the same kind of phrase
+    seen: Pass | None = None
+
+    @property
+    def statuses(self) -> set[Status]:
+        return {self.status, *(tried.status for tried in self.attempts.values())}
 
 
 class Snapshot(Struct, omit_defaults=True):
@@ -62,46 +92,13 @@ class Snapshot(Struct, omit_defaults=True):
     gpu_bytes: int | None = None  # both less the bare context
     gpu_peak_bytes: int | None = None
 
-
-class MemoryRun(Struct):
-    phases: dict[Phase, Snapshot]
-    timeline: list[tuple[float, int]]  # seconds and resident bytes
-    library_bytes: int = 0  # resident, in the steady state
+    @property
+    def mapped_bytes(self) -> int:
+        return self.resident_bytes - self.anonymous_bytes
 
     @property
-    def peak_bytes(self) -> int:
-        return max(phase.peak_bytes for phase in self.phases.values())
-
-    @property
-    def gpu_peak_bytes(self) -> int | None:
-        peaks = [phase.gpu_peak_bytes for phase in self.phases.values() if phase.gpu_peak_bytes is not None]
-        return max(peaks, default=None)
+    def private_peak_bytes(self) -> int:
+        return self.peak_bytes - self.mapped_bytes
 
 
-class Memory(Measurement, kw_only=True):
-    runs: list[MemoryRun] = []
-
-
-class Layer(Struct):
-    name: str
-    operator: str
-    samples_s: list[float]
-
-
-class Layers(Measurement, kw_only=True):
-    layers: list[Layer] = []
-
-
-class Batch(Struct, omit_defaults=True):
-    size: int
-    status: Status
-    message: str | None = None
-    input_bytes: int | None = None
-    peak_memory_bytes: int | None = None
-    gpu_memory_bytes: int | None = None
-    extra_bytes: int | None = None  # what inference adds to the loaded model and the input, on the target
-    samples_s: list[float] = []
-
-
-class Batches(Measurement, kw_only=True):
-    batches: list[Batch] = []
+Series = list[tuple[int, Snapshot]]  # after so many repeats, and a trim

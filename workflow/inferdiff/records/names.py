@@ -7,20 +7,6 @@ Format = Literal["onnx", "darknet", "ir", "caffe", "tensorflow", "tflite"]
 SwitchValue = bool | str
 Options = dict[str, Any]  # by group, as in `{session: {inter_op_num_threads: 4}}`
 Concern = Literal["memory", "time", "correctness", "leak"]
-Probe = Literal["outputs", "memory", "latency", "leak", "layers"]
-Aspect = Literal[
-    "status",
-    "outputs",
-    "latency",
-    "first_inference",
-    "load_time",
-    "peak_memory",
-    "gpu_memory",
-    "leak",
-    "max_batch",
-    "latency_p99",
-    "cpu_time",
-]
 Status = Literal["ok", "failed", "crashed", "timeout", "out_of_memory", "unavailable"]
 Phase = Literal["import", "load", "first_inference", "steady", "release"]
 Verdict = Literal["regressed", "improved", "same", "inconclusive"]

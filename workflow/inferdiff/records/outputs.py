@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from inferdiff.records.measurement import Measurement
+from inferdiff.records.explanation import Explanation
 from inferdiff.records.names import Status
 
 
@@ -31,7 +31,7 @@ class Inference(Struct, omit_defaults=True):
     first: int = 0  # the number of its first array in that file
     folded: bool = False  # large outputs are stored as short summaries
     token: list[int] | None = None  # the next one that a decoder chose, for each row of the batch
-    status: Status = "ok"  # a generated shape may fail while the model's own shape runs
+    status: Status = "ok"
     message: str | None = None
 
 
@@ -42,16 +42,6 @@ class Pass(Struct):
     names: list[str]  # of the outputs
     inferences: list[Inference]
     generated: bool = False  # its shapes are our choice, so a model need not take them
-
-
-class Outputs(Measurement, kw_only=True):
-    runs: list[OutputRun] = []  # of the first inference
-    passes: list[Pass] = []  # none for a model that repeats one inference
-
-    @property
-    def files(self) -> list[str]:
-        later = [inference.file for pass_ in self.passes for inference in pass_.inferences if inference.file]
-        return list(dict.fromkeys([*(run.file for run in self.runs), *later]))
 
 
 class OutputDifference(Struct):
@@ -78,3 +68,17 @@ class Rounding(Struct):
     threads: int
     output: str
     movement: float  # the largest absolute change of that output
+
+
+class CrossCheck(Explanation, kw_only=True):
+    rounding: list[Rounding] = []
+    left_out: list[str] = []  # samples or shapes at which the baseline is no measure of the candidate
+    corrected: bool = False  # the reference implementations side with the candidate
+    no_further: bool = False  # a variant is as close to its model as it was
+    notes: list[str] = []  # `{baseline}` and `{candidate}` stand for the versions' names
+
+
+class Opinion(Struct):
+    source: str = field(name="referee")
+    outputs: OutputRun | None = None
+    message: str | None = None

@@ -1,29 +1,12 @@
 """What is measured."""
 
-from typing import Literal
+from typing import Any
 
 from msgspec import Struct, field
 
 from inferdiff.files import digest
 from inferdiff.records.hunt import Shard
 from inferdiff.records.names import Options, SwitchValue, on_cuda
-
-Kind = Literal["outputs", "memory", "latency", "leak", "layers", "batches", "referees", "switches", "nodes", "search"]
-
-# Raise a number when a change of the code would change a figure. Its stored results are then measured again.
-PROTOCOLS = {
-    "inputs": 2,  # how generated and given inputs become tensors
-    "outputs": 2,
-    "memory": 2,
-    "latency": 3,
-    "leak": 3,
-    "layers": 2,
-    "batches": 2,
-    "referees": 2,
-    "switches": 2,
-    "nodes": 2,
-    "search": 4,  # also when a seed would give other models
-}
 
 
 class Subject(Struct):
@@ -58,12 +41,11 @@ class HostKind(Struct):
 class Task(Struct, kw_only=True):
     """All that a measurement may depend on. Limits and budgets are not part of it."""
 
-    kind: Kind
-    protocol: int
+    kind: str  # a probe, a follow-up task or a hunt's search
+    protocol: int  # the version of its method
     subjects: dict[str, Subject]  # by label; only timing and follow-up tasks have more than one
     host: HostKind
-    batches: list[int] = []
-    pause_s: float = 0
+    settings: dict[str, Any] = {}  # those of its kind
     shard: Shard | None = None  # of a hunt's search
     # The rest is for follow-up tasks, which look into a finding.
     aspects: list[str] = []

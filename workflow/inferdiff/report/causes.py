@@ -8,16 +8,15 @@ from msgspec import Struct
 from inferdiff import words
 from inferdiff.gate import series
 from inferdiff.gate.series import Series
+from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Gate
-from inferdiff.records.names import Aspect
 
 Standing = Literal["fails the gate", "not gated", "accepted"]
 _STANDINGS: list[Standing] = ["fails the gate", "not gated", "accepted"]
-_RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(words.ASPECTS)}  # past the first three, size decides
+_RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(TITLES)}  # past the first three, size decides
 _STANDS_OUT = 0.15  # a layer's share of the lost time
-_FOLLOW_LATENCY = ("latency_p99", "cpu_time")
 
 
 def where_in_the_inputs(finding: Finding) -> list[str]:
@@ -78,21 +77,23 @@ class Cause(Struct):
 
 
 def sized_aspect(finding: Finding) -> str:
-    return words.ASPECTS[finding.aspect] + (f" {words.times(finding.ratio)}" if finding.ratio else "")
+    if finding.aspect == "latency" and finding.ratio and finding.ratio < 1:
+        return f"{1 - finding.ratio:.0%} faster"
+    return TITLES[finding.aspect] + (f" {words.times(finding.ratio)}" if finding.ratio else "")
 
 
 def _set_standing(cause: Cause, overall: Finding | None, gate: Gate) -> None:
     """`overall` is the finding that the gate judges: the last version against the baseline."""
     lasting = overall if overall and overall.verdict == "regressed" and not cause.gone_in else None
-    if lasting and gate.fails(lasting):
+    if lasting and lasting.aspect in gate.aspects and not lasting.accepted:
         cause.standing = "fails the gate"
     elif reason := cause.first.accepted or (lasting and lasting.accepted):
         cause.standing, cause.reason = "accepted", reason
-    elif overall and not cause.gone_in and cause.first.aspect in gate:
+    elif overall and not cause.gone_in and cause.first.aspect in gate.aspects:
         cause.reason = f"the gate compares {overall.candidate} with {overall.baseline}"
 
 
-def _of_aspect(line: Series, aspect: Aspect, gate: Gate) -> list[Cause]:
+def _of_aspect(line: Series, aspect: str, gate: Gate) -> list[Cause]:
     found: list[Cause] = []
     whole = None
     for previous, version in pairwise(line.path(line.baseline, list(line.cases)[-1])):
@@ -134,13 +135,13 @@ def _switches(finding: Finding) -> set[str]:
 
 def _merged(found: list[Cause]) -> list[Cause]:
     def pair(cause: Cause) -> tuple[object, ...]:
-        return series.key(cause.first), cause.first.baseline, cause.first.candidate, cause.standing
+        return series.pair(cause.first), cause.standing
 
     slowdowns = {pair(cause): cause for cause in found if cause.first.aspect == "latency"}
     merged: dict[object, Cause] = {}
     for cause in found:
         finding = cause.first
-        slowdown = slowdowns.get(pair(cause)) if finding.aspect in _FOLLOW_LATENCY else None
+        slowdown = slowdowns.get(pair(cause)) if ASPECTS[finding.aspect].follows else None
         if slowdown and _switches(finding) <= _switches(slowdown.first):
             slowdown.along_with.append(finding)
             continue

@@ -8,15 +8,16 @@ import jinja2
 import msgspec
 from markupsafe import Markup
 
-from inferdiff import words
+from inferdiff import locations, words
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import answers, series
 from inferdiff.plan.records import Plan
-from inferdiff.probes.evidence import Evidence
+from inferdiff.probes.pair import Side
+from inferdiff.probes.pictures import Picture
+from inferdiff.probes.registry import PROBES, TITLES
 from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
 from inferdiff.report import causes, charts, columns, hunt, pictures, provenance, remarks, sections
-from inferdiff.report.pictures import Picture
 from inferdiff.report.provenance import Provenance
 
 _PAGE = Path(__file__).parent / "page"
@@ -40,7 +41,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         return Markup(msgspec.json.encode({"specs": charts.SPECS, "pictures": drawn}).decode().replace("<", "\\u003c"))
 
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
+        loader=jinja2.FileSystemLoader([_PAGE, locations.PACKAGE / "probes"]),
         autoescape=True,
         auto_reload=False,
         undefined=jinja2.StrictUndefined,
@@ -53,6 +54,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         "state": sections.state,
         "why_harmless": sections.why_harmless,
         "what": remarks.what,
+        "inconclusive": remarks.inconclusive,
         "sized_aspect": causes.sized_aspect,
         "where_in_the_inputs": causes.where_in_the_inputs,
         "by_change": pictures.by_change,
@@ -60,24 +62,25 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         "register": register,
         "chart_data": chart_data,
         "words": words,
+        "TITLES": TITLES,
+        "PROBES": list(PROBES),
         "MARKS": sections.MARKS,
         "FRAMEWORKS": FRAMEWORKS,
     }
     return templates
 
 
-def render(findings: Findings, gate: Gate, evidence: list[Evidence], origins: Provenance) -> str:
+def render(findings: Findings, gate: Gate, evidence: list[Side], origins: Provenance) -> str:
     """`evidence` adds the charts of raw measurements, to the cases that it covers."""
     found = causes.collect(findings, gate)
     listed: dict[series.Key, list[causes.Cause]] = {}
     for cause in found:
         listed.setdefault(series.key(cause.first), []).append(cause)
-    measured: dict[series.Key, dict[str, Evidence]] = {}
-    for case in evidence:
-        planned = case.planned
-        measured.setdefault((planned.model, planned.framework, planned.target), {})[planned.version] = case
+    measured: dict[series.Key, list[Side]] = {}
+    for side in evidence:
+        measured.setdefault(series.key(side.case), []).append(side)
     parts = [
-        sections.section(line, gate, listed.get(series.key(line.first), []), measured.get(series.key(line.first), {}))
+        sections.section(line, gate, listed.get(series.key(line.first), []), measured.get(series.key(line.first), []))
         for line in series.collect(findings)
     ]
     side_by_side: dict[tuple[str, str], list[SideBySide]] = {}
@@ -110,5 +113,5 @@ def render(findings: Findings, gate: Gate, evidence: list[Evidence], origins: Pr
     )
 
 
-def page(plan: Plan, findings: Findings, evidence: list[Evidence]) -> str:
-    return render(findings, plan.config.gated, evidence, provenance.collect(plan, findings, evidence))
+def page(plan: Plan, findings: Findings, evidence: list[Side]) -> str:
+    return render(findings, plan.gate, evidence, provenance.collect(plan, findings, evidence))

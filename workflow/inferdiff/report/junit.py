@@ -1,4 +1,4 @@
-"""junit.xml: one test for each gated finding."""
+"""junit.xml: one test for each check."""
 
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -11,25 +11,19 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def xml(outcome: Outcome) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="inferdiff")
-    failed, undecided = ({finding.id for finding in group} for group in (outcome.regressions, outcome.undecided))
-    for finding in outcome.gated:
-        test = SubElement(
-            suite,
-            "testcase",
-            classname=f"{finding.model}.{finding.framework}.{finding.target}",
-            name=f"{finding.aspect}: {finding.baseline} to {finding.candidate}",
-        )
-        if finding.id in failed:
+    for check in (check for check in outcome.checks if check.answer != "not_applicable"):
+        name = f"{check.aspect}: {check.baseline} to {check.candidate}"
+        test = SubElement(suite, "testcase", classname=f"{check.model}.{check.framework}.{check.target}", name=name)
+        finding = outcome.findings.get(check.finding or "")
+        if finding and check.answer == "failed":
             workarounds = [workaround.summary for workaround in finding.workarounds]
-            SubElement(test, "failure", message=finding.summary).text = "\n".join(workarounds)
-        elif finding.id in undecided:
-            SubElement(test, "skipped", message=finding.summary)
+            SubElement(test, "failure", message=check.reason).text = "\n".join(workarounds)
+        elif check.answer == "inconclusive":
+            SubElement(test, "skipped", message=check.reason)
         else:
-            accepted = f" Accepted: {finding.accepted}" if finding.accepted else ""
-            SubElement(test, "system-out").text = finding.summary + accepted
-    for gap in outcome.gaps:
-        SubElement(SubElement(suite, "testcase", classname="not measured", name=gap), "skipped", message=gap)
-    counts = {"tests": len(suite), "failures": len(failed), "skipped": len(outcome.doubts), "errors": 0}
-    suite.attrib |= {name: str(count) for name, count in counts.items()}
+            accepted = f" Accepted: {finding.accepted}" if finding and finding.accepted else ""
+            SubElement(test, "system-out").text = check.reason + accepted
+    counts = {"tests": "*", "failures": "*/failure", "skipped": "*/skipped", "errors": "*/error"}
+    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
     indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("?", tostring(root, encoding="unicode")) + "\n"

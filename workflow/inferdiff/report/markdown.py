@@ -8,6 +8,7 @@ from msgspec import Struct
 from inferdiff import words
 from inferdiff.escaping import code, text
 from inferdiff.gate import answers
+from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.gate import Gate
 from inferdiff.report import causes, columns, hunt, remarks
@@ -85,7 +86,7 @@ def _improvements(found: list[remarks.Improvement]) -> _List:
         """So that even a list that is cut short hides the size of no improvement."""
         ratios: dict[str, list[float]] = {}
         for finding in (finding for improvement in found[first:] for finding in improvement.findings):
-            ratios.setdefault(words.ASPECTS[finding.aspect], []).extend(filter(None, [finding.ratio]))
+            ratios.setdefault(TITLES[finding.aspect], []).extend(filter(None, [finding.ratio]))
         ranges = [
             f"{aspect} {' to '.join(dict.fromkeys(words.times(end(sizes)) for end in (min, max)))}" if sizes else aspect
             for aspect, sizes in ratios.items()
@@ -118,8 +119,8 @@ def verdicts(findings: Findings, gate: Gate) -> str:
 
 def summary(findings: Findings, gate: Gate) -> str:
     overview, found = answers.overview(findings, gate), causes.collect(findings, gate)
-    undecided = [finding for finding in overview.outcome.undecided if finding.aspect != "status"]
-    more = [f"To sample more: {code(finding.command)}" for finding in undecided if finding.command][:1]
+    unknown = overview.outcome.answered("inconclusive")
+    more = [f"To sample more: {code(finding.command)}" for finding in unknown if finding.command][:1]
     plain = {
         "Variants": [variant.summary for variant in findings.variants],
         **{title: [problem.sentence for problem in own] for title, own in remarks.problems(findings).items()},
@@ -129,7 +130,7 @@ def summary(findings: Findings, gate: Gate) -> str:
         [*hunt.summary_lines(findings), "", overview.gate_sentence] if findings.hunt else _answers(overview),
         [
             _regressions(hunt.unlisted(findings, found)),
-            _List("Inconclusive", [text(finding.summary) for finding in undecided], footer=more),
+            _List("Inconclusive", list(map(text, remarks.inconclusive(findings, overview.outcome))), footer=more),
             _improvements(remarks.improvements(findings)),
             *(_List(title, list(map(text, entries))) for title, entries in plain.items()),
         ],

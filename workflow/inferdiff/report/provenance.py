@@ -10,10 +10,11 @@ from inferdiff.config.schema import Config, ModelEntry, VersionEntry
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.files import read_if_whole
 from inferdiff.plan.records import Plan
-from inferdiff.probes.evidence import Evidence
+from inferdiff.probes.pair import Side
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.hardware import Host
 from inferdiff.records.model import Model
+from inferdiff.records.timing import Timing
 
 _SHOWN_ELSEWHERE = ("builtin", "path", "weights", "inputs")  # of a model's keys
 
@@ -56,9 +57,9 @@ def _assignments(values: dict[str, object]) -> list[str]:
     return [f"{key} = {value}" for key, value in _flattened(msgspec.to_builtins(values)).items()]
 
 
-def _settings(config: Config, cluster: bool) -> dict[str, str]:
-    values = msgspec.to_builtins(config) | {"frameworks": None, "models": None, "gate": config.gated.aspects}
-    return _flattened(values | ({} if cluster else {"slurm": None}))
+def _settings(plan: Plan) -> dict[str, str]:
+    values = msgspec.to_builtins(plan.config) | {"frameworks": None, "models": None, "gate": plan.gate.aspects}
+    return _flattened(values | ({} if plan.cluster else {"slurm": None}))
 
 
 def _model(name: str, model: Model, config: Config) -> ModelRow:
@@ -110,10 +111,10 @@ def _environment(
     )
 
 
-def _environments(plan: Plan, findings: Findings, evidence: list[Evidence]) -> list[EnvironmentRow]:
+def _environments(plan: Plan, findings: Findings, evidence: list[Side]) -> list[EnvironmentRow]:
     subjects = {}
     for case, measured in sorted(zip(findings.cases, evidence, strict=True), key=lambda pair: pair[0].status == "ok"):
-        if subject := measured.planned.subject:  # a case that ran comes last, since it knows the commit
+        if subject := measured.subject:  # a case that ran comes last, since it knows the commit
             subjects[case.framework, case.version, subject.environment] = case, subject
     rows = []
     previous: dict[tuple[str, bool], InstallRecord] = {}
@@ -128,15 +129,15 @@ def _environments(plan: Plan, findings: Findings, evidence: list[Evidence]) -> l
     return rows
 
 
-def collect(plan: Plan, findings: Findings, evidence: list[Evidence]) -> Provenance:
+def collect(plan: Plan, findings: Findings, evidence: list[Side]) -> Provenance:
     origins = [measurement.origin for case in evidence for measurement in case.measurements.values()]
     dates = sorted(origin.date for origin in origins)
-    clocks = [clock for case in evidence if case.timing for clock in case.timing.clocks_mhz]
+    clocks = [clock for side in evidence if (timing := side.record(Timing)) for clock in timing.clocks_mhz]
     return Provenance(
         hosts=list({(origin.host.name, origin.host.kind): origin.host for origin in origins}.values()),
         dates=(dates[0], dates[-1]) if dates else None,
         clocks_mhz=(min(clocks), max(clocks)) if clocks else None,
-        settings=_settings(plan.config, plan.cluster),
+        settings=_settings(plan),
         models=[_model(name, model, plan.config) for name, model in plan.models_by_name.items()],
         environments=_environments(plan, findings, evidence),
     )

@@ -7,6 +7,8 @@ from msgspec import Struct
 from inferdiff import words
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import series
+from inferdiff.gate.outcome import Outcome
+from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.report.causes import Cause, sized_aspect
 
@@ -143,7 +145,7 @@ def _other_bisections(findings: Findings, causes: list[Cause]) -> list[str]:
     """Those that belong to no regression of this report."""
     return [
         f"{known.model} on {words.version(known.framework, known.last_good)} → {known.first_bad}"
-        f"{words.on_target(known.target)}: a regression in {words.ASPECTS[known.aspect]} begins here."
+        f"{words.on_target(known.target)}: a regression in {TITLES[known.aspect]} begins here."
         for known in findings.bisections
         if all(cause.bisection is not known for cause in causes)
     ]
@@ -174,3 +176,10 @@ def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
         "Guessed dimensions": _guesses(findings),
         "Warnings": _warnings(findings),
     }
+
+
+def inconclusive(findings: Findings, outcome: Outcome) -> list[str]:
+    """Why checks have no answer, but for what the lists of things that were not measured or searched say."""
+    missing = {series.key(case) for case in findings.cases if case.status == "unavailable"}
+    checks = (check for check in outcome.checks if check.answer == "inconclusive" and check.framework)
+    return list(dict.fromkeys(check.reason for check in checks if check.finding or series.key(check) not in missing))

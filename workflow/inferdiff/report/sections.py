@@ -6,13 +6,14 @@ from inferdiff import words
 from inferdiff.files import digest
 from inferdiff.gate import series
 from inferdiff.gate.series import Series
-from inferdiff.probes.evidence import Evidence
+from inferdiff.probes.pair import Side
+from inferdiff.probes.pictures import Picture
+from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.gate import Gate
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.report import columns, pictures
 from inferdiff.report.causes import Cause, sized_aspect
-from inferdiff.report.pictures import Picture
 
 MARKS = {
     "regressed": ("▲", "regressed"),
@@ -24,15 +25,6 @@ MARKS = {
     "missing": ("∅", "not measured"),
     "broken": ("✕", "does not run"),
     "baseline": ("●", "baseline"),
-}
-FIELDS = {  # by aspect, the field of a case that holds its figure
-    "latency": "latency_s",
-    "latency_p99": "latency_p99_s",
-    "cpu_time": "cpu_time_s",
-    "first_inference": "first_inference_s",
-    "load_time": "load_time_s",
-    "peak_memory": "peak_memory_bytes",
-    "gpu_memory": "gpu_memory_bytes",
 }
 _NEEDS_A_REASON = 0.05  # a ratio further from 1 than this looks like a change
 _MOST_LAYER_TABLES = 4
@@ -80,18 +72,18 @@ def state(finding: Finding) -> str:
 def why_harmless(finding: Finding, line: Series) -> str:
     """Explains a ratio that looks like a change beside a verdict that says it is none."""
     harmless = finding.verdict == "same" or (state(finding) == "no_worse" and (finding.ratio or 1) > 1)
-    figure = getattr(line.cases[finding.baseline], FIELDS.get(finding.aspect, ""), None)
+    figure = getattr(line.cases[finding.baseline], ASPECTS[finding.aspect].figure or "", None)
     if not (harmless and figure and finding.tolerance and abs((finding.ratio or 1) - 1) > _NEEDS_A_REASON):
         return ""
-    amount = (words.size if "memory" in finding.aspect else words.duration)(figure * finding.tolerance)
+    amount = (words.size if ASPECTS[finding.aspect].concern == "memory" else words.duration)(figure * finding.tolerance)
     return f"within the tolerance of {amount}"
 
 
 def _cell(case: Case, line: Series, gate: Gate) -> Cell:
     against = line.pairs.get((line.baseline, case.version), {})
     found: dict[str, list[Finding]] = {}
-    for finding in sorted(against.values(), key=lambda finding: list(words.ASPECTS).index(finding.aspect)):
-        if state(finding) != "inconclusive" or gate.doubts(finding):
+    for finding in sorted(against.values(), key=lambda finding: list(TITLES).index(finding.aspect)):
+        if state(finding) != "inconclusive" or finding.aspect in gate.required:
             found.setdefault(state(finding), []).append(finding)
     if case.status == "unavailable":
         return Cell(case, "missing")
@@ -103,17 +95,18 @@ def _cell(case: Case, line: Series, gate: Gate) -> Cell:
     for name in ("regressed", "inconclusive", "accepted", "improved"):
         if name in found:
             texts = [
-                words.ASPECTS[finding.aspect]
+                TITLES[finding.aspect]
                 if name == "inconclusive"
-                else sized_aspect(finding) + " (not gated)" * (name == "regressed" and finding.aspect not in gate)
+                else sized_aspect(finding)
+                + " (not gated)" * (name == "regressed" and finding.aspect not in gate.aspects)
                 for finding in found[name]
             ]
             return Cell(case, name, ", ".join(texts))
-    undecided = [words.ASPECTS[finding.aspect] for finding in against.values() if not finding.no_worse]
-    if line.first.status != "ok":
+    unknown = [TITLES[finding.aspect] for finding in against.values() if not finding.no_worse]
+    if not line.runs(line.baseline):
         return Cell(case, "inconclusive", "the baseline was not measured")
-    if undecided:
-        return Cell(case, "no_worse", f"undecided: {words.listed(undecided, 2)}")
+    if unknown:
+        return Cell(case, "no_worse", f"inconclusive: {words.listed(unknown, 2)}")
     return Cell(case, "same" if all(finding.verdict == "same" for finding in against.values()) else "no_worse")
 
 
@@ -141,20 +134,20 @@ def _outputs(line: Series) -> list[tuple[Finding, OutputDifference]]:
     ]
 
 
-def section(line: Series, gate: Gate, causes: list[Cause], evidence: dict[str, Evidence]) -> Section:
-    """`causes` are this series' entries in the list of regressions, and `evidence` is by version."""
+def section(line: Series, gate: Gate, causes: list[Cause], evidence: list[Side]) -> Section:
+    """`causes` are this series' entries in the list of regressions."""
     findings, listed = line.findings, [cause.first for cause in causes]
     remarks = [finding for finding in findings if finding.verdict == "regressed" or finding.notes]
     commands: dict[str, list[str]] = {}
     for finding in findings:
         if state(finding) == "inconclusive" and finding.command:
-            commands.setdefault(finding.command, []).append(words.ASPECTS[finding.aspect])
+            commands.setdefault(finding.command, []).append(TITLES[finding.aspect])
     return Section(
         line,
         anchor(line.first),
         [_cell(case, line, gate) for case in line.cases.values()],
         columns.filled(list(line.cases.values())),
-        [aspect for aspect in words.ASPECTS if any(aspect in aspects for aspects in line.pairs.values())],
+        [aspect for aspect in TITLES if any(aspect in aspects for aspects in line.pairs.values())],
         sorted(remarks, key=lambda finding: (finding not in listed, finding.verdict != "regressed")),
         {cause.first.id: cause.bisected for cause in causes if cause.bisection},
         _outputs(line),

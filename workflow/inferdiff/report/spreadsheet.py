@@ -3,6 +3,7 @@
 import io
 from csv import writer
 
+from inferdiff.gate import series
 from inferdiff.records.finding import Findings
 
 _COLUMNS = (
@@ -21,8 +22,12 @@ def _inert(cell: object) -> object:
 def csv(findings: Findings) -> str:
     columns, content = _COLUMNS.split(), io.StringIO()
     table = writer(content)
-    table.writerow([*columns, *(f"leak_{name}" for name in _LEAK_COLUMNS)])
+    table.writerow([*columns, *(f"leak_{name}" for name in _LEAK_COLUMNS), "regressed_in", "measured"])
+    lines = series.by_key(findings)
     for case in findings.cases:
         cells = [getattr(case, name) for name in columns] + [getattr(case.leak, name, None) for name in _LEAK_COLUMNS]
-        table.writerow(map(_inert, cells))
+        line = lines[series.key(case)]
+        against = line.pairs.get((line.baseline, case.version), {})
+        regressed = " ".join(aspect for aspect, finding in against.items() if finding.verdict == "regressed")
+        table.writerow(map(_inert, [*cells, regressed, case.measured]))
     return content.getvalue()

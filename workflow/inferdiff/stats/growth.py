@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from inferdiff.records.leak import Series
+from inferdiff.records.measurement import Series
 
 _KIB = 1024
 BYTE_SIGNALS = ("heap_bytes", "anonymous_bytes")

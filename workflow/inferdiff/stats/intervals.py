@@ -78,6 +78,12 @@ def with_prior(logs: Sequence[float], variance: float, freedom: float, risk: flo
     return _around(fmean(logs), quantile * math.sqrt(pooled / count))
 
 
+def exact(before: float, after: float) -> Estimate:
+    """For two single figures, which are taken at face value."""
+    ratio = after / max(before, 1e-12)
+    return Estimate(ratio, (ratio, ratio), max(before, 1e-12), 1)
+
+
 def allowed(estimate: Estimate, tolerance: float, floor: float = 0) -> Interval:
     """The ratios that are no change: those within the tolerance, or within the floor in absolute terms."""
     slack = floor / estimate.baseline if estimate.baseline else math.inf

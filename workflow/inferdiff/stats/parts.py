@@ -102,8 +102,8 @@ class Excess:
 
     def __str__(self) -> str:
         where = f" in {self.part}" if self.part else ""
-        values = f"its values reach {self.scale:.3g}" if self.scale else "it was all zero"
-        return f"differs{where} by {self.error:.3g}, where {values}"
+        size = f"{100 * self.error / self.scale:.3g}% of its largest value" if self.scale else "it was all zero"
+        return f"differs{where} by up to {self.error:.3g} ({size})"
 
 
 def small_parts(drift: Drift, rtol: float, atol: float) -> list[Excess]:

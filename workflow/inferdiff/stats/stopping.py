@@ -4,12 +4,13 @@ import math
 from itertools import product
 from statistics import median
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from inferdiff.files import digest
 from inferdiff.records.comparison import Comparison
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.timing import Round, Timing
+from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import sequential
 from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
 
@@ -63,13 +64,16 @@ class _Needs:
         self.timing, self.planned = timing, planned
         self.rounds_left = (planned.budget_s - timing.wall_s) / max(2 * timing.round_s, 1e-3)
 
+    def _tolerance(self, comparison: Comparison) -> Tolerance:
+        return comparison.tolerance or self.planned.tolerance
+
     def _is_wanted(self, comparison: Comparison, aspect: TimeAspect, found: Judgement | None) -> bool:
         """For a comparison that the gate can do without."""
         looks_worse = found is not None and found.estimate.ratio > found.allowed[1]
         if aspect == "latency" or (aspect == "cpu_time" and self.timing.pause_s):
             return _can_be_decided(found, self.rounds_left)
         if aspect == "latency_p99":
-            limits = sequential.limits(aspect, self.planned.tolerance)
+            limits = sequential.limits(aspect, self._tolerance(comparison))
             is_fast = not self.timing.pause_s and self._latency_s(comparison) * 700 < self.planned.budget_s
             return is_fast and _has_suspicious_tail(self.timing.rounds, comparison, *limits)
         if aspect == "cpu_time":
@@ -87,7 +91,7 @@ class _Needs:
         A tail or a start-up time that is not required gets 2, since its rounds cost far more than the others.
         """
         pair = (comparison.baseline, comparison.candidate)
-        found = sequential.judge(self.timing.rounds, *pair, aspect, self.planned.tolerance, self.planned.risk)
+        found = sequential.judge(self.timing.rounds, *pair, aspect, self._tolerance(comparison), self.planned.risk)
         if found and found.decided:
             # A gain is worth naming, and is cheap to confirm once a loss is ruled out.
             looks_better = found.verdict == "inconclusive" and found.estimate.ratio < found.allowed[0] ** 2
@@ -104,7 +108,12 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     if not timing.rounds or not alive:
         return Request(dict.fromkeys(alive, True), fresh=True) if alive else None
     needs = _Needs(timing, planned)
-    compared = [one for one in planned.comparisons if {one.baseline, one.candidate} <= set(alive)]
+    compared = [
+        structs.replace(one, baseline=baseline)
+        for one in planned.comparisons
+        for baseline in [label for label in (one.baseline, *one.later_baselines) if label in alive][:1]
+        if one.candidate in alive
+    ]
     ranked = [(needs.rank(one, aspect), one, aspect) for one, aspect in product(compared, TIME_ASPECTS)]
     open_ones = [entry for entry in ranked if entry[0] is not None]
     # A gated tail goes before the comparisons that are not gated, once those have had half the budget.

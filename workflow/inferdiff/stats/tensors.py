@@ -1,6 +1,6 @@
 """Compares the outputs of two inferences, each by its own rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from inferdiff.records.measurement import Measurement
+from inferdiff.records.measurement import InEffect
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import parts
@@ -39,10 +39,10 @@ class Allowance(Struct):
         return rtol if rule.rtol is None else rule.rtol, atol + _NOISE_MARGIN * self.noise.get(name, 0)
 
 
-def allowance(tolerance: Tolerance, *sides: Measurement) -> Allowance:
+def allowance(tolerance: Tolerance, *sides: InEffect, low_precision: bool = False) -> Allowance:
     strict, loose = tolerance.outputs, tolerance.low_precision_outputs
     rtol = max(strict.rtol, loose.rtol)
-    if sides and all(side.in_effect.tf32 or side.in_effect.precision not in ("f32", None) for side in sides):
+    if low_precision or (sides and all(side.tf32 or side.precision not in ("f32", None) for side in sides)):
         return Allowance(rtol, max(strict.atol, loose.atol), rtol, rules=tolerance.by_output)
     return Allowance(strict.rtol, strict.atol, rtol, rules=tolerance.by_output)
 
@@ -168,3 +168,12 @@ def badness(difference: OutputDifference) -> tuple[bool, bool, float]:
 def describe(difference: OutputDifference) -> str:
     """A phrase that follows the output's name."""
     return difference.detail or "differs"
+
+
+def which_are_right(agrees: Callable[[int, bool], bool]) -> list[bool]:
+    """Of the baseline (0) and the candidate (1), by whether each agrees with a reference, loosely or strictly.
+
+    Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
+    """
+    right = [agrees(side, True) for side in (0, 1)]
+    return [agrees(side, False) for side in (0, 1)] if all(right) else right

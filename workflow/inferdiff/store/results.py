@@ -5,40 +5,23 @@ import zipfile
 import zlib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 
 from inferdiff import checksums, locations
 from inferdiff.files import slug
-from inferdiff.records.explanation import Explanation, Located, Trials
+from inferdiff.records.explanation import Explanation
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import PlannedTask
-from inferdiff.records.leak import Leak
-from inferdiff.records.measurement import Batches, Layers, Measurement, Memory
-from inferdiff.records.outputs import Outputs
-from inferdiff.records.referees import CrossCheck
+from inferdiff.records.measurement import Measurement
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Task
 from inferdiff.records.timing import Timing
 from inferdiff.stats import stopping
 from inferdiff.system.machine import MIB
 
-MEASUREMENTS: dict[str, type[Measurement]] = {
-    "outputs": Outputs,
-    "memory": Memory,
-    "leak": Leak,
-    "layers": Layers,
-    "batches": Batches,
-}
-_RECORDS: dict[str, Any] = {
-    **MEASUREMENTS,
-    "latency": Timing,
-    "referees": CrossCheck,
-    "switches": Trials,
-    "nodes": Located,
-    "search": Searched,
-}
+R = TypeVar("R")
 _NAMED_FILE = re.compile(rb'"(results/[^"]+)"')
 
 
@@ -66,7 +49,7 @@ def _is_whole_archive(name: str, changed_ns: int) -> bool:
 
 def _is_whole(name: str) -> bool:
     file = Path(name)
-    if name.startswith(f"{locations.RESULTS}/tensors/"):
+    if name.startswith(f"{locations.TENSORS}/"):
         return file.exists() and (file.suffix != ".npz" or _is_whole_archive(name, file.stat().st_mtime_ns))
     if name.startswith(f"{locations.RESULTS}/search/"):
         lead = Path(*file.parts[:4])  # The name is that of a lead's folder, or of a model or sample in it.
@@ -76,13 +59,11 @@ def _is_whole(name: str) -> bool:
     )
 
 
-def read(planned: PlannedTask) -> Measurement | Timing | Explanation | Searched | None:
+def read(planned: PlannedTask, kind: type[R]) -> R | None:
     """None where it is missing, or where it or a file that it names is damaged."""
     try:
         content = Path(planned.result).read_bytes()
-        record: Measurement | Timing | Explanation | Searched = msgspec.json.decode(
-            content, type=_RECORDS[planned.task.kind]
-        )
+        record = msgspec.json.decode(content, type=kind)
     except (FileNotFoundError, ValueError, msgspec.DecodeError):
         return None
     return record if all(map(_is_whole, named_files(content))) else None
@@ -91,12 +72,10 @@ def read(planned: PlannedTask) -> Measurement | Timing | Explanation | Searched 
 def _limits_matter(measurement: Measurement, limits: Limits) -> bool:
     """A limit that cut it short has risen, or one has fallen below what it took."""
     before, used = measurement.origin.limits, measurement.usage
-    statuses = {measurement.status, *(batch.status for batch in getattr(measurement, "batches", []))}
     more_memory = before.memory_mb is not None and (limits.memory_mb is None or limits.memory_mb > before.memory_mb)
     less_memory = limits.memory_mb is not None and (before.memory_mb is None or limits.memory_mb < before.memory_mb)
     return (
-        ("timeout" in statuses and limits.timeout_s > before.timeout_s)
-        or ("out_of_memory" in statuses and more_memory)
+        ("out_of_memory" in measurement.statuses and more_memory)
         or (limits.timeout_s < min(before.timeout_s, used.longest_s))
         or (less_memory and (limits.memory_mb or 0) * MIB < used.peak_bytes)
     )
@@ -108,8 +87,8 @@ def holds(measurement: Measurement, limits: Limits) -> bool:
     return same_inputs and not measurement.retry and not _limits_matter(measurement, limits)
 
 
-def is_current(planned: PlannedTask, limits: Limits) -> bool:
-    match read(planned):
+def is_current(planned: PlannedTask, limits: Limits, kind: type) -> bool:
+    match read(planned, kind):
         case Measurement() as measurement:
             return holds(measurement, limits) and planned.budget_s <= (measurement.spent_budget_s or planned.budget_s)
         case Timing() as timing:

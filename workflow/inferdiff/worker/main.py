@@ -199,15 +199,16 @@ class Probe:
 
         return tensors.write_each(self.player.feed, folder)
 
-    def keep_outputs(self, fold: bool) -> dict[str, Any]:
+    def keep_outputs(self, fold: bool, most_bytes: float = float("inf")) -> dict[str, Any]:
         """Holds a copy of the last outputs, so that `store_kept` writes those of many inferences to one file."""
         from inferdiff.worker import tensors
 
         outputs = self.player.outputs()
+        fold = fold or sum(array.nbytes for array in outputs.values()) > most_bytes
         arrays = [(tensors.fold(array) if fold else array).copy() for array in outputs.values()]
         self.kept += arrays
         token = self.workload.next_token(outputs)
-        return {"names": list(outputs), "bytes": sum(array.nbytes for array in arrays), "token": token}
+        return {"names": list(outputs), "bytes": sum(array.nbytes for array in arrays), "token": token, "folded": fold}
 
     def store_kept(self, folder: str) -> str:
         from inferdiff.worker import tensors

@@ -72,6 +72,7 @@ def save(arrays: list[Any], folder: str) -> str:
         content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     path = os.path.join(folder, content.hexdigest()[:24] + ".npz")
     if path not in _saved or not os.path.exists(path):
+        os.makedirs(folder, exist_ok=True)
         partial = os.path.join(folder, "." + os.urandom(6).hex() + ".npz")
         np.savez(partial, *arrays)
         os.replace(partial, path)

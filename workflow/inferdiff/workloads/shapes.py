@@ -81,3 +81,15 @@ def label(shapes: Shapes) -> str:
 def labels(model: Model) -> list[str]:
     """The name of each sample or shape, in the order in which the outputs probe runs them."""
     return model.samples or ["", *map(label, model.other_shapes)]
+
+
+def batch_label(size: int) -> str:
+    return f"batch {size}"
+
+
+def of_batch(model: Model, label: str) -> Shapes | None:
+    """The shapes that such a label stands for. None for the label of a sample or of another shape."""
+    size = label.removeprefix("batch ")
+    if size == label or not size.isdecimal() or label in model.samples:
+        return None
+    return {input_.name: [int(size), *input_.shape[1:]] for input_ in model.inputs if input_.batched}

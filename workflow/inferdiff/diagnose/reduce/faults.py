@@ -1,20 +1,23 @@
 """Decides whether a smaller model shows the same fault as a larger one, and not just any fault."""
 
+import math
 import re
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from inferdiff.diagnose.reduce import subgraphs
 from inferdiff.diagnose.reduce.example import Example
+from inferdiff.probes import status
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.outputs.measure import with_other_threads
 from inferdiff.probes.process import ProbeError
+from inferdiff.probes.registry import is_worse
 from inferdiff.records.explanation import Subgraph
-from inferdiff.records.measurement import Measurement
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.stats import sequential, tensors
 from inferdiff.system.machine import MIB
@@ -26,8 +29,11 @@ _LEAK_BUDGETS_S = (1.5, 6, 24)  # A slow model needs a longer one.
 _PLAIN_ERROR = 0.02  # An error of this share of the values cannot be mistaken for rounding.
 # A shrunk model keeps at least this much of a gap, so that a plain script still shows it.
 _PLAIN_GAPS = {"load_time": 5e-3, "first_inference": 5e-3, "peak_memory": 32 * MIB, "gpu_memory": 64 * MIB}
-_PLAIN_GAP_S = 1e-4
-_PLAIN_LEAKS = {"bytes_per_inference": 256, "bytes_per_load": 64 << 10}
+_PLAIN_GAPS |= {"bytes_per_inference": 256, "bytes_per_load": 64 << 10}
+_PLAIN_GAP = 1e-4  # of any other figure
+
+
+_Look = Callable[[Launch, Launch], subgraphs.Figures | None]
 
 
 def words_of(message: str) -> set[str]:
@@ -85,7 +91,7 @@ class Failure(Fault):
 
     def _is_same(self, error: ProbeError) -> bool:
         if self.error is None or error.status != self.error.status:
-            return self.error is None and error.status != "unavailable"
+            return self.error is None and status.is_worse("ok", error.status)
         first, second = self.error.message, error.message
         return error.status != "failed" or (says_the_same(first, second) and says_the_same(second, first))
 
@@ -108,8 +114,7 @@ class WrongOutputs(Fault):
 
     @property
     def allowed(self) -> tensors.Allowance:
-        sides = (Measurement(origin=side.origin, in_effect=side.in_effect) for side in (self.baseline, self.candidate))
-        return tensors.allowance(self.baseline.context.tolerance, *sides)
+        return tensors.allowance(self.baseline.context.tolerance, self.baseline.in_effect, self.candidate.in_effect)
 
     def _is_same(self, found: OutputDifference) -> bool:
         if not found.differs or self.first is None or not self.keeps_its_kind:
@@ -136,62 +141,36 @@ class WrongOutputs(Fault):
         return bool(same)
 
 
-class Slowdown(Fault):
-    """A subgraph must keep most of the largest ratio so far, or harmless nodes could pass for the slow ones."""
+class Costlier(Fault):
+    """More time, memory or growth, by the gate's own comparator.
 
-    def __init__(self, baseline: Launch, candidate: Launch, aspect: sequential.TimeAspect, pause_s: float) -> None:
+    A subgraph must keep much of the first gap. A slow one must also keep most of the largest ratio so far, or
+    harmless nodes could pass for the slow ones.
+    """
+
+    def __init__(self, baseline: Launch, candidate: Launch, aspect: str, look: _Look) -> None:
         super().__init__(baseline, candidate)
-        self.aspect, self.pause_s = aspect, pause_s
-        self.least_ratio = 1 + baseline.context.tolerance.latency
-        self.least_gap_s: float | None = None
+        self.aspect, self.look, self.is_time = aspect, look, aspect in sequential.TIME_ASPECTS
+        self.least_ratio = 1.0
+        self.least_gaps: dict[str, float] = {}  # of the figure that first showed it
+
+    def _counts(self, name: str, before: float, after: float) -> bool:
+        least_gap = self.least_gaps.get(name, math.inf if self.least_gaps else 0)
+        kept = after - before >= least_gap and after >= self.least_ratio * before
+        return kept and is_worse(self.aspect, before, after, self.baseline.context.tolerance)
 
     def _shows(self, subgraph: Subgraph, candidate: Launch) -> bool | None:
-        rounds = []
-        for _ in range(2):
-            times = subgraphs.times_s((self.baseline, candidate), subgraph, self.aspect, self.pause_s)
-            if times is None:
-                return None
-            rounds.append((times[1] / times[0], times[1] - times[0]))
-            if rounds[-1][0] < self.least_ratio or rounds[-1][1] < (self.least_gap_s or 0):
-                return False
-        ratio, gap_s = min(rounds)
-        self.least_ratio = max(self.least_ratio, ratio**0.7)
-        self.least_gap_s = self.least_gap_s or min(gap_s / 2, _PLAIN_GAPS.get(self.aspect, _PLAIN_GAP_S))
+        looks = []
+        for _ in range(1 + self.is_time):  # a busy machine can slow either side for a while
+            figures = self.look(subgraphs.on(self.baseline, subgraph), subgraphs.on(candidate, subgraph))
+            worse = [(name, *pair) for name, pair in (figures or {}).items() if self._counts(name, *pair)]
+            if not worse:
+                return None if figures is None else False
+            looks.append(worse[0])
+        name, before, after = min(looks, key=lambda look: look[2] - look[1])
+        self.least_gaps = self.least_gaps or {name: min((after - before) / 2, _PLAIN_GAPS.get(name, _PLAIN_GAP))}
+        self.least_ratio = max(self.least_ratio, (after / before) ** 0.7 if self.is_time else 1)
         return True
-
-
-class MoreMemory(Fault):
-    def __init__(self, baseline: Launch, candidate: Launch, aspect: str, with_import: bool) -> None:
-        super().__init__(baseline, candidate)
-        self.aspect, self.with_import = aspect, with_import
-        self.least_gap: float | None = None
-
-    def _shows(self, subgraph: Subgraph, candidate: Launch) -> bool | None:
-        before, after = (
-            subgraphs.peak_bytes(launch, subgraph, self.aspect == "gpu_memory", self.with_import)
-            for launch in (self.baseline, candidate)
-        )
-        if after - before < (self.least_gap or max(self.baseline.context.tolerance.memory_floor_mb / 2, 1) * MIB):
-            return False
-        self.least_gap = self.least_gap or min(0.7 * (after - before), _PLAIN_GAPS[self.aspect])
-        return True
-
-
-class NewLeak(Fault):
-    def __init__(self, baseline: Launch, candidate: Launch, budget_s: float) -> None:
-        super().__init__(baseline, candidate)
-        self.budget_s = budget_s
-        self.least: dict[str, float] | None = None
-
-    def _shows(self, subgraph: Subgraph, candidate: Launch) -> bool | None:
-        rates = subgraphs.leaked(candidate, subgraph, self.budget_s)
-        if self.least:
-            rates = {name: rate for name, rate in rates.items() if rate >= self.least.get(name, float("inf"))}
-        before = subgraphs.leaked(self.baseline, subgraph, self.budget_s) if rates else {}
-        new = [name for name, rate in rates.items() if rate > 2 * before.get(name, 0)]
-        if new and not self.least:
-            self.least = {new[0]: min(rates[new[0]] / 2, _PLAIN_LEAKS.get(new[0], 1))}
-        return bool(new)
 
 
 def _late_failures(baseline: Launch, candidate: Launch) -> Iterator[Fault]:
@@ -218,12 +197,14 @@ def _suspected(aspect: str, baseline: Launch, candidate: Launch, thorough: bool,
                     fault = WrongOutputs(*pair, repeats)
                     fault.loosely = loosely
                     yield fault
-    elif aspect in ("peak_memory", "gpu_memory"):
-        yield from (MoreMemory(baseline, candidate, aspect, with_import) for with_import in (False, True))
+    looks: list[_Look] = []
+    if aspect in ("peak_memory", "gpu_memory"):
+        looks = [partial(subgraphs.peaks, aspect, with_import) for with_import in (False, True)]
     elif aspect == "leak":
-        yield from (NewLeak(baseline, candidate, budget_s) for budget_s in _LEAK_BUDGETS_S[: None if thorough else 1])
+        looks = [partial(subgraphs.leak_rates, budget_s) for budget_s in _LEAK_BUDGETS_S[: None if thorough else 1]]
     elif aspect in sequential.TIME_ASPECTS:
-        yield from (Slowdown(baseline, candidate, aspect, pause_s) for _ in range(1 + thorough))
+        looks = [partial(subgraphs.times, aspect, pause_s)] * (1 + thorough)
+    yield from (Costlier(baseline, candidate, aspect, look) for look in looks)
 
 
 def find(

@@ -41,10 +41,10 @@ def run(context: JobContext, task: Task, folder: Path) -> Located:
     sound, stop = search.first_bad(0, len(cutter.steps), lambda stop: shows(0, stop))
     starts = range(stop - 1, max(stop - 1 - _LONGEST_SUBGRAPH, -1), -1)
     start = next((start for start in starts if shows(start, stop)), None)
-    guilty = cutter.steps[sound if start is None else start : stop]
+    blamed = cutter.steps[sound if start is None else start : stop]
     shutil.rmtree(folder, ignore_errors=True)
     return Located(
-        nodes=[(node_name(node), node.op_type) for node in reversed(guilty)],
+        nodes=[(node_name(node), node.op_type) for node in reversed(blamed)],
         threads=fault.candidate.subject.threads,
         subgraph=cutter.keep(cutter.steps[start or 0 : stop]).save(folder),
     )

@@ -17,6 +17,7 @@ from inferdiff.probes.outputs import measure as outputs
 from inferdiff.probes.process import ProbeError
 from inferdiff.records.explanation import Subgraph
 from inferdiff.stats.tensors import Arrays
+from inferdiff.worker.workload import resized
 from inferdiff.workloads import shapes, workload
 
 _LONGEST = 64
@@ -76,7 +77,9 @@ def _in_runs(launch: Launch) -> Iterator[list[Arrays]]:
 
 def candidates(launch: Launch, sample: str | None, step: int | None) -> Iterator[list[Arrays]]:
     """The sequences of feeds to try, the shortest and likeliest first."""
-    if launch.model.carry or launch.model.steps:
+    if batch := shapes.of_batch(launch.model, sample or ""):
+        yield [resized(next(_feeds(launch))[1], batch)]
+    elif launch.model.carry or launch.model.steps:
         yield from _with_state(launch, sample, step)
     if sample:
         yield from _leading_to(launch, sample)

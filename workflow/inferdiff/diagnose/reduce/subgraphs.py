@@ -2,23 +2,23 @@
 
 import tempfile
 
-import msgspec
 from msgspec import structs
 
 from inferdiff.probes.latency import measure as latency
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.leak import compare as leaks
 from inferdiff.probes.leak import measure as leak
+from inferdiff.probes.leak.record import Leak
 from inferdiff.probes.memory import measure as memory
+from inferdiff.probes.outputs.measure import stored
 from inferdiff.probes.process import ProbeProcess
 from inferdiff.records.explanation import Subgraph
-from inferdiff.records.leak import Leak, LeakResult
-from inferdiff.records.outputs import OutputRun
 from inferdiff.stats import sequential
 from inferdiff.stats.tensors import Arrays
 from inferdiff.store.tensors import read_outputs
 
 _ROUND_S = 2
+Figures = dict[str, tuple[float, float]]  # by name, the baseline's and the candidate's
 
 
 def on(launch: Launch, subgraph: Subgraph) -> Launch:
@@ -35,8 +35,7 @@ def outputs(launch: Launch, subgraph: Subgraph, repeats: int = 1) -> list[Arrays
         tempfile.TemporaryDirectory(prefix="inferdiff-") as folder,
         ProbeProcess(on(launch, subgraph), fork=True) as probe,
     ):
-        probe.ready()
-        probe.call("load")
+        probe.load()
         for feed in [subgraph.inputs, *subgraph.later] * repeats:
             if found and subgraph.later:
                 probe.call("feed", inputs=feed)
@@ -44,8 +43,7 @@ def outputs(launch: Launch, subgraph: Subgraph, repeats: int = 1) -> list[Arrays
                 probe.call("infer", seconds=0)
             else:
                 probe.first_inference()
-            stored = probe.call("store_outputs", folder=folder) | {"threads": launch.subject.threads}
-            found.append(read_outputs(msgspec.convert(stored, OutputRun)))
+            found.append(read_outputs(stored(probe, folder)))
     return found
 
 
@@ -67,33 +65,32 @@ def exercise(launch: Launch, subgraph: Subgraph, repeats: int = 1, loads: int = 
                 probe.call("release")
 
 
-def times_s(
-    sides: tuple[Launch, Launch], subgraph: Subgraph, aspect: sequential.TimeAspect, pause_s: float
-) -> tuple[float, float] | None:
-    """Both versions' figures from one round of timing, in which they take turns."""
-    launches = {"baseline": on(sides[0], subgraph), "candidate": on(sides[1], subgraph)}
-    wanted = dict.fromkeys(launches, aspect not in ("load_time", "first_inference"))
+def times(aspect: sequential.TimeAspect, pause_s: float, baseline: Launch, candidate: Launch) -> Figures | None:
+    """From one round of timing, in which they take turns."""
+    launches = {"baseline": baseline, "candidate": candidate}
+    wanted = dict.fromkeys(launches, aspect not in sequential.STARTUP)
     timing = latency.sample(
-        sides[0].context, launches, lambda rounds, *_: {} if rounds else wanted, _ROUND_S, pause_s=pause_s
+        baseline.context, launches, lambda rounds, *_: {} if rounds else wanted, _ROUND_S, pause_s=pause_s
     )
     found = sequential.estimate(timing.rounds, "baseline", "candidate", aspect)
-    return (found.baseline, found.baseline * found.ratio) if found else None
+    return {aspect: (found.baseline, found.baseline * found.ratio)} if found else None
 
 
-def peak_bytes(launch: Launch, subgraph: Subgraph, on_gpu: bool, with_import: bool) -> int:
-    run = memory.run(on(launch, subgraph))
-    if on_gpu:
-        return run.gpu_peak_bytes or 0
-    return run.peak_bytes - (0 if with_import else run.phases["import"].resident_bytes)
+def peaks(aspect: str, with_import: bool, baseline: Launch, candidate: Launch) -> Figures:
+    def peak_bytes(launch: Launch) -> int:
+        run = memory.run(launch)
+        if aspect == "gpu_memory":
+            return run.gpu_peak_bytes or 0
+        return run.peak_bytes - (0 if with_import else run.phases["import"].resident_bytes)
+
+    return {aspect: (peak_bytes(baseline), peak_bytes(candidate))}
 
 
-def leak_rates(result: LeakResult) -> dict[str, float]:
-    """By names such as `bytes_per_inference`, the rates that are not zero."""
-    rates = {"bytes_per_inference": result.bytes_per_inference, "bytes_per_load": result.bytes_per_load}
-    return {name: rate for name, rate in (rates | result.other_rates).items() if rate}
+def leak_rates(budget_s: float, baseline: Launch, candidate: Launch) -> Figures:
+    def rates(launch: Launch) -> dict[str, float]:
+        leak.measure(launch, measured := launch.record(Leak), budget_s)
+        return leaks.rates_of(leaks.result(measured))
 
-
-def leaked(launch: Launch, subgraph: Subgraph, budget_s: float) -> dict[str, float]:
-    measured = Leak(origin=launch.origin, in_effect=launch.in_effect)
-    leak.measure(on(launch, subgraph), measured, budget_s)
-    return leak_rates(leaks.result(measured))
+    after = rates(candidate)
+    before = rates(baseline) if after else {}
+    return {name: (before.get(name, 0), rate) for name, rate in after.items()}

@@ -4,6 +4,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import msgspec
 from msgspec import structs
 
 from inferdiff import words
@@ -13,18 +14,16 @@ from inferdiff.probes.outputs import compare as outputs
 from inferdiff.probes.outputs import inferences
 from inferdiff.probes.outputs.inferences import Behaviour, Twin
 from inferdiff.probes.outputs.measure import inputs_of
+from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.process import ProbeError
-from inferdiff.records.explanation import Opinion
-from inferdiff.records.finding import Finding
-from inferdiff.records.outputs import Outputs
-from inferdiff.records.referees import CrossCheck
+from inferdiff.records.outputs import CrossCheck, Opinion, Pass
 from inferdiff.records.task import Task
-from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import parts, tensors
 from inferdiff.stats.noise_floor import NoiseFloor
 from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_outputs
 from inferdiff.worker.tensors import fold
+from inferdiff.workloads import shapes
 
 _NAMES = ("{baseline}", "{candidate}")
 _MOST_CORRECTED = 3  # If the candidate is right on this many of the worst samples, the others are not asked about.
@@ -33,34 +32,28 @@ _NO_FURTHER = {"largest": 2, "typical": 1.25}
 
 
 def _matches(truth: Arrays, twins: list[Twin], allowed: Allowance) -> list[bool]:
-    """Which versions match. Shapes and types count only where values cannot tell them apart."""
     truth = {name: fold(array) for name, array in truth.items()} if twins[0].folded else truth
-    for loosely in (True, False):
-        right = [
-            all(tensors.agree(tensors.compare(truth, twin.baseline(), allowed, loosely=loosely)) for twin in twins),
-            all(
-                not twin.failure and tensors.agree(tensors.compare(truth, twin.candidate(), allowed, loosely=loosely))
-                for twin in twins
-            ),
-        ]
-        if not all(right):
-            break
-    return right
+
+    def agrees(side: int, loosely: bool) -> bool:
+        outputs = (None if side and twin.failed else (twin.baseline, twin.candidate)[side]() for twin in twins)
+        return all(own and tensors.agree(tensors.compare(truth, own, allowed, loosely=loosely)) for own in outputs)
+
+    return tensors.which_are_right(agrees)
 
 
 def weigh(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> tuple[list[int], str]:
-    """For the baseline and the candidate, how many referees agree with it alone; and a sentence on that."""
+    """For the baseline and the candidate, how many opinions agree with it alone; and a sentence on that."""
     votes = [0, 0]
     said = []
     for opinion in opinions:
         if opinion.outputs is None:
-            said.append(f"{opinion.referee} could not run it ({words.first_line(opinion.message, 120)})")
+            said.append(f"{opinion.source} could not run it ({words.first_line(opinion.message, 120)})")
             continue
         right = _matches(read_outputs(opinion.outputs), twins, allowed)
         if sum(right) == 1:
             votes[right.index(True)] += 1
         whom = _NAMES[right.index(True)] if sum(right) == 1 else "both" if any(right) else "neither"
-        said.append(f"{opinion.referee} agrees with {whom}")
+        said.append(f"{opinion.source} agrees with {whom}")
     ruling = f"{_NAMES[bool(votes[1])]} is right" if votes.count(0) == 1 else "Which is right stays open"
     return votes, f"{ruling}: {'; '.join(said)}."
 
@@ -82,9 +75,9 @@ def _ask_about_the_worst(
         first = [twin for twin in inferences.twins(*sides) if not twin.sample]
         return _confirm_baseline(opinions.ask(launch, others), first, allowed)
 
-    corrected = 0
-    while (worst := outputs.finding_of(*sides, allowed, result.rounding, result.left_out)).verdict == "regressed":
-        sample, our_shape = worst.worst_sample or "", bool(worst.worst_sample and launch.model.other_shapes)
+    corrected, our_shapes = 0, list(map(shapes.label, launch.model.other_shapes))
+    while (worst := outputs.finding_of(*sides, allowed, result, with_failures=True)).verdict == "regressed":
+        sample, our_shape = worst.worst_sample or "", worst.worst_sample in our_shapes
         if not (our_shape or "opinions" in task.aspects):
             return
         twins = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, worst.step)]
@@ -100,7 +93,9 @@ def _ask_about_the_worst(
                 break
         elif our_shape and not _confirm_baseline(answers, twins, allowed) and confirmed_at_first_shape():
             result.left_out.append(sample)
-            result.notes.append(f"The {sample} is left out, since no referee confirms the baseline there. {said}")
+            result.notes.append(
+                f"The {sample} is left out, since no reference implementation confirms the baseline there. {said}"
+            )
         else:
             result.notes.append(f"On {sample}: {said}" if sample else said)
             return
@@ -117,7 +112,7 @@ def _ask_the_model(
     for twin, differences in outputs.differences(*sides, allowed):
         differing = {found.name for found in differences if found.differs}
         truth = truths.get((twin.sample, twin.step))
-        if differing and (truth is None or twin.failure or truth.folded != twin.folded):
+        if differing and (truth is None or twin.failed or truth.folded != twin.folded):
             return
         if not differing or truth is None:
             continue
@@ -150,9 +145,14 @@ def run(context: JobContext, task: Task) -> CrossCheck:
 
     launch = prepare(context, task.subjects["baseline"])
     measured = [read_record(Path(path), Outputs) for path in task.reads]
-    allowed = tensors.allowance(context.tolerance, *measured[:2])
+    allowed = tensors.allowance(context.tolerance, *(side.in_effect for side in measured[:2]))
     baseline, candidate = (outputs.behaviour(side, context.tolerance) for side in measured[:2])
+    baseline.seen, candidate.seen = msgspec.convert(task.settings["seen"], list[list[Pass]])
     result = CrossCheck(rounding=rounding.measure(launch, baseline, candidate, allowed))
+    failed = (twin for twin in inferences.twins(baseline, candidate) if twin.failed)
+    result.left_out += dict.fromkeys(
+        twin.sample for twin in failed if not inferences.is_steady(baseline, twin, allowed)
+    )
     for model in measured[2:]:
         if model.status == "ok":
             _ask_the_model(outputs.behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
@@ -161,26 +161,6 @@ def run(context: JobContext, task: Task) -> CrossCheck:
             _ask_about_the_worst(launch, task, (baseline, candidate), allowed, result)
         except ProbeError as error:
             result.notes.append(
-                f"No referee was asked, as the baseline failed again: {words.first_line(error.message)}"
+                f"The baseline failed again, so nobody was asked which is right: {words.first_line(error.message)}"
             )
     return result
-
-
-def apply(finding: Finding, refereed: CrossCheck, measured: tuple[Outputs, Outputs], tolerance: Tolerance) -> None:
-    for note in refereed.notes:
-        finding.notes.append(note.replace(_NAMES[0], finding.baseline).replace(_NAMES[1], finding.candidate))
-    if refereed.corrected:
-        finding.verdict = "improved"
-        finding.summary += f" {finding.candidate} corrects a wrong result."
-    elif refereed.rounding or refereed.left_out:
-        baseline, candidate = (outputs.behaviour(side, tolerance) for side in measured)
-        allowed = tensors.allowance(tolerance, *measured)
-        judged = outputs.finding_of(baseline, candidate, allowed, refereed.rounding, refereed.left_out)
-        finding.verdict, finding.outputs = judged.verdict, judged.differences
-        finding.worst_sample, finding.step = judged.worst_sample, judged.step
-        finding.summary = f"{words.pair(finding)}: {judged.what}."
-    if refereed.no_further and finding.verdict == "regressed":
-        finding.verdict = "same"
-        finding.summary += " It is as close to its model as before."
-    if finding.verdict != "regressed":
-        finding.command = None

@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 from inferdiff.diagnose.reference import patched_operators
-from inferdiff.probes.outputs.measure import TENSORS
+from inferdiff.locations import TENSORS
 from inferdiff.worker import adapter, tensors
 
 # For the evaluator inside one of our own processes. A model that lost a node can broadcast to any size.

@@ -15,8 +15,7 @@ from inferdiff.frameworks.registry import STAND_BY
 from inferdiff.probes.launch import Launch, prepare
 from inferdiff.probes.outputs import measure as outputs
 from inferdiff.probes.process import ProbeError
-from inferdiff.records.explanation import Opinion
-from inferdiff.records.outputs import OutputRun
+from inferdiff.records.outputs import Opinion, OutputRun
 from inferdiff.records.task import Subject
 from inferdiff.system import processes
 
@@ -40,7 +39,7 @@ def _reference(launch: Launch) -> Opinion:
 
 
 def _answer(launch: Launch, subject: Subject) -> OutputRun:
-    return outputs.run(msgspec.structs.replace(prepare(launch.context, subject), inputs=launch.inputs))[0]
+    return outputs.run(msgspec.structs.replace(prepare(launch.context, subject), inputs=launch.inputs))
 
 
 def _other_framework(launch: Launch, others: dict[str, Subject]) -> Opinion:

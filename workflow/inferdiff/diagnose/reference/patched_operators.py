@@ -1,4 +1,4 @@
-"""Operators that ONNX's reference evaluator lacks or gets wrong. A wrong referee can take a regression for a fix."""
+"""Operators that ONNX's reference evaluator lacks or gets wrong. A wrong reference can take a regression for a fix."""
 
 import math
 from typing import Any
@@ -114,13 +114,16 @@ def _named(name: str, base: type[OpRun], opset: int) -> type[OpRun]:
 
 
 def operators(opset: int) -> list[type[OpRun]]:
-    mended: list[type[OpRun]] = [AveragePool, ConvTranspose, LpPool, MaxPool, Scatter]
+    patched: list[type[OpRun]] = [AveragePool, ConvTranspose, LpPool, MaxPool, Scatter]
     if 9 <= opset <= 13:
-        mended.append(BatchNormalization)
+        patched.append(BatchNormalization)
     if opset < 13:
-        mended += [_named(name, _OverTrailingAxes, 11) for name in ("Softmax", "LogSoftmax", "Hardmax")]
+        patched += [_named(name, _OverTrailingAxes, 11) for name in ("Softmax", "LogSoftmax", "Hardmax")]
     if opset < 16:
-        mended.append(RoiAlign)
+        patched.append(RoiAlign)
     if opset < 19:  # It has these two only from opset 19, which added types and changed no result.
-        mended += [_named("QuantizeLinear", QuantizeLinear_19, 19), _named("DequantizeLinear", DequantizeLinear_19, 19)]
-    return mended
+        patched += [
+            _named("QuantizeLinear", QuantizeLinear_19, 19),
+            _named("DequantizeLinear", DequantizeLinear_19, 19),
+        ]
+    return patched

@@ -61,9 +61,8 @@ def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path
 
 def _run(launch: Launch, like: Pass | None, chosen: Collection[str], folder: Path, **more: Any) -> Pass:
     with ProbeProcess(launch, fork=True) as probe:
-        probe.ready()
-        probe.call("load")
-        return passes.record(probe, str(folder), like, chosen=chosen, **more)
+        probe.load()
+        return passes.record(probe, folder, like, chosen=chosen, **more)
 
 
 def _may_round(allowed: Allowance, name: str) -> bool:
@@ -105,7 +104,8 @@ def _add_movement(still: Pass, moved: Pass, open_: dict[Key, list[NoiseFloor]]) 
 def measure(launch: Launch, baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> list[Rounding]:
     """The differences that rounding explains. Each sample has its own noise floor, so a fault on one still shows."""
     open_ = noise_floors(baseline, candidate, allowed)
-    like = baseline.passes.get(baseline.steadiest)
+    earlier = filter(None, [baseline.passes.get(baseline.steadiest), *baseline.seen])
+    like = Pass(0, [], [inference for pass_ in earlier for inference in pass_.inferences])
     explained: list[Rounding] = []
     with tempfile.TemporaryDirectory(prefix="inferdiff-") as scratch:
         still, still_samples = Pass(0, [], []), set[str]()

@@ -21,6 +21,7 @@ from inferdiff.diagnose.workarounds.switches import switched
 from inferdiff.errors import UnavailableError, UserError, progress
 from inferdiff.files import read_if_whole
 from inferdiff.probes.launch import JobContext
+from inferdiff.probes.patience import Patience
 from inferdiff.probes.process import ProbeError
 from inferdiff.records.explanation import Located, Subgraph
 from inferdiff.records.finding import Finding, Findings
@@ -50,11 +51,13 @@ class _Search:
 
     @property
     def check(self) -> script.Check:
-        allowed = tensors.allowance(self.sides[0].context.tolerance, *map(reported.measurement, self.cases))
+        allowed = tensors.allowance(
+            self.sides[0].context.tolerance, *(reported.measurement(case).in_effect for case in self.cases)
+        )
         return script.check_of(self.finding, self.cases, self.fault, allowed, self.pause_s)
 
     def _located(self) -> Subgraph | None:
-        """The guilty nodes, as the run found them."""
+        """The first nodes that differ, as the run found them."""
         name = self.finding.results.get("nodes")
         located = read_if_whole(Path(name), Located) if name else None
         subgraph = located and located.subgraph
@@ -105,9 +108,7 @@ class _Search:
             for way in self.finding.workarounds[:1]
         ]
         if candidate.subject.threads > 1:
-            cures.append(
-                (structs.replace(candidate, subject=structs.replace(candidate.subject, threads=1)), "1 thread")
-            )
+            cures.append((candidate.changed(threads=1), "1 thread"))
         for launch, description in cures:
             if fault.shows(subgraph, launch) is False:
                 fault.cures.append(launch)
@@ -192,7 +193,7 @@ class _Search:
         )
 
     def _reference_remarks(self, subgraph: Subgraph) -> list[str]:
-        """Which version is right on this very model, since the finding's referees saw another."""
+        """Which version is right on this very model, since the finding's cross-check saw another."""
         if not isinstance(fault := self.fault, faults.WrongOutputs):
             return []
         small = self.is_onnx and Path(subgraph.path).stat().st_size < _LARGEST_FOR_REFERENCE
@@ -251,12 +252,19 @@ def _context(findings: Findings, finding: Finding) -> JobContext:
     gpu = next(iter(gpus.usable()), None) if on_cuda(finding.target) else None
     if on_cuda(finding.target) and gpu is None:
         raise UserError(f"the finding {finding.id} is on CUDA, and this machine has no GPU. Run this on one that has.")
-    limits = reported.measurement(reported.case_of(findings, finding, finding.baseline)).origin.limits
-    return JobContext(limits=limits, tolerance=tolerance, gpu=gpu)
+    baseline, candidate = (reported.case_of(findings, finding, name) for name in (finding.baseline, finding.candidate))
+    patience = Patience(list(baseline.results.values()))
+    if "timeout" in (measured := reported.measurement(candidate)).statuses:
+        patience.note_hang(measured.origin.settings)
+    return JobContext(
+        limits=reported.measurement(baseline).origin.limits, tolerance=tolerance, gpu=gpu, patience=patience
+    )
 
 
 def reproduce(identity: str, at_random: bool) -> tuple[Path, Reproducer, Newest]:
     findings, finding = reported.regression(identity.strip().lower())
+    if finding.aspect not in issue.CHANGES and finding.aspect != "status":
+        raise UserError(f"the finding {finding.id} is on {finding.aspect}, for which no reproducer can be written yet.")
     folder = Path("reproducers", finding.id)
     with tempfile.TemporaryDirectory(prefix="inferdiff-") as name:
         scratch, draft = Path(name), Path(name, "draft")

@@ -20,16 +20,17 @@ from inferdiff.diagnose.reproducer.versions import Pair, Side
 from inferdiff.files import write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.probes.layers import measure as layers
+from inferdiff.probes.layers.record import Layers
 from inferdiff.probes.process import ProbeError, ProbeProcess
+from inferdiff.probes.registry import TITLES
 from inferdiff.records.explanation import Subgraph
 from inferdiff.records.finding import Finding
-from inferdiff.records.measurement import Layers
 
 _MOST_LINES = 12
 _LONGEST_OPERAND = 8
 _QUANTISED = ("Quant", "quantize", "QLinear", "Integer", "NBits", "QGemm", "QAttention")
 _FORMATS = {"onnx": "ONNX", "ir": "OpenVINO IR", "tflite": "TFLite", "tensorflow": "TensorFlow"}
-_CHANGES = {
+CHANGES = {
     "import": "cannot be imported",
     "outputs": "gives other outputs",
     "leak": "leaks",
@@ -164,7 +165,7 @@ def _profiles(reproducer: Reproducer, folder: Path) -> list[list[str]]:
     rows = []
     for side in reproducer.pair:
         launch = side.launch
-        measured = Layers(origin=launch.origin, in_effect=launch.in_effect)
+        measured = launch.record(Layers)
         with suppress(ProbeError):
             layers.measure(subgraphs.on(launch, reproducer.subgraph), measured)
         slowest = sorted(measured.layers, key=lambda layer: -median(layer.samples_s))[:_MOST_LINES]
@@ -185,7 +186,7 @@ def write(folder: Path, finding: Finding, reproducer: Reproducer, newest: Newest
     operators = model and model["operators"]
     subject = " + ".join(operators) if isinstance(operators, list) and 0 < len(operators) <= 4 else "A model"
     subject = subject if model else title
-    change = _CHANGES.get(check.kind, "").format(batch=check.batch) or words.STATUSES[check.status]
+    change = CHANGES.get(check.kind, "").format(batch=check.batch) or words.STATUSES[check.status]
     threads = check.threads or candidate.launch.subject.threads
     lock = candidate.record.lock
     sides = {
@@ -197,7 +198,7 @@ def write(folder: Path, finding: Finding, reproducer: Reproducer, newest: Newest
         **sides,
         finding=finding,
         title=title,
-        aspect=words.ASPECTS[finding.aspect],
+        aspect=TITLES[finding.aspect],
         headline=escaping.text(f"{subject} {change} in {candidate.name}, a regression from {baseline.name}"),
         sentence=escaping.text(f"{subject} {change} in {title} {candidate.name}, compared with {baseline.name}."),
         consecutive=bool(lock and baseline.release and lock.previous_release == baseline.release),

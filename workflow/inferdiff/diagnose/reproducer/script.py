@@ -14,22 +14,23 @@ from msgspec import Struct
 
 from inferdiff import secrets
 from inferdiff.diagnose import reported
-from inferdiff.diagnose.reduce import faults, subgraphs
+from inferdiff.diagnose.reduce import faults
 from inferdiff.diagnose.reduce.example import load_feeds
 from inferdiff.diagnose.reproducer.rendering import render
 from inferdiff.diagnose.reproducer.versions import Pair, Side
 from inferdiff.files import write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.probes.leak import compare as leaks
 from inferdiff.records.explanation import Subgraph
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.names import on_cuda
-from inferdiff.stats import parts, tensors
+from inferdiff.stats import parts, sequential, tensors
 from inferdiff.system import OS, processes
 from inferdiff.system.variables import PATH_VARIABLES
 from inferdiff.workloads.onnx_file import external_data
 
 ROLES = ("baseline", "candidate")
-TIMED = ("latency", "latency_p99", "cpu_time", "first_inference", "load_time")
+TIMED = sequential.TIME_ASPECTS
 _TIMED_ROUNDS = 5
 _START_S = 30
 _LEAST_LEAKS = {"bytes_per_inference": 64, "bytes_per_load": 8 << 10}  # Less than this is the heap's own unrest.
@@ -75,8 +76,10 @@ def check_of(
     elif finding.aspect == "max_batch":
         check.batch = baseline.max_batch
     elif finding.aspect == "leak" and baseline.leak and candidate.leak:
-        before, after = subgraphs.leak_rates(baseline.leak), subgraphs.leak_rates(candidate.leak)
-        check.leak = next((name for name in after if after[name] > 2 * before.get(name, 0)), check.leak)
+        before, after = leaks.rates_of(baseline.leak), leaks.rates_of(candidate.leak)
+        check.leak = next(
+            (name for name in after if leaks.is_worse(check.kind, before.get(name, 0), after[name])), check.leak
+        )
     if fault:
         check.repeats, check.loads = fault.repeats, fault.loads
         if finding.aspect in ("status", "outputs"):
@@ -210,10 +213,11 @@ def _run(side: Side, role: str, folder: Path) -> _Run:
     # The script has to turn telemetry off by itself, but it is never left on.
     variables = FRAMEWORKS[launch.subject.framework].variables | launch.variables
     command = [str(Path(launch.python).absolute()), "-s", "-B", "reproduce.py", role]
+    timeout_s = launch.context.patience.seconds(launch.subject, launch.limits.timeout_s) + _START_S
     try:
-        done = processes.run(command, env=variables, cwd=folder, timeout_s=launch.limits.timeout_s + _START_S)
+        done = processes.run(command, env=variables, cwd=folder, timeout_s=timeout_s)
     except subprocess.TimeoutExpired:
-        return _Run(None, f"It did not end within {launch.limits.timeout_s + _START_S:g} s.", "")
+        return _Run(None, f"It did not end within {timeout_s:.0f} s.", "")
     printed, errors = (_without_paths(text.strip(), folder) for text in (done.stdout, done.stderr))
     if done.returncode < 0:
         printed += f"\nIt ended with {OS.ending(done.returncode).cause}."
@@ -263,7 +267,11 @@ def verify(folder: Path, pair: Pair, check: Check) -> Tried:
         if candidate.code != 0:
             return Tried(None, printed)
         if check.kind == "leak":
-            return Tried(candidate.figure > max(2 * baseline.figure, _LEAST_LEAKS.get(check.leak, 0.2)), printed)
+            return Tried(
+                leaks.is_worse(check.kind, baseline.figure, candidate.figure)
+                and candidate.figure > _LEAST_LEAKS.get(check.leak, 0.2),
+                printed,
+            )
         rounds.append((candidate.figure / max(baseline.figure, 1e-9), printed))
     ratio = median(ratio for ratio, _ in rounds)
     least = 1 + min((check.ratio - 1) / 3, 0.25 if check.kind in TIMED else 0.1)

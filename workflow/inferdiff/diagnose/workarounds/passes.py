@@ -22,13 +22,13 @@ def applied(launch: Launch) -> list[str]:
         return []
 
 
-def guilty(
+def to_blame(
     names: list[str], cures: Callable[[list[str]], bool], still_applied: Callable[[str], list[str]]
 ) -> list[str]:
     """One pass if one is enough, or else a few. `cures` says whether the fault is gone without some passes.
 
-    Turning off a pass that only prepares the ground for the guilty one is a cure as well. It also keeps the
-    guilty one from applying, so the pass that leaves the most others in place is chosen.
+    Turning off a pass that only prepares the ground for the faulty one is a cure as well. It also keeps the
+    faulty one from applying, so the pass that leaves the most others in place is chosen.
     """
     if not (names and cures(names)):
         return []

@@ -4,16 +4,20 @@ import math
 from statistics import median
 
 from inferdiff import words
+from inferdiff.diagnose.workarounds.record import BASELINE, UNCHANGED, Trial, Trials
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.gate import cases
-from inferdiff.probes.evidence import Evidence
+from inferdiff.probes.batches.compare import max_batch
+from inferdiff.probes.batches.record import Batches
 from inferdiff.probes.leak import compare as leaks
 from inferdiff.probes.memory import compare as memory
+from inferdiff.probes.memory.record import Memory
 from inferdiff.probes.outputs import compare as outputs
-from inferdiff.records.explanation import BASELINE, UNCHANGED, Trial, Trials, Workaround
+from inferdiff.probes.outputs.record import Outputs
+from inferdiff.probes.pair import Side
+from inferdiff.probes.registry import TITLES
+from inferdiff.records.explanation import Workaround
 from inferdiff.records.finding import Finding
 from inferdiff.records.timing import Timing
-from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import sequential, tensors
 from inferdiff.stats.intervals import Estimate
 from inferdiff.store.tensors import read_outputs
@@ -24,11 +28,11 @@ _RISK = 0.01
 _WORTH_TELLING = 1.05
 
 
-def _of_memory(trial: Trial, reference: Evidence) -> dict[str, Estimate]:
-    found = {}
+def _of_memory(trial: Trial, reference: Side) -> dict[str, Estimate]:
+    found, record = {}, reference.record(Memory)
     for aspect, gpu in (("peak_memory", False), ("gpu_memory", True)):
         own, peaks = (
-            memory.peaks(reference.memory.runs if reference.memory else [], gpu),
+            memory.peaks(record.runs if record else [], gpu),
             memory.peaks(trial.memory, gpu),
         )
         if own and len(peaks) == 1:  # A single run is given the spread of the reference's runs.
@@ -56,39 +60,40 @@ def _chained(first: Estimate, second: Estimate) -> Estimate:
 
 
 def _against_baseline(
-    finding: Finding, trial: Trial, tried: Trials, sides: tuple[Evidence, Evidence], own: dict[str, Estimate]
+    finding: Finding, trial: Trial, tried: Trials, sides: tuple[Side, Side], own: dict[str, Estimate]
 ) -> dict[str, Estimate]:
     """Times are compared only within one timing, so a switch's ratio is multiplied by its version's if need be."""
     baseline, candidate = sides
     timed = tried.timing.versions.get(BASELINE) if tried.timing else None
-    if timed and timed.origin.settings == baseline.planned.subject:
+    if timed and timed.origin.settings == baseline.subject:
         times = _of_time(tried.timing, BASELINE, trial.label, finding)
     else:
-        steps = _of_time(baseline.timing, baseline.planned.label, candidate.planned.label, finding)
+        steps = _of_time(baseline.record(Timing), baseline.label, candidate.label, finding)
         times = {aspect: _chained(step, own[aspect]) for aspect, step in steps.items() if aspect in own}
     return _of_memory(trial, baseline) | times
 
 
-def _outputs_agree(trial: Trial, baseline: Evidence, tolerance: Tolerance) -> bool | None:
-    if not (baseline.outputs and baseline.outputs.runs):
+def _outputs_agree(trial: Trial, baseline: Side) -> bool | None:
+    record, tolerance = baseline.record(Outputs, whole=False), baseline.tolerance
+    if not (record and record.runs):
         return None
     if trial.workload:
-        return outputs.agrees(baseline.outputs, trial.workload, tolerance)
-    expected, allowed = read_outputs(baseline.outputs.runs[0]), tensors.allowance(tolerance, baseline.outputs)
+        return outputs.agrees(record, trial.workload, tolerance)
+    expected, allowed = read_outputs(record.runs[0]), tensors.allowance(tolerance, record.in_effect)
     agreeing = [tensors.agree(tensors.compare(expected, read_outputs(run), allowed)) for run in trial.outputs]
     return all(agreeing) if agreeing else None
 
 
 def _recovered(
-    finding: Finding, trial: Trial, found: Estimate | None, agree: bool | None, sides: tuple[Evidence, Evidence]
+    finding: Finding, trial: Trial, found: Estimate | None, agree: bool | None, sides: tuple[Side, Side]
 ) -> float:
     if finding.aspect in ("status", "outputs"):
         return float(trial.cures and (finding.aspect == "status" or bool(agree)))
     if finding.aspect == "leak":
         return float(bool(trial.leak and leaks.result(trial.leak).verdict in ("none", "retained")))
     if finding.aspect == "max_batch":
-        before, after = (cases.max_batch(side.batches.batches if side.batches else []) for side in sides)
-        return (cases.max_batch(trial.batches) - after) / (before - after)
+        before, after = (max_batch(getattr(side.record(Batches), "batches", [])) for side in sides)
+        return (max_batch(trial.batches) - after) / (before - after)
     if not (found and found.interval and found.interval[1] < 1 and finding.ratio):
         return 0
     return (1 - found.ratio) / (1 - 1 / finding.ratio)
@@ -109,7 +114,7 @@ def _effect(finding: Finding, recovered: float, found: Estimate | None) -> str:
         return effects.get(finding.aspect, "lets a larger batch run")
     part = "all" if recovered >= 0.95 else f"most ({recovered:.0%})" if recovered > 0.5 else f"{recovered:.0%}"
     # A time of the trials' own job would contradict the report's, so only memory is given as an amount.
-    amount = f": {words.ASPECTS[finding.aspect]} {words.size(found.baseline * found.ratio)}"
+    amount = f": {TITLES[finding.aspect]} {words.size(found.baseline * found.ratio)}"
     return f"recovers {part} of it{amount if 'memory' in finding.aspect else ''}"
 
 
@@ -119,13 +124,11 @@ def _costs(reference: str, finding: Finding, estimates: dict[str, Estimate]) -> 
     for aspect, found in estimates.items():
         is_worse = found.interval is not None and found.interval[0] > 1 and found.ratio > _WORTH_TELLING
         if aspect == "latency" or (is_worse and aspect != finding.aspect):
-            costs.append(f"{words.ASPECTS[aspect]} is {words.estimate(found.ratio, found.interval)}")
+            costs.append(f"{TITLES[aspect]} is {words.estimate(found.ratio, found.interval)}")
     return f" Against {reference}, {words.listed(costs)}." if costs else ""
 
 
-def find(
-    finding: Finding, tried: Trials, baseline: Evidence, candidate: Evidence, tolerance: Tolerance
-) -> list[Workaround]:
+def find(finding: Finding, tried: Trials, baseline: Side, candidate: Side) -> list[Workaround]:
     """For each switch its mildest value that recovers nearly as much as any. The best switch comes first."""
     known, sides = FRAMEWORKS[finding.framework], (baseline, candidate)
     best: dict[str, tuple[bool, Workaround]] = {}
@@ -133,7 +136,7 @@ def find(
         if trial.status != "ok" or not trial.promising:
             continue
         own = _of_memory(trial, candidate) | _of_time(tried.timing, UNCHANGED, trial.label, finding)
-        agree = _outputs_agree(trial, baseline, tolerance)
+        agree = _outputs_agree(trial, baseline)
         recovered = min(_recovered(finding, trial, own.get(finding.aspect), agree, sides), 1)
         least = best[trial.switch][1].recovered + _MUCH_MORE if trial.switch in best else _LEAST_RECOVERED
         if recovered < least:

@@ -9,39 +9,32 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from inferdiff.diagnose.reduce import sequences, subgraphs
 from inferdiff.diagnose.workarounds import passes
+from inferdiff.diagnose.workarounds.record import BASELINE, UNCHANGED, Trial, Trials
 from inferdiff.files import read_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.probes.batches import measure as batches
+from inferdiff.probes.batches.record import Batches
 from inferdiff.probes.latency import measure as latency
 from inferdiff.probes.launch import JobContext, Launch, prepare
 from inferdiff.probes.leak import measure as leak
+from inferdiff.probes.leak.record import Leak
 from inferdiff.probes.memory import compare as peaks_of
 from inferdiff.probes.memory import measure as memory
+from inferdiff.probes.memory.record import Memory, MemoryRun
 from inferdiff.probes.outputs import measure as outputs
+from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.process import ProbeError, ProbeProcess, verify_placement
-from inferdiff.records.explanation import BASELINE, UNCHANGED, Trial, Trials
-from inferdiff.records.leak import Leak
-from inferdiff.records.measurement import Batches, Measurement, Memory, MemoryRun, Snapshot
+from inferdiff.probes.registry import ASPECTS
+from inferdiff.records.measurement import Measurement, Snapshot
 from inferdiff.records.names import Concern, Phase, SwitchValue
-from inferdiff.records.outputs import OutputRun, Outputs
 from inferdiff.records.task import Task
 from inferdiff.records.timing import Process, Round, Timing
 from inferdiff.stats import sequential
 
-CONCERNS: dict[str, Concern] = {
-    "status": "correctness",
-    "outputs": "correctness",
-    **dict.fromkeys(sequential.TIME_ASPECTS, "time"),
-    "peak_memory": "memory",
-    "gpu_memory": "memory",
-    "max_batch": "memory",
-    "leak": "leak",
-}
 _LEAST_GAIN = 0.03  # of the version's own figure
 _LEAST_RECOVERY = 0.2  # of the regression. It is less than a workaround needs, since one look is noisy.
 _GOOD_RECOVERY = 0.75  # For a slow model, no further switch is tried after one that recovers this much.
@@ -68,7 +61,7 @@ class _Trials:
     def __init__(self, context: JobContext, task: Task) -> None:
         self.context, self.task = context, task
         self.known = FRAMEWORKS[task.subject.framework]
-        self.concerns = {CONCERNS[aspect] for aspect in task.aspects}
+        self.concerns = {concern for aspect in task.aspects if (concern := ASPECTS[aspect].concern)}
         self.unchanged = prepare(context, task.subject)
         self.own: list[MemoryRun] = read_record(Path(task.reads[0]), Memory).runs if task.reads else []
         self.result = Trials()
@@ -106,7 +99,7 @@ class _Trials:
         return any(estimate and estimate.ratio < self.recovery_bar(aspect) for aspect, estimate in found.items())
 
     def find_cures(self, scratch: Path) -> None:
-        """For wrong outputs and failures: the guilty pass, and the mildest value of each switch that removes them."""
+        """The pass that is to blame for a fault, and the mildest value of each switch that removes it."""
         task, aspect = self.task, "status" if "status" in self.task.aspects else "outputs"
         sides = prepare(self.context, task.subjects[BASELINE]), self.unchanged
         found = sequences.first_showing(aspect, sides, task.sample, task.step, scratch)
@@ -119,12 +112,12 @@ class _Trials:
             return fault.shows(subgraph, switched(fault.candidate, switch, value)) is False
 
         if name := self.known.pass_switch:
-            guilty = passes.guilty(
+            blamed = passes.to_blame(
                 passes.applied(subgraphs.on(fault.candidate, subgraph)),
                 lambda names: is_cured(name, ",".join(names)),
                 lambda without: passes.applied(subgraphs.on(switched(fault.candidate, name, without), subgraph)),
             )
-            cures += [self.add(name, ",".join(guilty))] if guilty else []
+            cures += [self.add(name, ",".join(blamed))] if blamed else []
         for switch, values, shared in self.relevant():
             for value in values if "correctness" in shared or aspect == "status" else ():
                 trial = self.add(switch, value)
@@ -144,11 +137,11 @@ class _Trials:
                 trial.memory = [memory.run(launch)]
                 trial.promising |= self.saves_memory(trial.memory)
             if "memory" in concerns and "max_batch" in self.task.aspects:
-                sweep = Batches(origin=launch.origin, in_effect=launch.in_effect)
-                batches.measure(launch, sweep, self.task.batches, alone=True)
+                sweep = launch.record(Batches)
+                batches.measure(launch, sweep, self.task.settings["sizes"])
                 trial.batches, trial.promising = sweep.batches, True
             if "leak" in concerns:
-                trial.leak, trial.promising = Leak(origin=launch.origin, in_effect=launch.in_effect), True
+                trial.leak, trial.promising = launch.record(Leak), True
                 leak.measure(launch, trial.leak, self.context.leak_budget_s)
 
     def screen_switches(self) -> list[Trial]:
@@ -199,7 +192,7 @@ class _Trials:
             self.context.budget_s,
             least_rounds=_LEAST_ROUNDS if "time" in self.concerns else 1,
             fresh=bool(set(sequential.STARTUP) & set(self.task.aspects)),
-            pause_s=self.task.pause_s,
+            pause_s=self.task.settings["pause_s"],
         )
         for trial in trials:
             if (timed := timing.versions.get(trial.label)) and timed.status != "ok":
@@ -211,7 +204,7 @@ class _Trials:
         launch = self.launches[trial.label]
         with _recorded(trial):
             trial.memory = memory.repeated(launch, trial.memory, least=2)
-            trial.workload = Outputs(origin=launch.origin, in_effect=launch.in_effect)
+            trial.workload = launch.record(Outputs)
             outputs.measure(launch, trial.workload)
 
     @property
@@ -227,14 +220,11 @@ class _Trials:
         trial.promising = self.saves_memory([MemoryRun(phases, [])])
         if not trial.promising:
             return
-        outputs.TENSORS.mkdir(parents=True, exist_ok=True)
-        stored = probe.call("store_outputs", folder=str(outputs.TENSORS))
-        trial.outputs = [msgspec.convert(stored | {"threads": self.task.subject.threads}, OutputRun)]
+        trial.outputs = [outputs.stored(probe)]
         own, other = Process(0, 0, turns_s=[[]], fresh=False), Process(0, 0, turns_s=[[]], fresh=False)
         probe.pause()
         with ProbeProcess(self.unchanged, fork=True) as unchanged:
-            unchanged.ready()
-            unchanged.call("load")
+            unchanged.load()
             unchanged.first_inference()
             unchanged.pause()
             # An inference before and one after cancel a steady drift of the machine.
@@ -248,7 +238,7 @@ class _Trials:
         )
         timing.rounds.append({UNCHANGED: other, trial.label: own})
         for label, launch in ((UNCHANGED, self.unchanged), (trial.label, probe.launch)):
-            timing.versions[label] = Measurement(origin=launch.origin, in_effect=launch.in_effect)
+            timing.versions[label] = launch.record(Measurement)
 
     def try_sparingly(self) -> None:
         """One process for each switch, since every inference takes seconds."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from inferdiff.probes.latency.rounds import DoesNotFitError, Session
+from inferdiff.probes.latency.rounds import DoesNotFitError, Session, UnconfirmedHangError
 from inferdiff.probes.launch import JobContext, Launch, prepare
 from inferdiff.probes.process import verify_placement
 from inferdiff.records.job import PlannedTask
@@ -30,6 +30,7 @@ def _resume(session: Session, stored: Timing) -> None:
         for name in version.in_effect.__struct_fields__:
             setattr(own.in_effect, name, getattr(version.in_effect, name))
         own.usage.peak_bytes, own.usage.longest_s = version.usage.peak_bytes, version.usage.longest_s
+        own.peaks |= version.peaks
     for round_ in stored.rounds:
         session.latency_s |= {label: sequential.seconds(one, "latency") for label, one in round_.items() if one.turns_s}
 
@@ -60,6 +61,9 @@ def _run_rounds(
                     }
                     if request.steady:
                         timing.rounds.append(session.run(request, len(timing.rounds) == earlier, started + budget_s))
+            except UnconfirmedHangError:
+                started += time.monotonic() - began  # the wait is not taken from the budget
+                continue
             except DoesNotFitError:
                 session.schedule = timing.schedule = "processes"
                 timing.rounds, timing.wall_s, started, earlier = [], 0, time.monotonic(), 0
@@ -96,12 +100,12 @@ def sample(
     return _run_rounds(context, Session(launches, pause_s), next_round, budget_s)
 
 
-def run(context: JobContext, planned: PlannedTask, stored: object = None) -> Timing:
+def run(context: JobContext, planned: PlannedTask, stored: Timing | None) -> Timing:
     """Adds to the rounds of a stored timing, if those still hold."""
     launches = {label: prepare(context, subject) for label, subject in planned.task.subjects.items()}
-    session = Session(launches, planned.task.pause_s)
+    session = Session(launches, planned.task.settings["pause_s"])
     earlier = None
-    if isinstance(stored, Timing) and all(results.holds(one, context.limits) for one in stored.versions.values()):
+    if stored and all(results.holds(one, context.limits) for one in stored.versions.values()):
         _resume(session, earlier := stored)
     timing = _run_rounds(
         context, session, lambda timing: stopping.next_round(timing, planned), planned.budget_s, earlier

@@ -38,6 +38,10 @@ _WORTH_PRIMING = 8 * machine.MIB
 _QUIET_POLL_S = 0.25  # each look at a probe takes a core from it
 
 
+class UnconfirmedHangError(Exception):
+    """A version timed out for the first time. The round is repeated before it is blamed."""
+
+
 class DoesNotFitError(Exception):
     """The versions need more memory together than there is."""
 
@@ -57,10 +61,7 @@ class Session:
 
     def __init__(self, launches: dict[str, Launch], pause_s: float = 0) -> None:
         self.launches, self.pause_s = launches, pause_s
-        self.versions = {
-            label: Measurement(origin=launch.origin, in_effect=launch.in_effect, usage=launch.usage)
-            for label, launch in launches.items()
-        }
+        self.versions = {label: launch.record(Measurement) for label, launch in launches.items()}
         first = next(iter(launches.values()))
         self.on_gpu = any(on_cuda(launch.subject.target) for launch in launches.values())
         self.watch = gpu_monitor.Watch(first.context.gpu)
@@ -78,6 +79,7 @@ class Session:
         self.cores_until = 0.0
         self.live: dict[str, ProbeProcess] = {}
         self.round: Round = {}
+        self.levels_bytes: dict[str, int] = {}  # of private memory, as the turns begin
         self.place = 0  # in the sequence of samples
 
     @property
@@ -94,12 +96,17 @@ class Session:
                 raise DoesNotFitError from None
             raise
         except ProbeError as error:
+            if error.status == "timeout" and error.unconfirmed:
+                patience = self.launches[label].context.patience
+                known_s = (self.launches[other].usage.longest_s for other in self.latency_s if other != label)
+                patience.baseline_s = patience.baseline_s or max(known_s, default=None)
+                raise UnconfirmedHangError from None
             # A full GPU, or one that admits a single process, shows as all kinds of error. It ran alone before.
-            crowded = self.launches[label].context.gpu or (error.status == "out_of_memory" and error.doubtful)
+            crowded = self.launches[label].context.gpu or (error.status == "out_of_memory" and error.unconfirmed)
             if crowded and len(self.live) > 1:
                 raise DoesNotFitError from None
             version = self.versions[label]
-            version.status, version.message, version.retry = error.status, error.message, error.in_import
+            version.status, version.message, version.retry = error.status, error.message, error.may_pass
             self.round.pop(label, None)
             if label in self.live:
                 self.live.pop(label).close()
@@ -175,6 +182,7 @@ class Session:
             process.warm_up_s += probe.call("infer", count=count, seconds=0.5)["samples_s"]
         self.latency_s.setdefault(label, min(process.warm_up_s or [process.first_inference_s]))
         process.major_faults = -OS.major_faults(probe.pid)
+        self.levels_bytes[label] = OS.private_bytes(probe.pid)[0]
         probe.poll_s = _QUIET_POLL_S
         probe.pause()
         if process.warm_up_s and probe.launch.subject.threads == probe.launch.subject.cores == self.threads > 1:
@@ -194,6 +202,9 @@ class Session:
             "infer", count=count, seconds=seconds, unmeasured=refill, start=self.place, pause_s=self.pause_s, stir=True
         )
         probe.pause()
+        now, peak = OS.private_bytes(probe.pid)
+        grown = max(now - self.levels_bytes[label], 0)  # what a leak adds depends on the number of inferences
+        probe.launch.note_peak("while it was timed", peak - grown, probe.inferences, in_passing=True)
         process.cpu_s += answer["cpu_s"]
         process.turns_s.append(answer["samples_s"])
         # Over several turns, or one delay would pass for a slow model, whose rounds are short.

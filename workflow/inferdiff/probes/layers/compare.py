@@ -2,18 +2,24 @@
 
 import math
 import re
+from functools import cache
+from pathlib import Path
 from statistics import median
 
 from msgspec import Struct
 
+from inferdiff import words
+from inferdiff.files import read_record
 from inferdiff.frameworks.registry import LAYER_DECORATIONS
+from inferdiff.probes.layers.record import Layer, Layers
+from inferdiff.probes.pair import Pair, Side
 from inferdiff.records.finding import Suspect
-from inferdiff.records.measurement import Layer
-from inferdiff.records.model import Node
+from inferdiff.records.model import Node, Prepared
 
 _DECORATION = re.compile(LAYER_DECORATIONS)
 _LAYOUT = re.compile(r"Reorder|Memcpy|Convert|Identity|Input|Output|Result|Parameter")
 _LEAST_CHANGE = 0.1
+_MOST_LAYERS = 200
 
 
 class Graph:
@@ -99,17 +105,17 @@ def _fold(own: Profile, other: Profile) -> Profile:
 
 
 def _rank(rows: dict[str, tuple[Part, Part]]) -> list[Suspect]:
-    changes = [b.seconds - a.seconds for a, b in rows.values()]
-    lost, gained = sum(max(change, 0) for change in changes), sum(max(-change, 0) for change in changes)
+    steps = [b.seconds - a.seconds for a, b in rows.values()]
+    lost, gained = sum(max(change, 0) for change in steps), sum(max(-change, 0) for change in steps)
     suspects = []
-    for (name, (a, b)), change in zip(rows.items(), changes, strict=True):
+    for (name, (a, b)), change in zip(rows.items(), steps, strict=True):
         clear = abs(change) > max(3 * math.hypot(a.noise_s, b.noise_s), _LEAST_CHANGE * min(a.seconds, b.seconds))
         share = change / (lost if change > 0 else gained) if change else 0
         suspects.append(Suspect(name, b.operator, round(a.seconds, 9), round(b.seconds, 9), round(share, 4), clear))
     return sorted(suspects, key=lambda one: (not (one.beyond_noise and (one.share or 0) > 0), -(one.share or 0)))
 
 
-def compare(baseline: Profile, candidate: Profile) -> tuple[list[Suspect], list[Suspect]]:
+def changes(baseline: Profile, candidate: Profile) -> tuple[list[Suspect], list[Suspect]]:
     """Layers and operators, those that lost most time first."""
     before, after = _fold(baseline, candidate), _fold(candidate, baseline)
     rows = {}
@@ -122,3 +128,30 @@ def compare(baseline: Profile, candidate: Profile) -> tuple[list[Suspect], list[
             total.seconds += part.seconds
             total.noise_s = math.hypot(total.noise_s, part.noise_s)
     return _rank(rows), _rank(operators)
+
+
+@cache
+def _graph(model_record: str) -> Graph:
+    return Graph(read_record(Path(model_record), Prepared).nodes)
+
+
+def _profile_of(side: Side) -> Profile | None:
+    record = side.record(Layers)
+    return profile(record.layers, _graph(record.origin.settings.model), side.case.latency_s) if record else None
+
+
+def describe(side: Side) -> None:
+    """Layers explain a change of latency, and are no figure of one version."""
+
+
+def compare(pair: Pair) -> None:
+    (a, b), finding = pair.cases, pair.findings.get("latency")
+    if finding is None or finding.layers or pair.of_variant:
+        return
+    before, after = pair.baseline.once(_profile_of), pair.candidate.once(_profile_of)
+    if before and after:
+        ranked, finding.operators = changes(before, after)
+        kept = {one.name for one in sorted(ranked, key=lambda one: -abs(one.share or 0))[:_MOST_LAYERS]}
+        finding.layers = [one for one in ranked if one.name in kept]
+    elif reason := b.not_measured.get("layers") or a.not_measured.get("layers"):
+        finding.notes.append(f"Layers were not timed: {words.first_line(reason)}")

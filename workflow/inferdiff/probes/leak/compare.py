@@ -1,9 +1,14 @@
 """Judges whether a version leaks or only retains, and whether that is new."""
 
+import math
+
 from inferdiff import words
+from inferdiff.probes.leak.record import Leak
+from inferdiff.probes.pair import MORE_BUDGET, Pair, Side
 from inferdiff.records.finding import Observation
-from inferdiff.records.leak import Leak, LeakResult, Retention
+from inferdiff.records.leak import LeakResult, Retention
 from inferdiff.records.names import Verdict
+from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import growth
 
 _RETAINED_BYTES = 5 << 20
@@ -18,7 +23,7 @@ def _retention(leak: Leak) -> tuple[int, Retention | None]:
     total = left = max(released.resident_bytes - before.resident_bytes, 0)
     parts = []
     for part in (
-        (trimmed.resident_bytes - trimmed.anonymous_bytes) - (before.resident_bytes - before.anonymous_bytes),
+        trimmed.mapped_bytes - before.mapped_bytes,
         released.resident_bytes - trimmed.resident_bytes,
         trimmed.heap_bytes - before.heap_bytes,
     ):
@@ -68,7 +73,7 @@ def result(leak: Leak) -> LeakResult:
     return found
 
 
-def _rates(leak: LeakResult) -> dict[str, float]:
+def rates_of(leak: LeakResult) -> dict[str, float]:
     rates = {"bytes_per_inference": leak.bytes_per_inference, "bytes_per_load": leak.bytes_per_load}
     return {name: rate for name, rate in (rates | leak.other_rates).items() if rate}
 
@@ -83,20 +88,18 @@ def _amounts(rates: dict[str, float]) -> str:
     parts = []
     for name, rate in rates.items():
         signal, unit = name.split("_per_")
-        parts.append(f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} for each {unit}")
+        parts.append(f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} per {unit}")
     return " and ".join(parts)
 
 
 def sensitivity(leak: LeakResult) -> str:
     seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
-    return (
-        f"a leak of {words.size(seen[0])} for each inference, or {words.size(seen[1])} for each load, would have shown"
-    )
+    return f"a leak of {words.size(seen[0])} per inference, or {words.size(seen[1])} per load, would have shown"
 
 
 def observations(leak: LeakResult) -> list[Observation]:
     cache = (
-        f"It grows by {words.size(leak.bytes_per_new_shape)} for each new shape, over {leak.new_shapes} shapes, and "
+        f"It grows by {words.size(leak.bytes_per_new_shape)} per new shape, over {leak.new_shapes} shapes, and "
         "not when a shape comes again. That is a cache, not a leak."
     )
     settles = leak.bytes_per_new_shape and leak.verdict != "inconclusive"
@@ -105,7 +108,7 @@ def observations(leak: LeakResult) -> list[Observation]:
 
 def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
     if leak.verdict == "leak":
-        return [Observation("leak", f"It leaks {_amounts(_rates(leak))}.")]
+        return [Observation("leak", f"It leaks {_amounts(rates_of(leak))}.")]
     if leak.verdict == "retained" and (split := leak.retained):
         summary = (
             f"It retains {words.size(leak.retained_bytes)} after release, and does not leak: "
@@ -116,6 +119,10 @@ def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
     return []
 
 
+def is_worse(aspect: str, before: float, after: float, tolerance: Tolerance | None = None) -> bool:
+    return after > _CHANGE * before
+
+
 def _beyond(first: LeakResult, second: LeakResult) -> dict[str, float]:
     """What `second` leaks that is clearly more than `first` does, or could have done unseen."""
     unseen = {
@@ -124,8 +131,8 @@ def _beyond(first: LeakResult, second: LeakResult) -> dict[str, float]:
     }
     return {
         name: rate
-        for name, rate in _rates(second).items()
-        if rate > (_CHANGE * _rates(first).get(name, 0) or _CHANGE * (unseen.get(name) or 0))
+        for name, rate in rates_of(second).items()
+        if is_worse("leak", rates_of(first).get(name) or unseen.get(name) or 0, rate)
     }
 
 
@@ -135,7 +142,7 @@ def _on_new_shapes(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict
     fewer, more = sorted((baseline.new_shapes, candidate.new_shapes))
     if not (before or after) or 2 * fewer < more:
         return "same", "", None
-    what = f"its memory for each new shape went from {words.size(before)} to {words.size(after)}"
+    what = f"its memory per new shape went from {words.size(before)} to {words.size(after)}"
     if after > _CHANGE * before + _SHAPE_FLOOR_BYTES:
         return "regressed", what, after / before if before else None
     return "improved" if before > _CHANGE * after + _SHAPE_FLOOR_BYTES else "same", what, None
@@ -144,7 +151,7 @@ def _on_new_shapes(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict
 def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
     if "inconclusive" in (baseline.verdict, candidate.verdict):
         return "inconclusive", "memory neither settled nor kept growing within the leak probe's budget", None
-    before, after = _rates(baseline), _rates(candidate)
+    before, after = rates_of(baseline), rates_of(candidate)
     if new := _beyond(baseline, candidate):
         ratio = max(rate / before[name] for name, rate in new.items()) if new.keys() <= before.keys() else None
         return (
@@ -165,3 +172,20 @@ def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, fl
         )
     what = f"both leak; now {_amounts(after)}" if after else f"no leak; {sensitivity(candidate)}"
     return on_shapes, f"{what}; {cache}" if cache else what, None
+
+
+def describe(side: Side) -> None:
+    if record := side.record(Leak):
+        side.case.leak = result(record)
+        side.case.observations += observations(side.case.leak)
+
+
+def compare(pair: Pair) -> None:
+    (a, b), record = pair.cases, pair.candidate.record(Leak, whole=False)
+    if a.leak and b.leak:
+        verdict, what, ratio = judge(a.leak, b.leak)
+        more = {"budget_s": math.ceil(MORE_BUDGET * pair.setting.config.leak.budget_s)}
+        command = words.run_command(pair.setting.sources, leak=more) if verdict == "inconclusive" else None
+        pair.add("leak", verdict, what, ratio=ratio, command=command)
+    elif a.leak and b.status == "ok" and record and record.status == "out_of_memory":
+        pair.add("leak", "regressed", "when repeated, it now runs out of memory")

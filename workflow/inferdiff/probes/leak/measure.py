@@ -5,8 +5,9 @@ import time
 from typing import Any
 
 from inferdiff.probes.launch import Launch
+from inferdiff.probes.leak.record import Leak
 from inferdiff.probes.process import ProbeError, ProbeProcess
-from inferdiff.records.leak import Leak, Series
+from inferdiff.records.measurement import Series
 from inferdiff.records.model import Model
 from inferdiff.stats import growth
 from inferdiff.system.machine import MIB
@@ -74,8 +75,16 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
             return series
 
 
-def measure(launch: Launch, result: Leak, budget_s: float) -> None:
-    started = time.monotonic()
+def _note_peak(launch: Launch, when: str, series: Series, with_growth: bool) -> None:
+    """What a leak adds depends on how long it ran, so without growth only the spikes above the first level count."""
+    for count, snapshot in series:
+        grown = 0 if with_growth else max(snapshot.anonymous_bytes - series[0][1].anonymous_bytes, 0)
+        peak = launch.note_peak(when, snapshot.private_peak_bytes - grown, count)
+        peak.mapped_bytes = snapshot.mapped_bytes
+
+
+def measure(launch: Launch, result: Leak, budget_s: float | None = None) -> None:
+    started, budget_s = time.monotonic(), budget_s or launch.context.budget_s
     # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
     with ProbeProcess(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_gpu=True) as probe:
         probe.ready()
@@ -94,5 +103,10 @@ def measure(launch: Launch, result: Leak, budget_s: float) -> None:
                 error.message = f"At a shape up to `max_shape`: {error.message}\n{shapes.ADVICE}"
             raise
         result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2, **cycle)
+        is_flat = growth.judge(result.inferences, growth.INFERENCES).verdict == "flat"
+        _note_peak(launch, "over many inferences", result.inferences, with_growth=is_flat)
         probe.call("release")
         result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
+        _note_peak(launch, "over many loads", result.loads, with_growth=False)  # loading fragments the heap
+    if time.monotonic() - started > budget_s / 3:  # the least that one of its series gets
+        result.spent_budget_s = budget_s

@@ -1,17 +1,25 @@
 """Judges peak memory, and finds the phase in which it grew."""
 
 import math
+from collections.abc import Iterator
 from itertools import accumulate
 from statistics import fmean, median, variance
 
+from inferdiff import words
+from inferdiff.probes.memory.record import Memory, MemoryRun
+from inferdiff.probes.pair import Pair, Side
+from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Interval, PhaseMemory
-from inferdiff.records.measurement import MemoryRun
-from inferdiff.records.names import Phase
+from inferdiff.records.names import Phase, on_cuda
+from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import intervals
 from inferdiff.stats.intervals import Estimate, t_quantile
+from inferdiff.system.machine import MIB
 
 CONFIDENCE = 0.99
 _GRAIN_BYTES = 128 * 1024  # runs that agree to the page still don't know the peak better than this
 _LIBRARY_NOISE_BYTES = 32 << 20  # a fresh install of OpenCV 4.6 shows 27 MiB more than an old one
+_FURTHER = 1.5  # another probe's peak replaces a regression of this one's if its ratio is this many times larger
 
 
 def peaks(runs: list[MemoryRun], gpu: bool = False) -> list[int]:
@@ -79,3 +87,80 @@ def growing_phase(baseline: dict[Phase, PhaseMemory], candidate: dict[Phase, Pha
         )
     )
     return max(steps, key=steps.__getitem__)
+
+
+def _floor_bytes(before: float, tolerance: Tolerance) -> float:
+    return max(tolerance.memory * before, tolerance.memory_floor_mb * MIB)
+
+
+def is_worse(aspect: str, before: float, after: float, tolerance: Tolerance) -> bool:
+    found = intervals.exact(before, after)
+    return intervals.verdict(found, tolerance.memory, _floor_bytes(before, tolerance)) == "regressed"
+
+
+def describe(side: Side) -> None:
+    if record := side.record(Memory):
+        own, on_gpu, case = peaks(record.runs), peaks(record.runs, gpu=True), side.case
+        case.peak_memory_bytes, case.peak_memory_interval_bytes = int(median(own)), interval(own)
+        case.gpu_memory_bytes = int(median(on_gpu)) if on_gpu else None
+        case.phases = phases(record.runs)
+
+
+def _compare_runs(pair: Pair, aspect: str, first: list[MemoryRun], second: list[MemoryRun]) -> None:
+    gpu, share, (a, b) = aspect == "gpu_memory", pair.tolerance.memory, pair.cases
+    found = estimate(peaks(first, gpu), peaks(second, gpu))
+    if found is None:
+        pair.add(aspect, "inconclusive", "GPU memory was not measured, because NVML does not show it")
+        return
+    libraries = 0 if gpu else libraries_part(first, second, found.baseline * (found.ratio - 1))
+    floor = _floor_bytes(found.baseline, pair.tolerance) + libraries
+    verdict, no_worse = intervals.verdict(found, share, floor), intervals.is_no_worse(found, share, floor)
+    figures = (words.size(getattr(case, f"{aspect}_bytes")) for case in pair.cases)
+    what = f"{TITLES[aspect]} {words.rise(found.ratio, found.interval, verdict, no_worse, *figures)}"
+    if phase := growing_phase(a.phases, b.phases, gpu) if verdict == "regressed" else None:
+        what += f"; the growth is in {words.PHASES[phase]}"
+    elif verdict == "same" and abs(found.ratio - 1) > share:
+        what += f"; under {words.size(floor)} is no finding"
+        what += f", as {words.size(libraries)} of the change is libraries" if libraries > MIB else ""
+    finding = pair.add(
+        aspect, verdict, what, ratio=found.ratio, interval=found.interval, phase=phase, no_worse=no_worse
+    )
+    finding.confidence, finding.tolerance = CONFIDENCE, intervals.allowed(found, share, floor)[1] - 1
+
+
+def _met_elsewhere(pair: Pair, gpu: bool) -> Iterator[tuple[str, int, int]]:
+    """The two peaks of each setting at which other probes ran both versions for long enough.
+
+    Both get the baseline's libraries, whose own changes are the memory probe's to judge.
+    """
+    theirs, own = pair.candidate.measurements, pair.baseline.record(Memory)
+    for name, measurement in pair.baseline.measurements.items():
+        for when, before in measurement.peaks.items():
+            after = theirs[name].peaks.get(when) if name in theirs else None
+            if after and after.reached_after <= before.out_of and (own or not after.in_passing):
+                low, high = (before.gpu_bytes, after.gpu_bytes) if gpu else (before.private_bytes, after.private_bytes)
+                libraries = 0 if gpu else own.runs[0].library_bytes if own else before.mapped_bytes
+                yield from [(when, low + libraries, high + libraries)] if low and high else []
+
+
+def _compare_other_peaks(pair: Pair, aspect: str) -> None:
+    """Each comes from one process, so it has to pass the tolerance twice over."""
+    known = pair.findings.get(aspect)
+    least = _FURTHER * (known.ratio or 1) if known and known.verdict == "regressed" else 0
+    met = [
+        (after / before, when, before, after)
+        for when, before, after in _met_elsewhere(pair, aspect == "gpu_memory")
+        if is_worse(aspect, before, (before + after) / 2, pair.tolerance) and after > least * before
+    ]
+    if met:
+        ratio, when, before, after = max(met)
+        what = f"{TITLES[aspect]} rose {when}: {words.size(before)} → {words.size(after)}, {words.times(ratio)}"
+        pair.add(aspect, "regressed", what, ratio=ratio, notes=[f"In plain use: {known.summary}"] if known else [])
+
+
+def compare(pair: Pair) -> None:
+    for aspect in ("peak_memory", "gpu_memory") if on_cuda(pair.cases[1].target) else ("peak_memory",):
+        if records := pair.records(Memory):
+            _compare_runs(pair, aspect, records[0].runs, records[1].runs)
+        if all(case.status != "unavailable" for case in pair.cases):
+            _compare_other_peaks(pair, aspect)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from inferdiff.probes.launch import Launch
-from inferdiff.probes.process import ProbeError, ProbeProcess
-from inferdiff.records.measurement import Memory, MemoryRun, Snapshot
+from inferdiff.probes.memory.record import Memory, MemoryRun
+from inferdiff.probes.process import ProbeError, ProbeProcess, attempt
+from inferdiff.records.measurement import Snapshot
 from inferdiff.records.names import Phase
 from inferdiff.system import OS
 from inferdiff.system.machine import MIB
@@ -16,26 +17,22 @@ _SLOW_RUN_S = 3
 _TIMELINE_POINTS = 200
 
 
-def _run_workload(probe: ProbeProcess, warnings: list[str] | None) -> None:
+def _run_workload(probe: ProbeProcess) -> None:
     model = probe.launch.model
     probe.call("infer", count=5, seconds=0.4, start=1)  # some frameworks lay out their buffers only in the second
     place = 0
     while place < model.sequence_length > 1:
         place += len(probe.call("infer", count=model.sequence_length - place, start=place)["samples_s"])
     for changed in model.other_shapes if model.varies else ():
-        try:
+        with attempt(probe.launch, f"at the {shapes.label(changed)}", shapes.label(changed)) as tried:
             for _ in range(2):
                 probe.call("run_sample", shapes=changed)
-        except ProbeError as error:
-            if error.status != "failed":
-                raise
-            if warnings is not None and not warnings:
-                warnings.append(f"The peak leaves out the {shapes.label(changed)}, at which it fails. {shapes.ADVICE}")
+        if tried.status not in ("ok", "failed"):  # the process is lost, and its peak with it
+            raise ProbeError(tried.status, f"At the {tried.sample}: {tried.message}")
 
 
 def run(
     launch: Launch,
-    warnings: list[str] | None = None,
     before_release: Callable[[ProbeProcess, dict[Phase, Snapshot]], None] | None = None,
 ) -> MemoryRun:
     phases: dict[Phase, Snapshot] = {}
@@ -46,7 +43,7 @@ def run(
         phases["load"] = probe.snapshot()
         probe.first_inference()
         phases["first_inference"] = probe.snapshot()
-        _run_workload(probe, warnings)
+        _run_workload(probe)
         phases["steady"] = probe.snapshot()
         library_bytes = OS.library_bytes(probe.pid)
         if before_release:
@@ -81,6 +78,8 @@ def repeated(launch: Launch, runs: list[MemoryRun], least: int = _LEAST_RUNS) ->
 
 
 def measure(launch: Launch, result: Memory) -> None:
-    result.runs = repeated(launch, [run(launch, result.warnings)])
+    result.runs = repeated(launch, [run(launch)])
+    if failed := [tried.sample for tried in result.attempts.values() if tried.status != "ok"]:
+        result.warnings.append(f"The peak leaves out the {failed[0]}, at which it fails. {shapes.ADVICE}")
     if launch.in_effect.device == "CUDA" and result.runs[0].gpu_peak_bytes is None:
         result.warnings.append("GPU memory was not measured, because NVML does not show this process's use.")

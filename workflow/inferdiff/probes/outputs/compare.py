@@ -1,18 +1,22 @@
 """Judges outputs, allowing for a baseline that varies from run to run or with the number of threads."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from msgspec import Struct, structs
 
 from inferdiff import words
 from inferdiff.probes.outputs import inferences
+from inferdiff.probes.outputs.description import PROBE
 from inferdiff.probes.outputs.inferences import Behaviour as Behaviour
 from inferdiff.probes.outputs.inferences import Twin
+from inferdiff.probes.outputs.record import Outputs
+from inferdiff.probes.pair import Pair, Side
 from inferdiff.records.finding import Observation
+from inferdiff.records.measurement import Measurement
 from inferdiff.records.names import Verdict
-from inferdiff.records.outputs import OutputDifference, OutputRun, Outputs, Rounding
+from inferdiff.records.outputs import CrossCheck, OutputDifference, OutputRun
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
 from inferdiff.stats.tensors import Allowance
@@ -38,11 +42,11 @@ def _against(first: OutputRun, others: list[OutputRun], allowed: Allowance) -> l
     return list(worst.values())
 
 
-def behaviour(outputs: Outputs, tolerance: Tolerance) -> Behaviour:
+def behaviour(outputs: Outputs, tolerance: Tolerance, others: Iterable[Measurement] = ()) -> Behaviour:
     runs: dict[int, list[OutputRun]] = {}
     for run in {(run.threads, run.file): run for run in outputs.runs}.values():
         runs.setdefault(run.threads, []).append(run)
-    allowed = tensors.allowance(tolerance, outputs)
+    allowed = tensors.allowance(tolerance, outputs.in_effect)
     varied = {threads: _against(found[0], found[1:], allowed) for threads, found in runs.items()}
     steadiest = min(runs, key=lambda threads: (not tensors.agree(varied[threads]), threads))
     own = varied[steadiest]
@@ -65,7 +69,10 @@ def behaviour(outputs: Outputs, tolerance: Tolerance) -> Behaviour:
     ]
     if len(blank) < len(first.tensors):  # beside other outputs, a label of 0 is an answer like any other
         blank = [tensor for tensor in blank if "int" not in tensor.dtype]
-    return Behaviour(runs, passes, steadiest, allowed.noise, not tensors.agree(own), too_random, unreliable, blank)
+    seen = [other.seen for other in others if other.seen]
+    return Behaviour(
+        runs, passes, steadiest, allowed.noise, not tensors.agree(own), too_random, unreliable, blank, seen
+    )
 
 
 def observations(found: Behaviour) -> list[Observation]:
@@ -89,12 +96,14 @@ def observations(found: Behaviour) -> list[Observation]:
 
 
 def differences(
-    baseline: Behaviour, candidate: Behaviour, allowed: Allowance, loosely: bool = False
+    baseline: Behaviour, candidate: Behaviour, allowed: Allowance, loosely: bool = False, with_failures: bool = False
 ) -> Iterator[tuple[Twin, list[OutputDifference]]]:
     """Each inference that both ran, and how its outputs differ."""
     allowed = structs.replace(allowed, noise=baseline.noise)
     known: dict[object, list[OutputDifference]] = {}
     for twin in inferences.twins(baseline, candidate):
+        if twin.failed and not with_failures:
+            continue
         if twin.files not in known:  # other threads often give the same bytes
             known[twin.files] = twin.compare(allowed, loosely)
         found = known[twin.files]
@@ -121,30 +130,34 @@ def _place(found: OutputDifference, count: int, baseline: Behaviour) -> str:
     step = f" from step {found.step} of {steps} on" if found.step else ""
     if found.sample is None:
         return f",{step}" if step else ""
+    if found.sample not in samples:
+        return f", at {found.sample}"
     if generated:
         return f", at the {found.sample}, while its first shape agrees"
-    others = f"; {count} of {samples} samples {'differ, and this is the worst' if count > 1 else 'differs'}"
-    return f",{step} on {found.sample}{others if samples > 1 else ''}"
+    others = f"; {count} of {len(samples)} samples {'differ, and this is the worst' if count > 1 else 'differs'}"
+    return f",{step} on {found.sample}{others if len(samples) > 1 else ''}"
 
 
-def _scope(baseline: Behaviour) -> str:
+def _scope(baseline: Behaviour, compared: set[str]) -> str:
     samples, steps, generated = inferences.extent(baseline)
-    over = f" over {steps} steps" if steps > 1 else ""
-    return over + (f" on {words.count(samples, 'shape' if generated else 'sample')}" if samples > 1 else "")
+    own, batches = len(compared & samples), len(compared - samples)
+    counts = [words.count(own, "shape" if generated else "sample")] * (len(samples) > 1)
+    counts += [words.count(batches, "batch size")] * bool(batches)
+    return f" over {steps} steps" * (steps > 1) + (f" on {words.listed(counts)}" if counts else "")
 
 
-def _agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | None) -> str:
-    scope = _scope(baseline)
+def _agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | None, compared: set[str]) -> str:
+    scope = _scope(baseline, compared)
     if drift := max((found for found in worst if found.rounding), key=tensors.badness, default=None):
         what = (
-            f"outputs differ only by rounding{scope}: {drift.name} {tensors.describe(drift)}, and harmless "
-            f"rounding moves the baseline's own by {drift.rounding:.3g}"
+            f"outputs differ only by rounding{scope}: {drift.name} {tensors.describe(drift)}, and the "
+            f"noise floor is {drift.rounding:.3g}"
         )
     elif error := max((found.max_relative_error or 0 for found in worst), default=0):
         within = ", within the baseline's own variation" if baseline.random else ""
         what = f"outputs agree to {error:.0e} of the largest value{scope}{within}"
     else:
-        what = f"outputs are identical{scope}" if worst else "every output is ignored"
+        what = f"outputs are identical{scope}"
     if parted:
         what += f"; after step {parted.step} they chose different tokens on a near tie, so later steps differ"
     return what
@@ -163,17 +176,20 @@ def finding_of(
     baseline: Behaviour,
     candidate: Behaviour,
     allowed: Allowance,
-    rounding: Collection[Rounding] = (),
-    left_out: Collection[str] = (),
+    cross_check: CrossCheck | None = None,
+    with_failures: bool = False,
 ) -> Judged:
-    """`rounding` and the samples that are `left_out` come from the referees."""
+    """`with_failures` counts an inference that only the candidate fails as a difference."""
+    rounding, left_out = (cross_check.rounding, cross_check.left_out) if cross_check else ([], [])
     movements = {(entry.sample or None, entry.step, entry.threads, entry.output): entry.movement for entry in rounding}
     worst: dict[tuple[str, int], OutputDifference] = {}
     samples: set[str] = set()
+    seen: set[str] = set()
     parted = None
-    for twin, compared in differences(baseline, candidate, allowed):
+    for twin, compared in differences(baseline, candidate, allowed, with_failures=with_failures):
         if twin.sample in left_out:
             continue
+        seen.add(twin.sample)
         parted = parted or (twin if twin.tokens_differ else None)
         for found in compared:
             found.rounding = found.differs and movements.get((found.sample, found.step, found.threads, found.name))
@@ -201,22 +217,30 @@ def finding_of(
         return Judged(
             "inconclusive", f"with {differing[0].threads} threads, each disagrees with its own outputs", shown
         )
+    if not shown:
+        # To ignore every output is the user's own choice.
+        return (
+            Judged("same", "every output is ignored", shown)
+            if seen and allowed.rules
+            else Judged("inconclusive", "no output was compared", shown)
+        )
     if baseline.unreliable:
         return Judged("improved", f"outputs no longer change with {baseline.unreliable[0]} threads", shown)
     drift = max((found for found in shown if found.max_absolute_error), key=_urgency, default=None)
-    return Judged("same", _agreeing(baseline, shown, parted), shown, drift.sample if drift else None)
+    return Judged("same", _agreeing(baseline, shown, parted, seen), shown, drift.sample if drift else None)
 
 
 def agrees(baseline: Outputs, other: Outputs, tolerance: Tolerance) -> bool:
     sides = behaviour(baseline, tolerance), behaviour(other, tolerance)
-    return finding_of(*sides, tensors.allowance(tolerance, baseline, other)).verdict != "regressed"
+    return finding_of(*sides, tensors.allowance(tolerance, baseline.in_effect, other.in_effect)).verdict != "regressed"
 
 
 def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judged:
     """A variant is expected to differ, so this says by how much. It is `regressed` beyond the tolerance."""
     worst: dict[str, OutputDifference] = {}
-    cosines, top1 = [], []
+    cosines, top1, seen = [], [], set()
     for twin, compared in differences(model, variant, allowed, loosely=True):
+        seen.add(twin.sample)
         for found in compared if twin.threads == variant.steadiest else ():
             worst[found.name] = max(worst.get(found.name, found), found, key=tensors.badness)
             cosines += [found.cosine_similarity] if found.cosine_similarity is not None else []
@@ -226,9 +250,41 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
     if model.too_random or variant.too_random:
         return Judged("inconclusive", "outputs cannot be compared: they are random from run to run", shown)
     if first is None or not first.differs:
-        return Judged("same", _agreeing(model, shown, None), shown)
+        return Judged("same", _agreeing(model, shown, None, seen), shown)
     what = f"output {first.name} {tensors.describe(first)}"
     if cosines and first.differs == "values":
-        what += f"; the cosine similarity is at least {math.floor(min(cosines) * 1e4) / 1e4:g}{_scope(model)}"
+        what += f"; the cosine similarity is at least {math.floor(min(cosines) * 1e4) / 1e4:g}{_scope(model, seen)}"
         what += f", and the largest value keeps its place in {fmean(top1):.0%} of rows" if top1 else ""
     return Judged("regressed", what, shown, first.sample, first.step)
+
+
+def behaviour_of(side: Side) -> Behaviour | None:
+    """Also where a later sample failed, since the others can still be compared."""
+    record = side.record(Outputs, whole=False)
+    return behaviour(record, side.tolerance, side.measurements.values()) if record and record.runs else None
+
+
+def describe(side: Side) -> None:
+    if found := side.once(behaviour_of):
+        side.case.observations += observations(found)
+
+
+def compare(pair: Pair) -> None:
+    sides, checked = (pair.baseline, pair.candidate), pair.cross_check
+    a, b = (side.once(behaviour_of) for side in sides)
+    if not (a and b):
+        return
+    allowed = tensors.allowance(pair.tolerance, *(side.measurements[PROBE.name].in_effect for side in sides))
+    if pair.of_variant:
+        judged = agreement(a, b, allowed)
+    else:
+        judged = finding_of(a, b, allowed, None if checked and checked.corrected else checked)
+    if checked and judged.verdict == "regressed":
+        if checked.corrected:
+            judged.verdict, judged.what = "improved", f"{judged.what}. {pair.names[1]} corrects a wrong result"
+        elif checked.no_further:
+            judged.verdict, judged.what = "same", f"{judged.what}. It is as close to its model as before"
+    place = {"worst_sample": judged.worst_sample, "step": judged.step}
+    finding = pair.add("outputs", judged.verdict, judged.what, outputs=judged.differences, **place)
+    for note in checked.notes if checked else ():
+        finding.notes.append(note.replace("{baseline}", pair.names[0]).replace("{candidate}", pair.names[1]))

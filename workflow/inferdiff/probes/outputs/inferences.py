@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from inferdiff import words
 from inferdiff.records.outputs import Inference, OutputDifference, OutputRun, Pass, Tensor
 from inferdiff.stats import tensors
 from inferdiff.stats.tensors import Allowance, Arrays
@@ -24,6 +23,7 @@ class Behaviour(Struct):
     too_random: bool
     unreliable: list[int]  # numbers of threads that disagree with the steadiest
     blank: list[Tensor]  # outputs that are all zero, or not finite
+    seen: list[Pass] = []  # by other probes
 
 
 class Twin(Struct):
@@ -37,12 +37,12 @@ class Twin(Struct):
     candidate: Callable[[], Arrays]
     place: int = 0  # in the pass
     folded: bool = False
-    failure: str | None = None  # of the candidate alone
+    failed: bool = False  # on the candidate alone, which is a matter of status
     tokens_differ: bool = False
 
     def compare(self, allowed: Allowance, loosely: bool = False) -> list[OutputDifference]:
-        if self.failure:
-            return [OutputDifference(next(iter(self.baseline())), self.threads, "missing", self.failure)]
+        if self.failed:
+            return [OutputDifference(next(iter(self.baseline())), self.threads, "missing", "is lost")]
         if self.folded:  # a summary has no ranking, so its values are checked in that rule's place
             rules = {name: structs.replace(rule, top_k=None) for name, rule in allowed.rules.items()}
             allowed = structs.replace(allowed, rules=rules)
@@ -54,23 +54,27 @@ def read(pass_: Pass, inference: Inference, folded: bool) -> Arrays:
     return {name: fold(array) for name, array in arrays.items()} if folded and not inference.folded else arrays
 
 
+def _twin(first: Pass, a: Inference, second: Pass, b: Inference) -> Twin:
+    folded, files = a.folded or b.folded, (a.file, a.first, b.file, b.first)
+    sides = partial(read, first, a, folded), partial(read, second, b, folded)
+    return Twin(a.sample, a.step, second.threads, files, *sides, folded=folded, failed=b.status != "ok")
+
+
 def _of_passes(first: Pass, second: Pass) -> Iterator[Twin]:
     parted = None  # the sample in which two decoders chose different tokens, and so got different inputs
     for place, (a, b) in enumerate(zip(first.inferences, second.inferences, strict=False)):
-        # A generated shape that takes too long or too much memory is our choice, and no fault of the candidate.
-        if a.status != "ok" or b.status not in ("ok", "failed", "crashed") or a.sample == parted:
+        if a.status != "ok" or a.sample == parted:
             continue
         if (a.sample, a.step) != (b.sample, b.step):  # a variant with samples of its own
             return
-        folded = a.folded or b.folded
-        files = (a.file, a.first, b.file, b.first, b.message)
-        twin = Twin(
-            a.sample, a.step, second.threads, files, partial(read, first, a, folded), partial(read, second, b, folded)
-        )
-        twin.place, twin.folded = place, folded
-        if b.status != "ok":
-            twin.failure = f"is lost, as it now {words.STATUSES[b.status]} ({words.first_line(b.message, 160)})"
-        elif a.token != b.token and place + 1 < len(first.inferences) and first.inferences[place + 1].step != 1:
+        twin = _twin(first, a, second, b)
+        twin.place = place
+        if (
+            not twin.failed
+            and a.token != b.token
+            and place + 1 < len(first.inferences)
+            and first.inferences[place + 1].step != 1
+        ):
             parted, twin.tokens_differ = a.sample, True
         if place or twin.tokens_differ:  # the first inference is among the runs
             yield twin
@@ -86,6 +90,9 @@ def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
             yield Twin(first.sample, first.step, threads, (expected.file, run.file), *sides)
         if pass_ and threads in candidate.passes:
             yield from _of_passes(pass_, candidate.passes[threads])
+    for own, other in zip(baseline.seen, candidate.seen, strict=False):
+        theirs = {inference.sample: inference for inference in other.inferences}
+        yield from (_twin(own, a, other, theirs[a.sample]) for a in own.inferences if a.sample in theirs)
 
 
 def is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
@@ -100,9 +107,8 @@ def is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
     return tensors.agree(tensors.compare(first, second, allowed))
 
 
-def extent(side: Behaviour) -> tuple[int, int, bool]:
-    """How many samples or shapes it ran, how many steps each, and whether they were generated shapes."""
+def extent(side: Behaviour) -> tuple[set[str], int, bool]:
+    """Its samples or shapes, how many steps each has, and whether they are generated shapes."""
     pass_ = side.passes.get(side.steadiest)
-    ran = [inference for inference in pass_.inferences if inference.status == "ok"] if pass_ else []
-    steps = max((inference.step or 1 for inference in ran), default=1)
-    return max(len(ran) // steps, 1), steps, bool(pass_ and pass_.generated)
+    ran = pass_.inferences if pass_ else [Inference("")]
+    return {one.sample for one in ran}, max(one.step or 1 for one in ran), bool(pass_ and pass_.generated)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inferdiff.probes.process import ProbeError, ProbeProcess
-from inferdiff.records.model import Model
+from inferdiff.probes.process import ProbeProcess, attempt
+from inferdiff.records.measurement import Attempt
+from inferdiff.records.model import Model, Shapes
 from inferdiff.records.outputs import Inference, Pass
 from inferdiff.system.machine import MIB
 from inferdiff.workloads import shapes
@@ -16,16 +17,27 @@ if TYPE_CHECKING:
 MOST_WHOLE_BYTES = 256 * MIB  # A pass stores this much of its outputs whole, and the rest folded.
 _FILE_BYTES = 16 * MIB
 _FILE_INFERENCES = 500
+_MOST_RESTARTS = 3
 
 
 def is_needed(model: Model) -> bool:
     return bool(model.samples or model.steps or model.other_shapes)
 
 
-def _request(probe: ProbeProcess, index: int, change: "Callable[[Feed], Feed] | None") -> dict[str, Any]:
+def place(model: Model, inference: Inference) -> str:
+    """A phrase for one inference of the workload."""
+    inputs = f"on sample {inference.sample}" if model.samples else inference.sample and f"at the {inference.sample}"
+    step = inference.step and (f", step {inference.step}" if inputs else f"on step {inference.step}")
+    return inputs + (step or "") or "in a later inference"
+
+
+def _request(
+    probe: ProbeProcess, index: int, batch: Shapes | None, change: "Callable[[Feed], Feed] | None"
+) -> dict[str, Any]:
     """A sample that is not stored with the model is read from the user's file, and handed over in the scratch."""
     model = probe.launch.model
     request: dict[str, Any] = {"shapes": model.other_shapes[index - 1]} if index and not model.samples else {}
+    request |= {"shapes": batch} if batch else {}
     if change is None and (not model.samples or index in model.stored):
         return request | {"stored": model.stored.index(index) if model.samples else 0}
     from inferdiff.worker import tensors
@@ -42,51 +54,58 @@ def walk(
     chosen: Collection[str] | None = None,
     like: dict[tuple[str, int | None], Inference] | None = None,
     change: "Callable[[Feed], Feed] | None" = None,
+    setting: str = "",
 ) -> Iterator[Inference]:
-    """Yields each inference when it has run. A generated shape may fail; any other failure is the model's status.
+    """Yields each inference when it has run or failed. A failure costs only its sample, and those that depend on it.
 
-    It runs only the `chosen` samples and those that they depend on. A decoder takes its tokens from `like`.
+    It runs only the `chosen` samples or batches, and those that they depend on. A decoder takes its tokens from `like`.
     """
     model = probe.launch.model
     labels, streams = shapes.labels(model), probe.call("streams")
     wanted = [index for index, label in enumerate(labels) if chosen is None or label in chosen]
-    for index in range(max(wanted, default=-1) + 1) if streams else wanted:
-        token = None
-        for step in range(1, model.steps + 1) if model.steps else [None]:
-            inference = Inference(labels[index], step)
-            try:
-                if step in (None, 1):
-                    probe.call("run_sample", fresh=not (streams and index), **_request(probe, index, change))
-                else:
-                    probe.call("run_step", token=token)
-            except ProbeError as error:
-                if model.samples or not index or error.status == "unavailable":
-                    where = [f"sample {inference.sample}"] * bool(inference.sample) + [f"step {step}"] * bool(step)
-                    error.message = f"On {', '.join(where)}: {error.message}" if where else error.message
-                    raise
-                inference.status, inference.message = error.status, error.message
+    indices = range(max(wanted, default=-1) + 1) if streams else wanted
+    runs: list[tuple[str, int, Shapes | None]] = [(labels[index], index, None) for index in indices]
+    runs += [(label, 0, batch) for label in chosen or () if (batch := shapes.of_batch(model, label))]
+    restarts = 0
+    for label, index, batch in runs:
+        token, tried = None, Attempt()
+        for step in range(1, model.steps + 1) if model.steps and not batch else [None]:
+            inference = Inference(label, step)
+            if tried.status == "ok":
+                with attempt(probe.launch, f"{place(model, inference)} {setting}".strip(), label or None) as tried:
+                    if step in (None, 1):
+                        fresh = not (streams and index)
+                        probe.call("run_sample", fresh=fresh, **_request(probe, index, batch, change))
+                    else:
+                        probe.call("run_step", token=token)
+            inference.status, inference.message = tried.status, tried.message
             yield inference
-            if inference.status not in ("ok", "failed"):  # the process is gone, or is still busy
-                return
-            token = like[inference.sample, step].token if like and (inference.sample, step) in like else None
+            token = like[label, step].token if like and (label, step) in like else None
+        if tried.status not in ("ok", "failed"):  # the process is gone, or is still busy
+            probe.restart()
+            restarts += 1
+        if restarts > _MOST_RESTARTS or (streams and tried.status != "ok"):
+            return
 
 
-def record(probe: ProbeProcess, folder: str, like: Pass | None = None, **which: Any) -> Pass:
+def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once: bool = False, **which: Any) -> Pass:
     """`which` is for `walk`. With `like`, the same outputs are folded as there."""
     model = probe.launch.model
-    Path(folder).mkdir(parents=True, exist_ok=True)
     earlier = {(inference.sample, inference.step): inference for inference in like.inferences} if like else {}
     pass_ = Pass(probe.launch.subject.threads, [], [], generated=bool(model.other_shapes))
     waiting: list[Inference] = []
     total_bytes = waiting_bytes = 0
 
     def store() -> None:
-        path = probe.call("store_kept", folder=folder) if waiting else ""
+        path = probe.call("store_kept", folder=str(folder)) if waiting else ""
         while waiting:
             waiting.pop().file = path
 
     for inference in walk(probe, like=earlier, **which):
         pass_.inferences.append(inference)
+        if inference.status not in ("ok", "failed") and waiting:  # their outputs died with the process
+            probe.restart()
+            return record(probe, folder, like, at_once=True, **which)
         if inference.status != "ok":
             continue
         twin = earlier.get((inference.sample, inference.step))
@@ -97,7 +116,7 @@ def record(probe: ProbeProcess, folder: str, like: Pass | None = None, **which: 
         waiting.append(inference)
         total_bytes, waiting_bytes = total_bytes + kept["bytes"], waiting_bytes + kept["bytes"]
         # The next generated shape may crash the process, and take what it holds with it.
-        if pass_.generated or waiting_bytes > _FILE_BYTES or len(waiting) == _FILE_INFERENCES:
+        if at_once or pass_.generated or waiting_bytes > _FILE_BYTES or len(waiting) == _FILE_INFERENCES:
             store()
             waiting_bytes = 0
     store()

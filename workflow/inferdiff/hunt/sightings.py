@@ -1,4 +1,7 @@
-"""The kinds of fault that the search looks for. Each can check whether a model shows it, which shrinking needs."""
+"""The kinds of fault that the search can sight. Each can check whether a model shows it, which shrinking needs.
+
+They ask the gate's comparators, with a wider tolerance, since a look at a generated model is short.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -7,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from msgspec import structs
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from inferdiff.diagnose.reduce.example import Example
@@ -14,9 +18,11 @@ from inferdiff.hunt import reference, symptoms
 from inferdiff.hunt.generator.draws import Array
 from inferdiff.hunt.generator.generate import TestCase
 from inferdiff.hunt.runner import Runner, Seen
+from inferdiff.probes import status
+from inferdiff.probes.registry import is_worse
 from inferdiff.records.hunt import Dismissal
-from inferdiff.records.names import Aspect
 from inferdiff.records.tolerance import Tolerance
+from inferdiff.stats import tensors
 from inferdiff.stats.tensors import Arrays
 from inferdiff.system.machine import MIB
 
@@ -50,8 +56,8 @@ class Pair:
 
 
 @dataclass
-class Fault(ABC):
-    aspect: ClassVar[Aspect]
+class Sighting(ABC):
+    aspect: ClassVar[str]
     exact: ClassVar[bool] = False  # whether one run decides it
     pair: Pair
     symptom: str = ""
@@ -86,17 +92,17 @@ class Fault(ABC):
 
 
 @dataclass
-class _Exact(Fault):
+class _Exact(Sighting):
     """A fault that one run decides, at any size."""
 
     exact: ClassVar[bool] = True
-    refereed: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
+    evaluated: bool = False  # once the reference evaluator has run the model, it has to run each smaller one
     refusal: str | None = None  # why the evaluator did not run the first model
 
     @property
     def sizes_can_shrink(self) -> bool:
         """Only the evaluator can tell that a smaller tensor has left an index or a window out of bounds."""
-        return self.refereed or not self.refusal
+        return self.evaluated or not self.refusal
 
     def _expected(self, test_case: TestCase) -> list[Arrays] | None:
         """Shrinking can make a model invalid, so an evaluator that finds a new reason to refuse it dismisses it."""
@@ -107,7 +113,7 @@ class _Exact(Fault):
         except reference.NoAnswerError as error:
             if self.refusal is None:
                 self.refusal = str(error)
-            if self.refereed or str(error) not in (self.refusal, ""):
+            if self.evaluated or str(error) not in (self.refusal, ""):
                 raise DismissedError("undefined") from None
             return None
 
@@ -116,7 +122,7 @@ class _Exact(Fault):
         """What both versions did, if that is this fault's symptom."""
 
     @abstractmethod
-    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _weigh(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         """Raises DismissedError unless the older version is right, as far as that can be told here."""
 
     def _shows_at_a_glance(self, test_case: TestCase) -> bool:
@@ -127,8 +133,8 @@ class _Exact(Fault):
         if seen is None:
             raise DismissedError("not_repeated")
         truth = self._expected(test_case)
-        self._referee(test_case, *seen, truth)
-        self.refereed = truth is not None
+        self._weigh(test_case, *seen, truth)
+        self.evaluated = truth is not None
 
     def verify_smallest(self, test_case: TestCase) -> None:
         """A version that reads memory which it never wrote can be right by luck, so it is tried on two fillings."""
@@ -153,8 +159,8 @@ class _Exact(Fault):
 
 
 @dataclass
-class Failure(_Exact):
-    aspect: ClassVar[Aspect] = "status"
+class FailureSighting(_Exact):
+    aspect: ClassVar[str] = "status"
 
     def _observe(self, test_case: TestCase) -> tuple[Seen, Seen] | None:
         after = self.pair.candidate.examine(test_case)
@@ -163,7 +169,7 @@ class Failure(_Exact):
         before = self.pair.baseline.examine(test_case)
         return (before, after) if before.status == "ok" else None
 
-    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _weigh(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         """To refuse a model is better than to compute it wrongly."""
         if truth and self.pair.outputs.difference(test_case, truth, before.outputs, loosely=True):
             raise DismissedError("wrong_before")
@@ -194,8 +200,8 @@ def _is_as_declared(test_case: TestCase, seen: Seen) -> bool:
 
 
 @dataclass
-class WrongOutputs(_Exact):
-    aspect: ClassVar[Aspect] = "outputs"
+class OutputSighting(_Exact):
+    aspect: ClassVar[str] = "outputs"
 
     def _observe(self, test_case: TestCase) -> tuple[Seen, Seen] | None:
         before, after = self.pair.examine(test_case)
@@ -203,7 +209,7 @@ class WrongOutputs(_Exact):
         same_symptom = ran and self.pair.outputs.difference(test_case, before.outputs, after.outputs) == self.symptom
         return (before, after) if same_symptom else None
 
-    def _referee(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
+    def _weigh(self, test_case: TestCase, before: Seen, after: Seen, truth: list[Arrays] | None) -> None:
         differ = self.pair.outputs.difference
         if self.symptom == "values":
             again = self.pair.baseline.outputs(_jittered(test_case))
@@ -216,11 +222,9 @@ class WrongOutputs(_Exact):
             if only_in_form and _is_as_declared(test_case, after):
                 raise DismissedError("fixed")
             return
-        # Frameworks have habits about types and dimensions of size 1, so those count only where values cannot decide.
-        for loosely in (True, False):
-            right = [not differ(test_case, truth, side.outputs, loosely) for side in (before, after)]
-            if not all(right):
-                break
+        right = tensors.which_are_right(
+            lambda side, loosely: not differ(test_case, truth, (before, after)[side].outputs, loosely)
+        )
         if right[1]:
             raise DismissedError("rounding" if right[0] else "fixed")
         if not right[0]:
@@ -228,12 +232,13 @@ class WrongOutputs(_Exact):
 
 
 def slower(before_s: float, after_s: float, tolerance: Tolerance) -> bool:
-    return after_s > before_s * max(_LEAST_RATIO, 1 + tolerance.latency) and after_s - before_s > _LEAST_SLOWDOWN_S
+    wider = structs.replace(tolerance, latency=max(tolerance.latency, _LEAST_RATIO - 1))
+    return after_s - before_s > _LEAST_SLOWDOWN_S and is_worse("latency", before_s, after_s, wider)
 
 
 @dataclass
-class Slowdown(Fault):
-    aspect: ClassVar[Aspect] = "latency"
+class TimeSighting(Sighting):
+    aspect: ClassVar[str] = "latency"
 
     def shows(self, test_case: TestCase, fresh: bool = False) -> bool:
         """Each of a few turns has to agree, since a busy machine can slow either side for a while."""
@@ -263,12 +268,13 @@ class Slowdown(Fault):
 
 
 def hungrier(before: Seen, after: Seen, tolerance: Tolerance, floor_mb: float) -> bool:
-    return after.peak_bytes - before.peak_bytes > max(floor_mb * MIB, 2 * tolerance.memory * before.peak_bytes)
+    wider = structs.replace(tolerance, memory=2 * tolerance.memory, memory_floor_mb=floor_mb)
+    return is_worse("peak_memory", max(before.peak_bytes, 1), after.peak_bytes, wider)
 
 
 @dataclass
-class MoreMemory(Fault):
-    aspect: ClassVar[Aspect] = "peak_memory"
+class MemorySighting(Sighting):
+    aspect: ClassVar[str] = "peak_memory"
 
     def shows(self, test_case: TestCase) -> bool:
         before, after = self.pair.examine(test_case, fresh=True, memory=1, times=1)
@@ -281,39 +287,41 @@ class MoreMemory(Fault):
         return True
 
 
-def leaking(before: Seen, after: Seen) -> str | None:
+def leaking(before: Seen, after: Seen, tolerance: Tolerance) -> str | None:
     """What the newer release leaks on, where the older one does not."""
-    if after.leak_bytes >= _LEAST_LEAK and before.leak_bytes < after.leak_bytes / 4:
+    if after.leak_bytes >= _LEAST_LEAK and is_worse("leak", before.leak_bytes, after.leak_bytes, tolerance):
         return "inferences"
-    if after.load_leak_bytes >= _LEAST_LOAD_LEAK and before.load_leak_bytes < after.load_leak_bytes / 4:
+    if after.load_leak_bytes >= _LEAST_LOAD_LEAK and is_worse(
+        "leak", before.load_leak_bytes, after.load_leak_bytes, tolerance
+    ):
         return "loads"
     return None
 
 
 @dataclass
-class Leak(Fault):
-    aspect: ClassVar[Aspect] = "leak"
+class LeakSighting(Sighting):
+    aspect: ClassVar[str] = "leak"
 
     def shows(self, test_case: TestCase) -> bool:
         """A longer run only for what a short one leaves suspect, since most growth is a cache that is filling."""
         for repeats in (40, 400) if self.symptom == "inferences" else (12, 40):
             before, after = self.pair.examine(test_case, False, **{self.symptom: repeats})
-            if not before.status == after.status == "ok" or leaking(before, after) != self.symptom:
+            if not before.status == after.status == "ok" or leaking(before, after, self.pair.tolerance) != self.symptom:
                 return False
         return True
 
 
-def spot(pair: Pair, test_case: TestCase, before: Seen, after: Seen) -> Iterator[Fault]:
+def spot(pair: Pair, test_case: TestCase, before: Seen, after: Seen) -> Iterator[Sighting]:
     """The faults that a first look suggests, on a model that the older release ran."""
     if after.status != "ok":
-        if after.status != "unavailable":
-            yield Failure(pair, symptoms.of_failure(after, test_case.operators))
+        if status.is_worse(before.status, after.status):
+            yield FailureSighting(pair, symptoms.of_failure(after, test_case.operators))
     elif symptom := pair.outputs.difference(test_case, before.outputs, after.outputs):
-        yield WrongOutputs(pair, symptom)  # and what it costs to compute something else is beside the point
+        yield OutputSighting(pair, symptom)  # and what it costs to compute something else is beside the point
     else:
-        if symptom := leaking(before, after):
-            yield Leak(pair, symptom)
+        if symptom := leaking(before, after, pair.tolerance):
+            yield LeakSighting(pair, symptom)
         if hungrier(before, after, pair.tolerance, pair.tolerance.memory_floor_mb):
-            yield MoreMemory(pair)
+            yield MemorySighting(pair)
         if slower(before.latency_s, after.latency_s, pair.tolerance) and before.latency_s < _LONGEST_TIMED_S:
-            yield Slowdown(pair)
+            yield TimeSighting(pair)

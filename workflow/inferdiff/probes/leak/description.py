@@ -1,0 +1,16 @@
+"""The leak probe."""
+
+from inferdiff.probes.leak.record import Leak
+from inferdiff.probes.probe import Aspect, Probe
+
+PROBE = Probe(
+    name="leak",
+    record=Leak,
+    protocol=4,
+    aspects=(Aspect("leak", "leak", "required", "leak"),),
+    when="when repeated",
+    draws=True,
+    cost_s=4,
+    loads=10,
+    budget_s=lambda config, model: config.leak.budget_s,
+)
