@@ -76,6 +76,16 @@ def test_compare_takes_an_index_and_a_wheel(work, index):
     assert holding_the_token(work.path) == []
 
 
+def test_latest_on_an_index_is_todays_nightly(work, index, tmp_path_factory):
+    onnx.save(networks.tiny(), work / "m.onnx")
+    with serving(root := tmp_path_factory.mktemp("nightlies")) as address:
+        for version, factor, exit_code in (("2.0.dev2", 2, 0), ("2.0.dev3", 3, 1)):
+            publish(root, "toy", version, TOY.format(factor))
+            versions = [f"toy==dist/{PATCHED}", f"toy==latest@{address}/simple"]
+            work.inferdiff("compare", "m.onnx", *versions, "--probes", "outputs", expect=[exit_code])
+            assert work.report["cases"][1]["imported_version"] == version
+
+
 def test_no_code_outside_a_frameworks_folder_has_its_name_as_a_value():
     """A message may give one as an example."""
     names = "|".join({name for key, known in FRAMEWORKS.items() for name in (key, known.module)})

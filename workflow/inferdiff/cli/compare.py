@@ -14,6 +14,7 @@ from inferdiff.config.text import NO_RANGES
 from inferdiff.engine import launcher
 from inferdiff.errors import UserError, suggestion
 from inferdiff.frameworks.registry import FRAMEWORKS
+from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 from inferdiff.system import processes
 from inferdiff.workloads import formats
@@ -52,33 +53,35 @@ def _framework_of(python: str, named: list[str]) -> str:
     return choices[0]
 
 
-def release(framework: str, version: str) -> str:
+def _release(framework: str, version: str, index: str | None = None, cuda: bool = False) -> str:
     """`latest` means today's here, while in a config its lock freezes it."""
     if version.lower() != "latest":
         return version
     from inferdiff.envs import releases
 
-    return releases.short(releases.find(FRAMEWORKS[framework].package, "latest", framework))
+    found = releases.find(FRAMEWORKS[framework].package_for(cuda and bool(index)), "latest", framework, index)
+    return str(found) if index else releases.short(found)
 
 
-def _version_entry(framework: str, word: str) -> str | dict[str, str]:
+def _version_entry(framework: str, word: str, cuda: bool) -> str | dict[str, str]:
     """A release, VERSION@URL for one from another index, or the path of a wheel or of a Python."""
     if from_index := re.fullmatch(r"([\w.+]+)@(\w+://.+)", word):
         version, index = from_index[1], secrets.hide_urls(from_index[2])
-        return {"name": f"{version} from {urlsplit(index).hostname or 'a folder'}", "version": version, "index": index}
+        name = f"{version} from {urlsplit(index).hostname or 'a folder'}"
+        return {"name": name, "version": _release(framework, version, index, cuda), "index": index}
     if word.lower().endswith(".whl"):
         return {"wheel": os.path.expanduser(word)}
-    return {"python": word} if "/" in word else release(framework, word)
+    return {"python": word} if "/" in word else _release(framework, word)
 
 
-def frameworks_of(words: list[str]) -> dict[str, list[Any]]:
+def frameworks_of(words: list[str], targets: list[str] | None = None) -> dict[str, list[Any]]:
     for word in words:
         if re.match(r"[A-Za-z][\w -]*([<>]|[~!]=)", word):
             raise UserError(f"`{word}` {NO_RANGES.partition(', as in')[0]}, as in NAME==1.16 NAME==latest.")
     parsed = [re.fullmatch(r"([A-Za-z][\w -]*)==?(.+)", word) for word in words]
     named = [framework_name(match[1]) for match in parsed if match]
     frameworks: dict[str, list[Any]] = {}
-    framework = None
+    framework, only_cuda = None, all(on_cuda(target.lower()) for target in targets or ["cpu"])
     for word, match in zip(words, parsed, strict=True):
         if match:
             framework, word = framework_name(match[1]), match[2]
@@ -88,7 +91,7 @@ def frameworks_of(words: list[str]) -> dict[str, list[Any]]:
             word = os.path.expanduser(word)
             framework = _framework_of(word, named)
             word = word if "/" in word else f"./{word}"
-        frameworks.setdefault(framework, []).append(_version_entry(framework, word))
+        frameworks.setdefault(framework, []).append(_version_entry(framework, word, only_cuda))
     return frameworks
 
 
@@ -163,7 +166,7 @@ def sources(options: argparse.Namespace) -> Sources:
     if not versions:
         raise UserError("No version is named. Add one or more, as in onnxruntime==1.19.")
     config = {
-        "frameworks": frameworks_of(versions),
+        "frameworks": frameworks_of(versions, options.target),
         "models": {name: entry} | _variants([word for word in options.versions if _is_model(word)], name),
         "targets": options.target or ["cpu"],
         "threads": options.threads or 1,

@@ -21,7 +21,7 @@ def _write_config(options: argparse.Namespace, rest: list[str]) -> None:
         key: value for key, value in (("budget_s", options.budget), ("seed", options.seed)) if value is not None
     }
     config = {
-        "frameworks": compare.frameworks_of(versions),
+        "frameworks": compare.frameworks_of(versions, options.target),
         "targets": options.target or ["cpu"],
         "hunt": settings,
         "limits": {"timeout_s": _TIMEOUT_S},

@@ -17,19 +17,23 @@ import importlib.util, json, os, sys
 spec = importlib.util.find_spec(sys.argv[1])
 found = (list(spec.submodule_search_locations or []) or [spec.origin]) if spec else []
 standard = os.path.dirname(os.__file__)
-print(json.dumps([[path for path in sys.path if path and path != standard], found]))
+# setuptools leaves an editable install off the search path, and finds it through a module of its own.
+finders = [module for name, module in sys.modules.items() if name.startswith("__editable__")]
+editable = [path + end for one in finders for path in getattr(one, "MAPPING", {}).values() for end in ("", ".py")]
+print(json.dumps([[path for path in sys.path + editable if path and path != standard], found]))
 """
 _SKIPPED = {"__pycache__", ".git", ".snakemake", ".inferdiff"}
 _OWN_OUTPUT = ("results", "reports", "envs", "reproducers")
 
 
-def _walk(path: str, skipped: set[str]) -> Iterator[tuple[str, int, int]]:
+def _walk(path: str, visited: set[str]) -> Iterator[tuple[str, int, int]]:
+    """Follows links, since a package that is being worked on is often a link to its source."""
     try:
         if os.path.isdir(path):
-            for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-                linked_folder = entry.is_symlink() and entry.is_dir()
-                if entry.name not in _SKIPPED and entry.path not in skipped and not linked_folder:
-                    yield from _walk(entry.path, skipped)
+            if (real := os.path.realpath(path)) not in visited:
+                visited.add(real)
+                for name in sorted(set(os.listdir(real)) - _SKIPPED):
+                    yield from _walk(os.path.join(real, name), visited)
         else:
             status = os.stat(path)
             yield os.fsencode(path).decode(errors="replace"), status.st_size, status.st_mtime_ns
@@ -38,8 +42,8 @@ def _walk(path: str, skipped: set[str]) -> Iterator[tuple[str, int, int]]:
 
 
 def of_paths(paths: Iterable[str]) -> str:
-    skipped = {os.path.abspath(name) for name in _OWN_OUTPUT}
-    return digest([list(_walk(os.path.realpath(path), skipped)) for path in paths], length=16)
+    ours = {os.path.realpath(name) for name in _OWN_OUTPUT}
+    return digest([list(_walk(path, ours - {path})) for path in map(os.path.realpath, paths)], length=16)
 
 
 def of_python(python: str, module: str, variables: dict[str, str], where: str) -> str:

@@ -1,12 +1,13 @@
 """Environment files and their locks: what they hold, and which one is in effect."""
 
 import platform
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from inferdiff import locations
+from inferdiff import locations, secrets
 from inferdiff.config import text
 from inferdiff.envs import requirements
 from inferdiff.errors import UserError
@@ -79,6 +80,7 @@ class Lock(Struct, kw_only=True):
     format: int = FORMAT
     platform: str
     recipe: str  # the digest of the environment file that it was solved from
+    included: str | None = None  # and of the files that it includes, if any
     generated: bool  # whether we wrote that file
     conda: list[CondaPackage]
     wheels: list[Wheel]
@@ -147,6 +149,31 @@ def _has_changed_wheel(lock: Lock, recipe: Path) -> bool:
     return any(path.is_file() and file_digest(path) not in wheel.sha256 for path, wheel in paths)
 
 
+def included_digest(recipe: Path) -> str | None:
+    """Without credentials, so that a renewed token locks nothing anew."""
+    lines = requirements.parse(read_recipe(recipe).pip, recipe).included
+    return digest(list(map(secrets.hide_urls, lines))) if lines else None
+
+
+def _meets_included(lock: Lock, recipe: Path) -> bool:
+    """A lock of an earlier release has no digest of the included files. It holds while it meets their pins."""
+    if not recipe.exists() or (wanted := included_digest(recipe)) == lock.included:
+        return True
+    if lock.included or wanted is None:
+        return False
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+
+    listed = requirements.parse(read_recipe(recipe).pip, recipe)
+    for line in listed.included:
+        with suppress(ValueError):  # an option, or the path of a wheel
+            pin = Requirement(line.partition(" --hash")[0])
+            locked = lock.packages.get(canonicalize_name(pin.name))
+            if not pin.specifier.contains(locked, True) if locked else line in listed.packages and not pin.marker:
+                return False
+    return True
+
+
 def find_lock(request: Request) -> Lock | None:
     """The working directory's lock, or else the shipped one, unless its environment file was edited."""
     own = recipe_path(request)
@@ -155,6 +182,7 @@ def find_lock(request: Request) -> Lock | None:
         if (path := lock_path(request, folder)).exists():
             lock = read_record(path, Lock)
             # The name of a `wheel` entry's files holds the wheel's hash already.
-            if wanted in (None, lock.recipe) and (request.kind == "wheel" or not _has_changed_wheel(lock, own)):
+            same_wheels = request.kind == "wheel" or not _has_changed_wheel(lock, own)
+            if wanted in (None, lock.recipe) and same_wheels and _meets_included(lock, own):
                 return lock
     return None

@@ -20,6 +20,7 @@ class Requirements(Struct):
     packages: list[str] = []
     wheels: list[str] = []  # absolute paths and URLs
     options: list[tuple[str, str]] = []  # each by its long name, with its value
+    included: list[str] = []  # the lines of the files that `-r` and `-c` name, at any depth
 
     def values(self, *options: str) -> list[str]:
         return [value for option, value in self.options if option in options]
@@ -41,17 +42,25 @@ def _located(location: str, folder: Path) -> str:
 def _add(found: Requirements, lines: list[str], file: Path, depth: int) -> None:
     for line in lines:
         line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line).strip())
+        found.included += [line] if depth and line else []
         if option := _OPTION.fullmatch(line):
             name, value = _LONG.get(option[1], option[1]), option[2].strip("\"'")
             if name in ("--find-links", "--requirement", "--constraint"):
                 value = _located(value, file.parent)
             if name != "--requirement" or "://" in value:
                 found.options.append((name, value))
-            elif depth < _DEEPEST_INCLUDE and Path(value).is_file():
-                included = Path(value).read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
-                _add(found, included.splitlines(), Path(value), depth + 1)
-            else:
+            if name not in ("--requirement", "--constraint") or "://" in value:
+                continue
+            if depth >= _DEEPEST_INCLUDE or not Path(value).is_file():
                 raise UserError(f"{file}: `{line}` names a file that is missing, or that includes itself.")
+            text = Path(value).read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
+            # uv reads a file of constraints itself, so only its lines are noted here.
+            _add(
+                found if name == "--requirement" else Requirements(included=found.included),
+                text.splitlines(),
+                Path(value),
+                depth + 1,
+            )
         elif wheel := _WHEEL.fullmatch(line):
             found.wheels.append(_located(wheel[1], file.parent))
         elif line:

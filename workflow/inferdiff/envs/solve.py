@@ -15,6 +15,7 @@ from inferdiff.envs.lock import (
     Request,
     Wheel,
     find_lock,
+    included_digest,
     lock_path,
     read_recipe,
     recipe_path,
@@ -133,6 +134,7 @@ def write_lock(request: Request, where: str) -> Lock:
     lock = Lock(
         platform=subdir(),
         recipe=digest(read_recipe(path)),
+        included=included_digest(path),
         generated=generated,
         conda=packages,
         wheels=solved,
