@@ -30,8 +30,12 @@ class UnreadableModelError(UserError):
     """A model file that is there, but empty or damaged."""
 
 
+class NeedsHintError(UserError):
+    """A model whose inputs cannot be settled without the user. Other models are still measured."""
+
+
 class UnavailableError(Exception):
-    """An environment or a target cannot be had here. That is a status, not a failed job."""
+    """An environment or a target is not available here. That is a status, not a failed job."""
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

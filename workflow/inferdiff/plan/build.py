@@ -98,8 +98,8 @@ class Builder:
         record = f"{locations.RESULTS}/models/{slug(name)}.{key}/model.json"
         for case, version in self._cases(name, entry, model):
             self.plan.cases.append(case)
-            if model.unreadable:
-                case.skipped = ("failed", model.unreadable)
+            if reason := model.unreadable or model.needs_hint:
+                case.skipped = ("failed" if model.unreadable else "unavailable", reason)
                 continue
             try:
                 options = entry.options.get(case.framework, {})
@@ -117,6 +117,10 @@ def build(
     plan.warnings, plan.config_hashes, plan.suspects = loaded.warnings, loaded.hashes, suspects
     plan.risk /= max(suspects.timed, 1) if suspects else 1
     builder = Builder(loaded, plan)
+    hints = [model.needs_hint for model in models.values() if model.needs_hint]
+    if hints and len(hints) == len(models):
+        raise UserError("\n".join(hints))
+    plan.warnings = plan.warnings + hints
     for name, model in models.items():
         if model.unreadable and len(models) == 1:
             raise UserError(model.unreadable)

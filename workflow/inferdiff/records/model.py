@@ -89,6 +89,7 @@ class Model(Struct, kw_only=True):
     inputs: list[Input] = []
     outputs: list[str] = []
     unreadable: str | None = None
+    needs_hint: str | None = None  # what the user has to say of its inputs
     samples: list[str] = []  # their files, in order
     stored: list[int] = []  # the samples that are stored beside the record, for timing, memory and leaks
     other_shapes: list[Shapes] = []  # generated inputs also run in these shapes

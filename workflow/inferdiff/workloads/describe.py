@@ -8,7 +8,7 @@ import msgspec
 from inferdiff import locations
 from inferdiff.config.config import Loaded
 from inferdiff.config.schema import InputEntry, ModelEntry
-from inferdiff.errors import UnreadableModelError, UserError, suggestion
+from inferdiff.errors import NeedsHintError, UnreadableModelError, UserError, suggestion
 from inferdiff.files import code_digest, digest, file_digest, write_record
 from inferdiff.records.model import Model
 from inferdiff.workloads import builtin, feeding, formats, hub, inputs, samples
@@ -97,6 +97,8 @@ def describe(entry: ModelEntry, where: str, dry_run: bool, parent: Model | None 
         model, files = (_builtin if entry.builtin else _file)(entry, sample_files, parent, where)
     except UnreadableModelError as error:
         return Model(format=formats.format_of(entry.path or "", where), hash=key, unreadable=str(error))
+    except NeedsHintError as error:
+        return Model(format=formats.format_of(entry.path or "", where), hash=key, needs_hint=str(error))
     model = msgspec.json.decode(msgspec.json.encode(model), type=Model)  # as remembered, where 1 is 1.0
     if own := [input_.file for input_ in model.inputs if input_.file and not input_.sampled] + model.samples:
         model.hash = digest(model.hash, [file_digest(Path(file)) for file in own], length=16)

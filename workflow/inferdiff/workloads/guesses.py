@@ -2,14 +2,16 @@
 
 import json
 import re
+import shlex
 
-from inferdiff.errors import UserError
+from inferdiff.errors import NeedsHintError
 from inferdiff.records.model import Declared, Input
 from inferdiff.workloads.formats import ITEMS
 
 _SEQUENCE = 32
 _SIDE = 224
 _STRINGS = 8
+_MOST_ASKED = 6
 _WORDS = "the a of and to in is it good bad new old north south red green 0 1 42 café".split()  # noqa: SIM905
 _PAST = re.compile(r"past|cache", re.IGNORECASE)
 # The inputs of a text model that only describe its tokens, so that their values follow from the name.
@@ -49,25 +51,35 @@ def shown(shape: list[int | str] | None) -> str:
     return "any shape" if shape is None else f"[{', '.join(str(size or '?') for size in shape)}]"
 
 
-def shape(declared: Declared, symbols: dict[str, int], carried: bool, where: str) -> tuple[list[int], list[str]]:
-    """The shape, and a note on each size that was guessed."""
-    sizes: list[int | None] = []
+def shape(declared: Declared, symbols: dict[str, int], carried: bool) -> tuple[list[int | None], list[str]]:
+    """The shape, with None for a size that cannot be guessed, and a note on each size that was."""
+    sizes: list[int | None] = [None, None] if declared.shape is None else []
     guessed = []
     for axis, size in enumerate(declared.shape or []):
         known = size if isinstance(size, int) else symbols.get(size)
         sizes.append((_first_state_size if carried else _size)(declared, axis) if known is None else known)
         if known is None and not carried:
             guessed.append(f"{size or f'dimension {axis}'} = {sizes[-1]}")
-    if declared.shape is None or None in sizes:
-        example = ", ".join("SIZE" if size is None else str(size) for size in sizes) or "SIZE, SIZE"
+    return sizes, guessed
+
+
+def ask_for(unknown: list[tuple[Declared, list[int | None]]], where: str) -> NeedsHintError:
+    """One message for all the inputs whose shapes cannot be guessed."""
+    told, keys, flags = [], [], []
+    for declared, sizes in unknown[:_MOST_ASKED]:
+        example = ", ".join("SIZE" if size is None else str(size) for size in sizes)
         name = declared.name if re.fullmatch(r"[A-Za-z_][\w.]*", declared.name) else json.dumps(declared.name)
-        decoder = " For a decoder, add `steps: 32` instead." * declared.name.startswith("past_key_values")
-        raise UserError(
-            f"{where}: cannot guess the shape of `{declared.name}`, declared as {shown(declared.shape)}. Add "
-            f"`inputs: {{{name}: {{shape: [{example}]}}}}` to the model, or pass "
-            f"`--shape {declared.name}={example.replace(' ', '')}`.{decoder}"
-        )
-    return [size or 0 for size in sizes], guessed
+        told.append(f"`{declared.name}`, declared as {shown(declared.shape)}")
+        keys.append(f"{name}: {{shape: [{example}]}}")
+        flags.append("--shape " + shlex.quote(f"{declared.name}={example.replace(' ', '')}"))
+    more = f", or of {len(unknown) - _MOST_ASKED} more, which a glob can name" * (len(unknown) > _MOST_ASKED)
+    decoder = " For a decoder, add `steps: 32` instead." * any(
+        one.name.startswith("past_key_values") for one, _ in unknown
+    )
+    return NeedsHintError(
+        f"{where}: cannot guess the shape of {', or of '.join(told)}{more}. Add `inputs: {{{', '.join(keys)}}}` to "
+        f"the model, or pass `{' '.join(flags)}`.{decoder}"
+    )
 
 
 def values(input_: Input, declared: Declared, sequence: int | None, carried: bool) -> None:

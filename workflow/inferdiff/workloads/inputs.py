@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from msgspec import structs
 
 from inferdiff.config.schema import InputEntry
-from inferdiff.errors import UserError, suggestion
+from inferdiff.errors import NeedsHintError, UserError, suggestion
 from inferdiff.records.model import Declared, Input, fits
 from inferdiff.workloads import guesses
 
@@ -24,7 +24,7 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
 def undeclared(entries: dict[str, InputEntry], where: str) -> list[Declared]:
     """The inputs of a file that we cannot read are those that the config names."""
     if not entries:
-        raise UserError(
+        raise NeedsHintError(
             f"{where}: we cannot read this file's inputs. Add `inputs: {{NAME: {{shape: [1, 3, 224, 224]}}}}` "
             "to the model with its own name and shape, or pass `--shape 1,3,224,224`."
         )
@@ -127,6 +127,7 @@ def settle(
     entries = by_name(declared, entries, where)
     settled: dict[str, Input] = {}
     symbols: dict[str, int] = {}
+    unknown = []
     # Given shapes go first, so that a symbol that they set holds for the other inputs too.
     for known in sorted(declared, key=lambda known: not _gives_shape(entries.get(known.name))):
         entry, here = entries.get(known.name, InputEntry()), f"{where}.inputs.{known.name}"
@@ -140,7 +141,11 @@ def settle(
             moved = _channels_last(known, entry.shape) if either_layout else None
             input_ = Input(known.name, known.dtype, moved or entry.shape, range=entry.range)
         else:
-            shape, guessed = guesses.shape(known, symbols, known.name in carried, where)
+            guess, guessed = guesses.shape(known, symbols, known.name in carried)
+            if None in guess:
+                unknown.append((known, guess))
+                continue
+            shape = [size or 0 for size in guess]
             input_ = Input(known.name, known.dtype, shape, range=entry.range, guessed=guessed)
         input_.declared, input_.sequence = known.shape, known.sequence
         # Some frameworks run a model in other sizes than it declares, so a size that the user names is tried.
@@ -156,6 +161,8 @@ def settle(
             moved = _channels_last(known, entry.max_shape) if either_layout else None
             _set_max_shape(input_, moved or entry.max_shape, entry.step, here)
         settled[known.name] = input_
+    if unknown:
+        raise guesses.ask_for(unknown, where)
     _share_max_shapes(list(settled.values()))
     sequence = next((input_.shape[1] for input_ in settled.values() if len(input_.shape) > 1), None)
     for known in declared:

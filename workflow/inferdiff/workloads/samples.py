@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from inferdiff.config.schema import InputEntry
-from inferdiff.errors import UserError
+from inferdiff.errors import NeedsHintError, UserError
 from inferdiff.records.model import Declared, Input, Model, fits
 from inferdiff.workloads import guesses, inputs
 from inferdiff.workloads.formats import check_file
@@ -98,7 +98,7 @@ def fed_inputs(
     if not open_inputs:
         raise UserError(f"{where}: `inputs` already gives every input its values. Remove those, or `samples`.")
     if len(open_inputs) > 1:
-        raise UserError(
+        raise NeedsHintError(
             f"{where}: {first} holds one tensor, and the model takes {', '.join(input_.name for input_ in open_inputs)}"
             ". Use .npz files with an array for each input, or give the others a `value` or a `file` under `inputs`."
         )
