@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 
@@ -34,3 +35,12 @@ def test_planning_imports_no_heavy_library():
         "import sys, inferdiff.engine.rules; print(*{'numpy', 'pandas', 'onnx', 'scipy', 'rattler'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_only_system_and_the_worker_touch_the_operating_system():
+    linux = {"ctypes", "fcntl", "mmap", "resource", "select", "signal", "socket"}
+    for path in set(locations.PACKAGE.rglob("*.py")) - set(PROBE) - set(locations.PACKAGE.glob("system/**/*.py")):
+        assert linux.isdisjoint(imported(path)), path
+        assert not re.search(
+            r"/proc/|/sys/|os\.(sched_|kill|fork|memfd|posix_)|preexec_fn|system\.linux", path.read_text()
+        ), path

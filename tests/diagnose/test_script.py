@@ -47,7 +47,7 @@ def test_the_script_judges_as_the_report_does(tmp_path_factory, rule, change, dt
 def test_wrong_values_do_not_hide_behind_a_new_type():
     difference, expected = module(tensors.allowance(Tolerance()))["difference"], np.float32([0.1, 2])
     assert difference(expected, np.float16([0.1, 2]), {}) == "has the type float16 in place of float32"
-    assert "float32, and differs by 2," in difference(expected, np.float16([0.1, 0]), {})
+    assert "float32, and differs by up to 2 " in difference(expected, np.float16([0.1, 0]), {})
 
 
 def test_strings_and_later_inferences_are_compared(tmp_path):

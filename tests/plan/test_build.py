@@ -9,7 +9,9 @@ from inferdiff.engine import jobs, pinning, resources
 from inferdiff.plan import build
 from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
+from inferdiff.stats import stopping
 from inferdiff.system import OS, machine
+from support import simulation
 
 
 @pytest.fixture
@@ -111,3 +113,24 @@ def test_a_cluster_job_asks_for_headroom_over_its_limits_and_for_more_when_retri
         assert ("slurm_extra" in first) == (job.rule == "latency" and not job.on_cuda)
     shared = plan(True, slurm={"exclusive": "false"})
     assert not any("slurm_extra" in resources.of(shared, job, 1) for job in jobs.group(shared, shared.tasks.values()))
+
+
+def test_a_models_own_tolerance_reaches_the_sampler(plan):
+    models = {"m": {"builtin": "prelu", "probes": ["latency"], "tolerance": {"latency": "0.5"}}}
+    [planned] = plan(frameworks={"onnxruntime": ["1.10", "1.19"]}, models=models).tasks.values()
+    labels = list(planned.task.subjects)
+    rounds = [
+        dict(zip(labels, map(simulation.process, (0.01, 0.01 * ratio)), strict=True)) for ratio in (0.95, 1.15) * 6
+    ]
+    assert stopping.next_round(simulation.timing(labels, rounds), planned) is None
+    planned.comparisons[0].tolerance = None
+    assert stopping.next_round(simulation.timing(labels, rounds), planned)
+
+
+def test_a_timing_gates_the_first_version_that_runs(plan):
+    models = {"m": {"builtin": "prelu", "probes": ["latency"]}}
+    versions = [{"name": name, "version": "1.19", "env": {"AT": str(at)}} for at, name in enumerate("abcd")]
+    [planned] = plan(frameworks={"onnxruntime": versions}, models=models).tasks.values()
+    _, b, _, d = labels = list(planned.task.subjects)
+    timing = simulation.timing(labels[1:], [dict.fromkeys(labels[1:], simulation.process(0.01))] * 3, wall_s=59)
+    assert set(stopping.next_round(timing, planned).steady) == {b, d}

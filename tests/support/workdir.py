@@ -23,6 +23,12 @@ def planted(name, fault=None):
     return {"name": name, "version": "1.19", "env": variables}
 
 
+def faulty(name, fault, where="True"):
+    """The real ONNX Runtime 1.19, with a fault of support/planted_at_settings."""
+    variables = {"PYTHONPATH": str(ROOT / "tests/support/planted_at_settings"), "FAULT_MODE": fault, "WHERE": where}
+    return {"name": name, "version": "1.19", "env": variables}
+
+
 def slowed(name, module="onnxruntime", version="1.19", share=0, every=0):
     """A real release with the delays of support/planted_delays."""
     variables = {"SLOW_MODULE": module, "SLOW_SHARE": share, "SLOW_EVERY": every}

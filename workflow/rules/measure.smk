@@ -13,7 +13,7 @@ rule outputs:
         "results/logs/{step}/{version}/{target}/{models}.tsv"
     wildcard_constraints:
         step="outputs",
-    priority: 1
+    priority: engine.priority
     group:
         engine.group
     threads: engine.threads
@@ -53,4 +53,3 @@ use rule outputs as batches with:
 use rule outputs as latency with:
     wildcard_constraints:
         step="latency",
-    priority: 0

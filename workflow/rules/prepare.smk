@@ -14,7 +14,7 @@ rule environment:
         "results/jobs/environment/{version}.txt",
     log:
         "results/logs/environment/{version}.log",
-    priority: 2
+    priority: 3
     localrule: True
     params:
         job=engine.command,
@@ -45,7 +45,7 @@ rule model:
         "results/jobs/model/{models}.txt",
     log:
         "results/logs/model/{models}.log",
-    priority: 2
+    priority: 3
     localrule: True
     params:
         job=engine.command,
@@ -59,7 +59,7 @@ rule charts:
         "results/jobs/charts/script.txt",
     log:
         "results/logs/charts.log",
-    priority: 2
+    priority: 3
     localrule: True
     params:
         job=engine.command,

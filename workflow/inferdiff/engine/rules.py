@@ -304,6 +304,13 @@ class Engine:
             return None
         return "cuda_probes" if on_cuda(wildcards.target) else "probes"
 
+    def priority(self, wildcards: Any) -> int:
+        """Baselines go first, since their times say how long to wait for a version that hangs. Timings go last."""
+        job = self._job(wildcards)
+        task = job.tasks[0]
+        baseline = self.plan.config.frameworks[task.task.subject.framework][0].name
+        return 0 if job.timed else 2 if task.version == f"{task.task.subject.framework}-{baseline}" else 1
+
     def threads(self, wildcards: Any) -> int:
         job = self._job(wildcards)
         if job.timed and not job.cluster and not job.on_cuda:

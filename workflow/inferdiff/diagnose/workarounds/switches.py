@@ -121,11 +121,13 @@ class _Trials:
         for switch, values, shared in self.relevant():
             for value in values if "correctness" in shared or aspect == "status" else ():
                 trial = self.add(switch, value)
-                if is_cured(switch, value):
+                shown = fault.shows(subgraph, switched(fault.candidate, switch, value))
+                if shown is False:
                     cures.append(trial)
                     break
-                with _recorded(trial):  # It may be a switch that this release lacks.
-                    subgraphs.exercise(self.launches[trial.label], subgraph)
+                if shown is None:
+                    with _recorded(trial):  # It may be a switch that this release lacks.
+                        subgraphs.exercise(self.launches[trial.label], subgraph)
         for trial in cures:
             trial.promising = trial.cures = True
 

@@ -1,0 +1,1 @@
+"""A probe that counts the open files of a loaded model."""
