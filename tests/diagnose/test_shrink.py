@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from inferdiff.diagnose.reduce.example import Example
-from inferdiff.diagnose.reduce.shrink import run_reference, shrink
+from inferdiff.diagnose.reduce.shrink import shrink
+from inferdiff.diagnose.reference.evaluator import run_reference
 from inferdiff.diagnose.reproducer.random_weights import randomised
 from support import networks
 from support.networks import network, node, weights

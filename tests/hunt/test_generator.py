@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
+from inferdiff.diagnose.reference import evaluator
 from inferdiff.diagnose.reference.evaluator import evaluator_of
-from inferdiff.hunt import operators, reference, steering
+from inferdiff.hunt import operators, steering
 from inferdiff.hunt.generator.generate import RECIPES, Draft, generate
 from inferdiff.records.hunt import Searched
 
@@ -55,12 +56,11 @@ def test_it_varies_types_ranks_sizes_signs_opsets_and_threads(made):
 
 
 def test_small_models_stay_clear_of_overflow_and_division_by_zero(made):
-    reference.load_operators()
     small = [test_case.example for draft, test_case in made if draft.scale == "small" and draft.dtype == "float32"]
     answers = []
     for example in small:
-        with suppress(reference.NoAnswerError):
-            answers.append(reference.expected(example))  # which raises another error where a value is not finite
+        with suppress(evaluator.NoAnswerError):
+            answers.append(evaluator.expected(example))  # which raises another error where a value is not finite
     assert len(answers) > 0.8 * len(small)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,19 +17,16 @@ from inferdiff.system import OS
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """A kernel lock, so that it ends with its holder even after kill -9."""
-    import filelock
-
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(path.name + ".lock"))
-    try:
-        lock.acquire(timeout=20)
-    except filelock.Timeout:
-        progress(f"waiting for another job that is writing {path}")
-        lock.acquire()
-    try:
+    with path.with_name(f"{path.name}.lock").open("ab+") as file:
+        for _ in range(200):
+            if OS.lock(file, wait=False):
+                break
+            time.sleep(0.1)
+        else:
+            progress(f"waiting for another job that is writing {path}")
+            OS.lock(file)
         yield
-    finally:
-        lock.release()
 
 
 def is_complete(folder: Path) -> bool:

@@ -159,7 +159,7 @@ class Config(Struct):
     ] = {}
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
-    threads: Annotated[Threads, doc("Threads for each inference.")] = 1
+    threads: Annotated[Threads, doc("Threads per inference.")] = 1
     probes: Annotated[list[Probe] | None, doc("What to measure. By default, everything.")] = None
     options: Annotated[dict[FrameworkName, Options], doc("Passed to each framework: see Options.")] = {}
     hunt: Annotated[Hunt | None, doc("Makes the run a hunt for regressions, with generated models.")] = None

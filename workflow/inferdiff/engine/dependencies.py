@@ -8,7 +8,7 @@ from inferdiff import locations
 from inferdiff.errors import UserError, exit_on_error
 
 _MODULES = (
-    "filelock huggingface_hub jinja2 msgspec numpy onnx packaging PIL psutil pynvml pypi_simple "
+    "huggingface_hub jinja2 msgspec numpy onnx packaging PIL psutil pynvml pypi_simple "
     "rattler rich scipy tflite uv vl_convert yaml"
 )
 

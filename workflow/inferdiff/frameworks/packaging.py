@@ -1,4 +1,4 @@
-"""How a framework is had where its ordinary wheel will not do: from wheels for CUDA, or from source."""
+"""How a framework is installed where its ordinary wheel will not do: from wheels for CUDA, or from source."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -71,8 +71,7 @@ class Stage:
             with open(self.model, "wb") as file:
                 file.write(example.model.SerializeToString())
             self._example, self._layouts = example, screen.write_arrays(self.inputs, example.feeds)
-        varying = len(example.feeds) > 1
-        model = {"path": self.model, "outputs": example.outputs, "threads": test_case.threads, "varying": varying}
+        model = {"path": self.model, "outputs": example.outputs, "threads": test_case.threads}
         return {"model": model, "feeds": [self.inputs, self._layouts], "output_file": self.outputs}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from inferdiff.hunt import reference, sightings, steering
+from inferdiff.hunt import sightings, steering
 from inferdiff.hunt.generator.generate import Draft, TestCase, generate
 from inferdiff.hunt.generator.recipes import RECIPES
 from inferdiff.hunt.leads import Leads
@@ -149,7 +149,6 @@ class Search:
     def run(self, budget_s: float, save: Callable[[], None]) -> None:
         """Goes on from the state's last draft until the budget is spent. `save` is called every few seconds."""
         state = self._state
-        reference.load_operators()
         gc.freeze()  # which keeps each collection short
         self._work.start_from(state.spent_s)
         while self._work.spent_s < budget_s:

@@ -14,7 +14,8 @@ from msgspec import structs
 from onnx.helper import tensor_dtype_to_np_dtype
 
 from inferdiff.diagnose.reduce.example import Example
-from inferdiff.hunt import reference, symptoms
+from inferdiff.diagnose.reference import evaluator
+from inferdiff.hunt import symptoms
 from inferdiff.hunt.generator.draws import Array
 from inferdiff.hunt.generator.generate import TestCase
 from inferdiff.hunt.runner import Runner, Seen
@@ -107,10 +108,10 @@ class _Exact(Sighting):
     def _expected(self, test_case: TestCase) -> list[Arrays] | None:
         """Shrinking can make a model invalid, so an evaluator that finds a new reason to refuse it dismisses it."""
         try:
-            return reference.expected(test_case.example)
-        except reference.UndefinedError:
+            return evaluator.expected(test_case.example)
+        except evaluator.UndefinedError:
             raise DismissedError("undefined") from None
-        except reference.NoAnswerError as error:
+        except evaluator.NoAnswerError as error:
             if self.refusal is None:
                 self.refusal = str(error)
             if self.evaluated or str(error) not in (self.refusal, ""):
@@ -142,8 +143,8 @@ class _Exact(Sighting):
         if not first.status == second.status == "ok":
             raise DismissedError("not_repeated")
         others = [second.outputs]
-        with suppress(reference.NoAnswerError, reference.UndefinedError):
-            others.append(reference.expected(test_case.example))
+        with suppress(evaluator.NoAnswerError, evaluator.UndefinedError):
+            others.append(evaluator.expected(test_case.example))
         if any(self.pair.outputs.difference(test_case, other, first.outputs, loosely=True) for other in others):
             raise DismissedError("wrong_before")
 

@@ -9,7 +9,7 @@ from inferdiff.envs import fingerprint, installed
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.plan import checks, environments, hardware, hunt, tasks
+from inferdiff.plan import checks, environments, hunt, tasks
 from inferdiff.plan.records import Environment, Plan, PlannedCase
 from inferdiff.records.hunt import Suspects
 from inferdiff.records.model import Model
@@ -41,7 +41,7 @@ class Builder:
             return True
         if self.plan.cluster:
             slurm = self.config.slurm
-            return bool(slurm.gpu_partition or slurm.gpu_model or hardware.cluster_gpus(None))
+            return bool(slurm.gpu_partition or slurm.gpu_model or self.plan.cluster_gpus)
         return bool(gpus.usable())
 
     def _resolve(self, framework: str, entry: VersionEntry, target: str) -> _Resolved:
@@ -110,10 +110,15 @@ class Builder:
 
 
 def build(
-    loaded: Loaded, sources: Sources, models: dict[str, Model], cluster: bool, suspects: Suspects | None = None
+    loaded: Loaded,
+    sources: Sources,
+    models: dict[str, Model],
+    cluster_gpus: list[str] | None,
+    suspects: Suspects | None = None,
 ) -> Plan:
+    """`cluster_gpus` is None for a run on this machine."""
     recorded = Sources(sources.files, secrets.hide(sources.overrides))
-    plan = Plan(loaded.config, recorded, cluster, str(locations.cache()), checks.gate_of(loaded.config))
+    plan = Plan(loaded.config, recorded, cluster_gpus, str(locations.cache()), checks.gate_of(loaded.config))
     plan.warnings, plan.config_hashes, plan.suspects = loaded.warnings, loaded.hashes, suspects
     plan.risk /= max(suspects.timed, 1) if suspects else 1
     builder = Builder(loaded, plan)

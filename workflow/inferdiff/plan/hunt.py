@@ -66,7 +66,7 @@ def _add_shards(plan: Plan, cases: list[PlannedCase]) -> None:
                 for case in cases
                 if case.subject
             },
-            host=hardware.of_cluster(config.slurm, 2, cuda) if plan.cluster else hardware.of_this_machine(cuda),
+            host=hardware.host_kind(plan, 2, cuda),
             tolerance=digest(config.tolerance),
             shard=Shard(index, count, config.hunt.seed, operators),
         )

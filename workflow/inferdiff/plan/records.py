@@ -45,7 +45,7 @@ class PlannedCase(Struct):
 class Plan(Struct):
     config: Config
     sources: Sources
-    cluster: bool
+    cluster_gpus: list[str] | None  # None for a run on this machine
     cache: str
     gate: Gate
     environments: dict[str, Environment] = {}  # by the path of the record
@@ -60,6 +60,10 @@ class Plan(Struct):
     searches: dict[str, PlannedTask] = {}  # by result
     unsearched: list[PlannedCase] = []
     suspects: Suspects | None = None
+
+    @property
+    def cluster(self) -> bool:
+        return self.cluster_gpus is not None
 
     @property
     def awaits_search(self) -> bool:

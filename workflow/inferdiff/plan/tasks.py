@@ -31,9 +31,7 @@ class _Planner:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.config = plan, plan.config
         self.hosts = {
-            cuda: hardware.of_cluster(self.config.slurm, self.config.threads, cuda)
-            if plan.cluster
-            else hardware.of_this_machine(cuda)
+            cuda: hardware.host_kind(plan, plan.config.threads, cuda)
             for cuda in {on_cuda(case.target) for case in plan.cases if case.subject}
         }
 

@@ -148,7 +148,6 @@ class ProbeProcess:
             "inputs": launch.inputs,
             "outputs": model.outputs,
             "batched": [one.name for one in model.inputs if one.batched],
-            "varying": any(one.max_shape for one in model.inputs),
             "scratch": self.scratch.name,
         }
 

@@ -116,7 +116,7 @@ class Model(Struct, kw_only=True):
 
     @property
     def advice(self) -> str:
-        """What to check where the model fails on every version, or nothing if its inputs are not in doubt."""
+        """What to check where the model fails on every version, or nothing if its inputs are the user's own."""
         sentences = [
             f"The shape {input_.shape} of {input_.name} is not the {input_.declared} that the file declares."
             for input_ in self.inputs

@@ -11,7 +11,7 @@ _COLUMNS: dict[str, Callable[[Case], str]] = {
     "Latency": lambda case: words.duration(case.latency_s),
     "p95": lambda case: words.duration(case.latency_p95_s),
     "p99": lambda case: words.duration(case.latency_p99_s),
-    "Per second": lambda case: rate(case.throughput_per_s),
+    "Throughput per second": lambda case: rate(case.throughput_per_s),
     "CPU time": lambda case: words.duration(case.cpu_time_s),
     "First inference": lambda case: words.duration(case.first_inference_s),
     "Load time": lambda case: words.duration(case.load_time_s),

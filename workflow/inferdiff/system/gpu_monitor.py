@@ -9,7 +9,7 @@ from typing import Any
 from inferdiff.records.hardware import Gpu
 from inferdiff.system.gpus import ask
 
-# Bits of NVML's throttle reasons; idling and a clock that the user fixed are no cause for doubt.
+# Bits of NVML's throttle reasons; idling and a clock that the user fixed are harmless.
 _THROTTLES = {
     0x4: "its power cap",
     0x8: "a hardware slowdown",

@@ -25,7 +25,7 @@ _UNSUPPORTED_GPU = re.compile(
 
 
 class UnavailableError(Exception):
-    """The target, a switch or an option cannot be had. That says nothing about the model."""
+    """The target, a switch or an option is not available. That says nothing about the model."""
 
 
 class Adapter(ABC):

@@ -143,7 +143,7 @@ class Example:
                 declared[name] = helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
         made = {name for node in kept for name in node.output}
         known = {value.name: value for value in (*graph.value_info, *graph.output) if value.name in made}
-        model = _with_graph(self.model, helper.make_graph(kept[::-1], "piece", list(declared.values()), []))
+        model = _with_graph(self.model, helper.make_graph(kept[::-1], "subgraph", list(declared.values()), []))
         model.graph.initializer.extend(stored.values())
         model.graph.sparse_initializer.extend(one for one in graph.sparse_initializer if one.values.name in needed)
         model.graph.value_info.extend(known.values() if same_shapes else ())

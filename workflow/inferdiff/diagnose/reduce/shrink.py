@@ -5,31 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
-
 from inferdiff.diagnose.reduce import cuts
 from inferdiff.diagnose.reduce import sizes as resizing
 from inferdiff.diagnose.reduce.example import Example
-from inferdiff.diagnose.reference.evaluator import ROOM_BYTES, evaluator_of
-from inferdiff.stats.tensors import Arrays
-from inferdiff.system import OS
+from inferdiff.diagnose.reference.evaluator import run_reference
 
 Shows = Callable[[Example], bool | None]
 
 
 class _OutOfTimeError(Exception):
     """The budget is spent, and the smallest example so far is the result."""
-
-
-def run_reference(example: Example) -> list[Arrays] | None:
-    """The outputs by ONNX's reference evaluator, which is fast enough for small models only."""
-    try:
-        evaluator = evaluator_of(example.model)
-        with OS.within(ROOM_BYTES):
-            results = [evaluator.run(None, feed) for feed in example.feeds]
-        return [dict(zip(example.outputs, map(np.asarray, result), strict=True)) for result in results]
-    except Exception:  # It raises errors of every type for what it does not support.
-        return None
 
 
 class _Shrinker:

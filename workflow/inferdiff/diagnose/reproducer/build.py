@@ -14,6 +14,7 @@ from inferdiff.diagnose import reported
 from inferdiff.diagnose.reduce import faults, sequences, shrink, subgraphs
 from inferdiff.diagnose.reduce.cuts import Cutter
 from inferdiff.diagnose.reduce.example import Example, load_feeds
+from inferdiff.diagnose.reference.evaluator import run_reference
 from inferdiff.diagnose.reproducer import issue, random_weights, script, versions
 from inferdiff.diagnose.reproducer.issue import Newest, Reproducer
 from inferdiff.diagnose.reproducer.versions import Pair
@@ -198,7 +199,7 @@ class _Search:
             return []
         small = self.is_onnx and Path(subgraph.path).stat().st_size < _LARGEST_FOR_REFERENCE
         example = Example.load(subgraph) if small and not external_data(subgraph.path, subgraph.path) else None
-        truth = shrink.run_reference(example) if example and example.size_bytes < _LARGEST_FOR_REFERENCE else None
+        truth = run_reference(example) if example and example.size_bytes < _LARGEST_FOR_REFERENCE else None
         right = []
         with suppress(ProbeError):
             for side, launch in zip(self.pair, (fault.baseline, fault.candidate), strict=True) if truth else ():

@@ -9,8 +9,9 @@ import pytest
 from onnx import TensorProto, helper
 
 from inferdiff.diagnose.reduce.example import Example
-from inferdiff.diagnose.reduce.shrink import run_reference
-from inferdiff.hunt import reference, sightings
+from inferdiff.diagnose.reference import evaluator
+from inferdiff.diagnose.reference.evaluator import run_reference
+from inferdiff.hunt import sightings
 from inferdiff.hunt.generator.generate import TestCase as Generated
 from inferdiff.hunt.leads import Leads
 from inferdiff.hunt.runner import Seen, Work
@@ -41,7 +42,6 @@ def right(x):
 
 
 def one_node(operator="Relu", rounding_step=0, **attributes):
-    reference.load_operators()
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, VALUES.shape)] for name in "xy"]
     graph = helper.make_graph([helper.make_node(operator, ["x"], ["y"], **attributes)], "g", *ends)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
@@ -115,7 +115,7 @@ def test_a_quantised_value_may_round_to_either_neighbour():
 def test_shrinking_cannot_lead_from_a_model_that_is_too_slow_to_referee_to_an_invalid_one(monkeypatch):
     fault = sightings.OutputSighting(pair_of(Version(right), Version(np.abs)), "values")
     with monkeypatch.context() as patch:
-        patch.setattr(reference, "evaluator_of", lambda model: any(False for _ in itertools.count()))
+        patch.setattr(evaluator, "evaluator_of", lambda model: any(False for _ in itertools.count()))
         assert fault.shows(one_node())
     assert not fault.shows(one_node("Softmax", axis=5))
     assert fault.shows(one_node())
@@ -150,14 +150,13 @@ def test_related_operators_that_are_slower_on_the_same_model_share_a_cause(tmp_p
 
 
 def in_the_search(example):
-    with suppress(reference.NoAnswerError):
-        return reference.expected(example)
+    with suppress(evaluator.NoAnswerError):
+        return evaluator.expected(example)
 
 
 @pytest.mark.parametrize("evaluate", [in_the_search, run_reference])
 @pytest.mark.parametrize(("side", "answers"), [(100, True), (20_000, False)])
 def test_the_evaluator_gives_up_on_a_model_that_broadcasts_to_gigabytes(evaluate, side, answers):
-    reference.load_operators()
     feed = {"a": np.ones((side, 1), np.float32), "b": np.ones(side, np.float32)}
     inputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, array.shape) for name, array in feed.items()]
     output = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
