@@ -30,9 +30,9 @@ def test_flags_and_further_models_become_the_config(here):
 def test_the_written_config_holds_no_secret(here, monkeypatch):
     monkeypatch.setenv("INFERDIFF_SECRETS", "{}")
     versions = "frameworks={onnxruntime: [{version: 1.19, env: {TOKEN: hunter2222}}]}"
-    loaded("m.onnx", "onnxruntime==latest@https://me:hunter2222@example.org/simple", "--config", versions)
+    loaded("m.onnx", "onnxruntime==1.19.2@https://me:hunter2222@example.org/simple", "--config", versions)
     [written] = here.rglob("compare.yaml")
-    assert json.loads(written.read_text())["frameworks"]["onnxruntime"][0]["name"] == "latest from example.org"
+    assert json.loads(written.read_text())["frameworks"]["onnxruntime"][0]["name"] == "1.19.2 from example.org"
     assert "hunter2222" not in written.read_text()
 
 

@@ -48,12 +48,12 @@ def test_a_fault_that_needs_two_threads_says_so(run):
 
 
 @pytest.mark.parametrize(
-    ("model", "aspect", "guilty"),
+    ("model", "aspect", "fusion"),
     [("padded_pool", "outputs", "Pad_Fusion"), ("normalised_product", "status", "MatMul_BatchNormalization_Fusion")],
 )
-def test_a_bad_fusion_names_its_pass_before_a_whole_level(run, model, aspect, guilty):
+def test_a_bad_fusion_names_its_pass_before_a_whole_level(run, model, aspect, fusion):
     one_pass, level = run.finding(aspect, model=model, candidate="1.19")["workarounds"]
-    assert (one_pass["switch"], one_pass["value"]) == ("disabled_optimizers", guilty)
+    assert (one_pass["switch"], one_pass["value"]) == ("disabled_optimizers", fusion)
     assert (level["switch"], level["value"]) == ("optimization", "none")
     assert "ORT_DISABLE_ALL" in level["code"]
     assert "Against 1.10, latency is" in one_pass["summary"]
@@ -86,16 +86,16 @@ def test_a_failed_explanation_still_gives_a_report_and_is_tried_again(work):
     obstacle = (work / result).with_suffix("")  # a file where the job wants a folder
     obstacle.parent.mkdir(parents=True, exist_ok=True)
     obstacle.touch()
-    assert "The search for the guilty node failed" in work.snakemake().finding("status")["notes"][0]
+    assert "The search for the first node that differs failed" in work.snakemake().finding("status")["notes"][0]
     obstacle.unlink()
-    assert work.snakemake().ran == ["the guilty node of m on onnxruntime 1.19, cpu"]
+    assert work.snakemake().ran == ["the first node that differs in m on onnxruntime 1.19, cpu"]
     assert work.finding("status")["layers"]
 
 
 @pytest.mark.slow
 def test_a_reproducer_shows_a_wrong_output_with_two_nodes_and_without_inferdiff(run):
     folder = Folder(run, run.finding("outputs", model="padded_pool", candidate="1.19"))
-    assert "it reproduces, with the guilty nodes alone" in folder.said
+    assert "it reproduces, with only the nodes that show it" in folder.said
     assert "weights and inputs of yours" in folder.said
     assert (folder.operators, folder.size_bytes < 100_000) == (["Pad", "AveragePool"], True)
     baseline, candidate = folder.in_plain_environments()
@@ -112,7 +112,7 @@ def test_a_reproducer_shows_a_wrong_output_with_two_nodes_and_without_inferdiff(
 @pytest.mark.slow
 def test_a_reproducer_shows_a_crash(run):
     folder = Folder(run, run.finding("status", model="mean_of_all", baseline="4.7"))
-    assert ("signal 11" in folder.said, folder.operators) == (True, ["ReduceMean"])
+    assert ("SIGSEGV" in folder.said, folder.operators) == (True, ["ReduceMean"])
     assert "### Steps to reproduce" in folder.issue
 
 

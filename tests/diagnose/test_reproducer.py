@@ -70,7 +70,7 @@ def test_a_crash_on_import_needs_no_model_and_a_late_one_runs_long_enough(work):
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["outputs", "leak"])
     work.snakemake()
     late, early = (Folder(work, work.finding("status", baseline="1.19", candidate=name)) for name in ("late", "early"))
-    assert "signal 11" in late.said
+    assert "SIGSEGV" in late.said
     assert "feeds * 300" in late.script
     assert "with no model" in early.said
     assert not {"model.onnx", "inputs.npz"} & set(early.files)

@@ -128,8 +128,9 @@ def test_a_crash_at_a_second_shape_and_a_gain_in_a_quantised_model_are_regressio
     models = {"open": {"path": workloads.any_size(), "inputs": {"x": [1, 16, 8, 8]}}, "gain": workloads.quantised()}
     versions = ["1.19", faulty("crash_at_odd,last_digit,gain=1.05")]
     work.configure(frameworks={"onnxruntime": versions}, models=models, probes=["outputs"]).snakemake()
-    assert [work.finding("outputs", model=model)["verdict"] for model in models] == ["regressed"] * 2
-    assert "now crashes" in work.finding("outputs", model="open")["summary"]
+    assert work.finding("outputs", model="gain")["verdict"] == "regressed"
+    crash = work.finding("status", model="open")
+    assert (crash["verdict"], "crashes" in crash["summary"], "shape" in crash["summary"]) == ("regressed", True, True)
 
 
 @pytest.mark.slow

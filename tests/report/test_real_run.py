@@ -23,6 +23,7 @@ def run(shared_work):
     models = {
         "net": {"path": networks.convolutions(3), "probes": ["outputs", "memory", "latency", "leak", "layers"]},
         SCRIPT: {"path": "$(touch x).onnx", "batches": [1, 2], "frameworks": ["onnxruntime"]},
+        "plain": {"path": "$(touch x).onnx", "frameworks": ["onnxruntime"]},
         FORMULA: {"builtin": "prelu_flat", "frameworks": ["onnxruntime"]},
         SHELL: {"path": "$(touch x).onnx", "targets": ["cuda"]},
     }
@@ -142,7 +143,7 @@ def test_the_table_of_layers_sorts_by_value(visit):
 def test_names_stay_text_in_the_page_the_csv_the_markdown_and_the_shell(run, visit):
     assert SCRIPT in visit().locator(".grid tbody th").all_inner_texts()
     with (run / "reports/measurements.csv").open() as file:
-        assert {row["model"] for row in csv.DictReader(file)} == {"net", SCRIPT, "'" + FORMULA, SHELL}
+        assert {row["model"] for row in csv.DictReader(file)} == {"net", "plain", SCRIPT, "'" + FORMULA, SHELL}
     markdown = (run / "reports/summary.md").read_text()
     assert "<script" not in markdown
     assert SCRIPT in html.unescape(markdown)

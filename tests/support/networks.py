@@ -60,7 +60,7 @@ def padded_pool():
 def normalised_product():
     """Does not load in ONNX Runtime 1.17 to 1.20, which fuse the two."""
     nodes = [node("MatMul", ["a", "w"], "product"), node("BatchNormalization", ["product", "g", "s", "m", "v"], "b")]
-    statistics = {"g": weights(8), "s": weights(8) / 2, "m": weights(8) / 3, "v": np.ones(8, np.float32)}
+    statistics = {"g": weights(8), "s": weights(8) / 2, "m": weights(8) / 3, "v": weights(8) ** 2 + 1}
     return among_thirty(nodes, [3, 8, 20], {"w": weights(20, 8)} | statistics)
 
 

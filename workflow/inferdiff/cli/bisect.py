@@ -145,6 +145,11 @@ class _Bisection:
         self.cases |= {case.version: case for case in findings.cases}
         return findings, next((finding for finding in findings.findings if finding.aspect == self.aspect), None)
 
+    def _is_small_step(self, finding: Finding) -> bool:
+        """A small step on the way is not the one that is sought, whether or not it passes the tolerance."""
+        ratios = [finding.ratio] if finding.verdict == "regressed" else finding.interval or [None]
+        return all(ratio and self.whole and abs(math.log(ratio)) <= self.whole / 2 for ratio in ratios)
+
     def is_bad(self, at: int) -> bool | None:
         release = self.releases[at]
         findings, finding = self._compare(release, patience=1)
@@ -155,10 +160,9 @@ class _Bisection:
         answer = {"passed": False, "failed": True}.get(check.answer) if finding else None
         reason = finding.summary if finding else check.reason
         if answer and finding and finding.ratio:
-            size = abs(math.log(finding.ratio))
-            self.whole = self.whole or size
-            answer = size > self.whole / 2  # a small step on the way is not the one that is sought
-            reason += "" if answer else " That is the smaller part of the whole change."
+            self.whole = self.whole or abs(math.log(finding.ratio))
+        if answer is not False and finding and self._is_small_step(finding):
+            answer, reason = False, f"{reason} That is the smaller part of the whole change."
         print(f"{release}: {'skipped' if answer is None else 'bad' if answer else 'good'}. {reason}", flush=True)
         return answer
 
