@@ -111,10 +111,10 @@ def problems(findings: Findings) -> dict[str, list[Problem]]:
 
 
 def _gaps(findings: Findings) -> list[str]:
-    """What was not measured, once for each reason."""
+    """What was not measured, once for each reason. A warning tells of a model that could not be prepared."""
     reasons: dict[tuple[str, str], dict[str, list[str]]] = {}
     for case in findings.cases:
-        if case.status == "unavailable":
+        if case.status == "unavailable" and case.message not in findings.warnings:
             reason = (case.target, words.first_line(case.message))
             reasons.setdefault(reason, {}).setdefault(case.framework, []).append(case.version)
     return [
