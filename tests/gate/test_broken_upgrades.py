@@ -60,8 +60,9 @@ def test_a_version_that_fails_again_is_judged_against_the_one_that_ran(work):
     [
         (faulty("old", "abort", "threads == 2"), faulty("new", "negate")),
         (faulty("old", "abort", "rows == 2"), faulty("new", "negate", "width == 17")),
+        (faulty("old", "abort", "rows == threads == 2"), faulty("new", "negate", "rows == 2")),
     ],
-    ids=["at two threads", "at another shape"],
+    ids=["at two threads", "at another shape", "at both"],
 )
 def test_a_failure_of_the_baseline_removes_that_comparison_and_no_other(work, baseline, candidate):
     model = {"path": networks.tiny(["n", "width"]), "inputs": {"x": [1, 16]}}
@@ -69,13 +70,35 @@ def test_a_failure_of_the_baseline_removes_that_comparison_and_no_other(work, ba
     assert (answers(work), work.case("old")["status"]) == ({"status": "passed", "outputs": "failed"}, "ok")
 
 
-def test_a_sample_that_crashes_the_baseline_hides_no_other_sample(work):
-    for rows in range(1, 5):
+def with_samples(work, count, *versions, **config):
+    for rows in range(1, count + 1):
         np.save(work / f"{rows}.npy", np.ones((rows, 16), np.float32))
-    versions = faulty("old", "abort", "rows == 3"), faulty("new", "negate", "rows in (2, 4)")
-    upgrade(work, *versions, model={"samples": "*.npy"}).inferdiff("run", expect=[1])
+    return upgrade(work, *versions, model={"samples": "*.npy"}, **config)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_sample_that_crashes_the_baseline_hides_no_other_sample(work, rows):
+    versions = faulty("old", "abort", f"rows == {rows}"), faulty("new", "negate", "rows in (2, 4)")
+    with_samples(work, 4, *versions).inferdiff("run", expect=[1])
     assert "2 of 4 samples differ" in work.finding("outputs")["summary"]
-    assert work.case("old")["message"].startswith("On sample 3.npy: SIGABRT")
+    assert work.case("old")["message"].startswith(f"On sample {rows}.npy: SIGABRT")
+
+
+def test_a_sample_that_fails_on_both_versions_is_no_regression(work):
+    with_samples(work, 4, faulty("old", "raise", "rows == 3"), faulty("new", "raise", "rows == 3")).inferdiff("run")
+    assert "identical on 3 samples" in work.finding("outputs")["summary"]
+
+
+def test_samples_that_were_never_reached_are_no_pass(work):
+    with_samples(work, 7, faulty("old", "abort", "2 <= rows <= 5"), "1.19").inferdiff("run", expect=[3])
+    assert "2 inputs did not run" in work.finding("outputs")["summary"]
+
+
+@pytest.mark.parametrize("fault", ["raise", "negate"])
+def test_where_the_first_version_fails_the_next_one_is_the_baseline(work, fault):
+    versions = faulty("a", "raise", "rows == 2"), "1.19", faulty("c", fault, "rows == 2")
+    with_samples(work, 2, *versions).inferdiff("run", expect=[1])
+    assert {check["baseline"] for check in work.report["checks"] if check["answer"] == "failed"} == {"1.19"}
 
 
 @pytest.mark.parametrize(("fault", "words"), [("hang", "times out"), ("bad_alloc", "runs out of memory")])
@@ -91,7 +114,7 @@ def test_a_failure_at_the_second_shape_is_a_regression_that_names_it(work, fault
     [
         (faulty("new", "zero_rows", "rows >= 4"), "outputs", "at batch"),
         (faulty("new", "hang", "rows == 8"), "status", "times out at batch 8"),
-        (faulty("new", "spike", "rows == 8"), "peak_memory", "rose at batch 8"),
+        (faulty("new", "spike", "rows == 4"), "peak_memory", "rose at batch 4"),
     ],
     ids=["wrong rows", "a hang", "a peak"],
 )
@@ -171,6 +194,26 @@ def test_after_a_hang_later_waits_follow_the_baseline(work, explain):
     assert bool(work.finding("status")["layers"]) == explain
 
 
+@pytest.mark.slow
+def test_a_hang_never_cuts_short_a_load_that_the_version_has_finished_before(work):
+    slow = faulty("old", "hang", "rows == threads == 2")
+    slow["env"]["LOAD_S"] = 2.5
+    upgrade(work, slow, faulty("new", "negate"), limits={"timeout_s": 4}).inferdiff("run", expect=[1])
+    assert work.case("old")["status"] == "ok"
+
+
+def test_a_peak_that_was_met_once_is_inconclusive(work):
+    upgrade(work, "1.19", faulty("new", "spike", "calls == 100"), probes=["memory", "leak"], gate=["peak_memory"])
+    assert "but only once" in work.inferdiff("run", expect=[3]).stdout
+
+
+def test_up_to_holds_for_the_largest_peak_of_any_probe(work):
+    accept = [{"model": "m", "aspect": "peak_memory", "up_to": 6, "reason": "there is room"}]
+    upgrade(work, "1.19", faulty("new", "spike"), probes=["memory"], accept=accept).inferdiff("run")
+    work.config["models"]["m"]["batches"] = [2]
+    assert "It rose further at batch 2" in work.update().inferdiff("run", expect=[1]).stdout
+
+
 def test_a_model_that_needs_a_hint_stops_no_other_and_is_asked_once(work):
     nodes = [networks.node("Add", ["audio", "state"], "y")]
     vague = networks.network(nodes, {"audio": ["a", "b"], "state": [2, "c", "b"]}, {})
@@ -178,4 +221,5 @@ def test_a_model_that_needs_a_hint_stops_no_other_and_is_asked_once(work):
     work.configure(**work.config | {"models": {"m": "m.onnx", "vague": vague}})
     done = work.inferdiff("run", expect=[3])
     assert "--shape audio=1,SIZE --shape state=2,SIZE,SIZE" in done.stderr
+    assert done.stdout.count("Add `inputs: {audio: {shape: [1, SIZE]}, state: ") == 1
     assert work.finding("outputs", model="m")["verdict"] == "same"

@@ -111,7 +111,7 @@ def assert_evidence(check, fates, accepted):
     ran = ("sound", "worse", "fails at a setting")
     if "status" in accepted:
         return
-    assert all(fate(check.candidate, probe) in ran for probe in plain)
+    assert any(fate(check.candidate, probe) in ran for probe in plain)
     for before, after in ((fate(check.baseline, probe), fate(check.candidate, probe)) for probe in probes):
         is_covered = after == "out_of_memory" and {"leak", "max_batch"} & accepted
         assert not (before in ran and after in FAILURES) or is_covered

@@ -26,6 +26,7 @@ def planted(name, fault=None):
 def faulty(name, fault, where="True"):
     """The real ONNX Runtime 1.19, with a fault of support/planted_at_settings."""
     variables = {"PYTHONPATH": str(ROOT / "tests/support/planted_at_settings"), "FAULT_MODE": fault, "WHERE": where}
+    variables["PLANTED_NAME_MODE"] = name  # Versions that differ in nothing would share their results.
     return {"name": name, "version": "1.19", "env": variables}
 
 

@@ -15,6 +15,10 @@ FAULT, WHERE = os.environ["FAULT_MODE"], compile(os.environ["WHERE"], "WHERE", "
 class Session(onnxruntime.InferenceSession):
     calls = 0
 
+    def __init__(self, *arguments, **options):
+        time.sleep(float(os.environ.get("LOAD_S", 0)))
+        super().__init__(*arguments, **options)
+
     def run(self, names, inputs):
         outputs = super().run(names, inputs)
         Session.calls += 1
@@ -33,7 +37,7 @@ class Session(onnxruntime.InferenceSession):
                 print(time.time(), file=file)
             time.sleep(1000)
         elif FAULT == "spike":
-            with mmap.mmap(-1, 200 << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as area:
+            with mmap.mmap(-1, shape[0] * 200 << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS) as area:
                 area[:: mmap.PAGESIZE] = bytes(len(area) // mmap.PAGESIZE)
         elif FAULT == "negate":
             return [-output for output in outputs]

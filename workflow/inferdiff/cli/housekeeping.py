@@ -59,10 +59,10 @@ def _agreed(options: argparse.Namespace, question: str) -> bool:
 
 
 def _clean_results() -> int:
-    if not runs.shown() or any(map(runs.is_withdrawn, [locations.REPORTS, *locations.REPORTS.glob("*/")])):
+    for folder in runs.withdrawn() or [locations.REPORTS] * (not runs.shown()):
         raise UserError(
-            f"{locations.REPORTS}: the last run left no findings.json, so no result is known to be unused. "
-            "Run `inferdiff run`."
+            f"{folder}: has no findings.json, so no result is known to be unused. Run the command that writes this "
+            "report, or remove the folder if you no longer need its results."
         )
     with RunFolder().take():
         unused = prune.unused(kinds.RECORDS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from inferdiff import secrets, words
+from inferdiff import locations, secrets, words
 from inferdiff.config.schema import Config
 from inferdiff.errors import UserError, progress
 from inferdiff.files import read_record
@@ -22,8 +22,8 @@ from inferdiff.store import runs
 
 
 def reports() -> Iterator[tuple[Path, Findings]]:
-    """The latest reports, and then the earlier runs."""
-    for path in dict.fromkeys([*runs.shown(), *runs.kept()]):
+    """The newest first. Where a run that failed has withdrawn one, the earlier runs follow."""
+    for path in runs.shown() + (runs.kept() if runs.withdrawn() else []):
         yield path, read_record(path, Findings)
 
 
@@ -33,6 +33,8 @@ def regression(identity: str) -> tuple[Findings, Finding]:
     for path, findings in reports():
         regressed = {finding.id: finding for finding in findings.findings if finding.verdict == "regressed"}
         if identity in regressed:
+            if path.is_relative_to(locations.RUNS):
+                progress(f"the last run gave no verdict, so the finding comes from {path}")
             return findings, regressed[identity]
         paths.append(str(path))
         known += regressed

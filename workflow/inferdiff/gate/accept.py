@@ -34,7 +34,11 @@ def _followed(finding: Finding, findings: list[Finding]) -> str | None:
 def _within(rule: Acceptance, finding: Finding) -> bool:
     if rule.up_to is None or finding.ratio is None:
         return rule.up_to is None
-    return finding.ratio >= rule.up_to if ASPECTS[rule.aspect].more_is_better else finding.ratio <= rule.up_to
+    return (
+        finding.ratio >= rule.up_to
+        if ASPECTS[rule.aspect].more_is_better
+        else (finding.worst_ratio or finding.ratio) <= rule.up_to
+    )
 
 
 def _warning(rule: Acceptance, matching: list[Finding]) -> str | None:

@@ -71,10 +71,10 @@ def _aspects(findings: Sequence[Finding | Check]) -> str:
 
 def _move(verdicts: Verdicts, own: list[Series], start: str, end: str, label: str) -> _Move:
     outcome = verdicts.move(own[0].first.framework, start, end)
-    found = [finding for line in own for finding in line.between(line.start(start, end), end).values()]
+    found = [finding for line in own for finding in line.evidence(line.start(start, end), end).values()]
     ungated = [one for one in found if one.verdict == "regressed" and one.aspect not in verdicts.gate.aspects]
     cases = [line.cases[end] for line in own]
-    return _Move(label, outcome, any(case.status == "ok" for case in cases), ungated, cases)
+    return _Move(label, outcome, any(line.runs(end) for line in own), ungated, cases)
 
 
 def _obstacle(move: _Move) -> tuple[str, str]:

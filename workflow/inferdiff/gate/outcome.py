@@ -88,9 +88,9 @@ class Verdicts:
         if why := checks.obstacle(check, after):
             return "inconclusive", f"The {TITLES[check.aspect]} of {check.model} was not compared: {why}."
         if status and status.verdict == "regressed":
-            if not own and (after.status != "ok" or probe in after.not_measured):
+            if not own and (probe in after.not_measured or not line.runs(check.candidate)):
                 return _by(status)
-        elif after.status != "ok":
+        elif not line.runs(check.candidate):
             answer: Answer = "not_applicable" if self._is_out_of_scope(line) else "inconclusive"
             title = f"{FRAMEWORKS[check.framework].title}{words.on_target(check.target)}"
             return answer, f"{check.model} runs on {'no' if before is after else 'neither'} version of {title}."
@@ -112,7 +112,7 @@ class Verdicts:
                 continue
             line = self.lines[key]
             baseline = line.start(start, end)
-            found = line.between(baseline, end)
+            found = line.evidence(baseline, end)
             # An aspect that needs no answer is a check once it has one.
             decided = [
                 name for name, one in found.items() if name in self.gate.aspects and _by(one)[0] != "inconclusive"
@@ -121,7 +121,7 @@ class Verdicts:
                 check = structs.replace(needed["status"], aspect=aspect, baseline=baseline, candidate=end)
                 check.answer, why = self._answer(check, line, start, found) if aspect in needed else _by(found[aspect])
                 if isinstance(why, Finding):
-                    check.finding, outcome.findings[why.id] = why.id, why
+                    check.baseline, check.finding, outcome.findings[why.id] = why.baseline, why.id, why
                 check.reason = why.summary if isinstance(why, Finding) else why
                 outcome.checks.append(check)
         return outcome

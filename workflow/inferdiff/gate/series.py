@@ -28,6 +28,10 @@ def release_number(version: str | None) -> tuple[int, ...]:
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
+def _fails(finding: Finding) -> bool:
+    return finding.verdict == "regressed" and not finding.accepted
+
+
 class Series(Struct):
     cases: dict[str, Case]  # by version, in the config's order
     pairs: dict[tuple[str, str], dict[str, Finding]]
@@ -87,6 +91,18 @@ class Series(Struct):
             for aspect, example in examples.items()
             if self.ran(start, end) or aspect == "status"
         }
+
+    def evidence(self, start: str, end: str) -> dict[str, Finding]:
+        """The findings that judge a move. Where `start` fails, a later version that runs there takes its place."""
+        found = dict(self.between(start, end))
+        for later in self.path(start, end)[1:-1]:
+            if (status := self.between(start, later).get("status")) and status.verdict == "improved":
+                for aspect, finding in self.between(later, end).items():
+                    # Failures and outputs are compared setting by setting, so the first pair can lack some.
+                    by_setting = aspect in ASPECTS and ASPECTS[aspect].concern == "correctness"
+                    if aspect not in found or (by_setting and _fails(finding) and not _fails(found[aspect])):
+                        found[aspect] = finding
+        return found
 
     def _followed(self, example: Finding, path: list[str], steps: list[Finding]) -> Finding:
         """The step that decides one aspect over the whole path, or else an inconclusive finding."""

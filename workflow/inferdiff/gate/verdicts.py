@@ -9,7 +9,7 @@ from inferdiff.gate import cases, series, side_by_side, variants
 from inferdiff.plan.records import Plan
 from inferdiff.probes import status
 from inferdiff.probes.pair import Pair, Setting, Side
-from inferdiff.probes.registry import CHOICES, PROBES
+from inferdiff.probes.registry import CHOICES, PROBE_OF, PROBES
 from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
@@ -30,13 +30,9 @@ def _bisect_command(plan: Plan, pair: Pair, finding: Finding) -> str | None:
     if good in (bad, candidate.lock.previous_release) or bad == baseline.lock.previous_release:
         return None
     options = ["--aspect", finding.aspect, *([] if finding.target == "cpu" else ["--target", finding.target])]
-    if finding.aspect == "status":
-        options += [
-            word
-            for one in status.failures(pair)[:1]
-            if one.probe in CHOICES["probes"][1:]
-            for word in ("--probes", one.probe)
-        ]
+    witness, usual = pair.witnesses.get(finding.aspect), PROBE_OF.get(finding.aspect, PROBE_OF["outputs"]).name
+    if witness in CHOICES["probes"] and witness != usual:
+        options += ["--probes", f"{usual},{witness}"]
     positional = [finding.model, finding.framework, good, bad]
     ordered = [*options, "--", *positional] if finding.model.startswith("-") else positional + options
     return shlex.join(["inferdiff", "bisect", *ordered])

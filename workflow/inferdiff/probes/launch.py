@@ -82,7 +82,9 @@ class Launch(Struct):
     def note_peak(self, when: str, private_bytes: int, repeats: int = 0, in_passing: bool = False) -> Peak:
         peak = self.peaks.setdefault(when, Peak(in_passing=in_passing))
         if private_bytes > peak.private_bytes + _PEAK_GRAIN_BYTES:
-            peak.private_bytes, peak.reached_after = private_bytes, repeats
+            is_new = 0.9 * private_bytes > peak.private_bytes
+            peak.private_bytes, peak.reached_after, peak.times = private_bytes, repeats, 0 if is_new else peak.times
+        peak.times += private_bytes >= 0.9 * peak.private_bytes
         peak.out_of = max(peak.out_of, repeats)
         return peak
 

@@ -71,6 +71,7 @@ class Pair(Struct):
     candidate: Side
     cross_check: CrossCheck | None = None
     findings: dict[str, Finding] = {}  # by aspect
+    witnesses: dict[str, str] = {}  # by aspect, the probe that saw the regression, where any probe can
 
     @property
     def of_variant(self) -> bool:

@@ -215,10 +215,11 @@ class ProbeProcess:
         full_s = IMPORT_TIMEOUT_S if importing else launch.limits.timeout_s
         if waited_s < min(full_s, LEAST_WAIT_S):
             return
-        limit_s = max(launch.context.patience.seconds(launch.subject, full_s), _LEAST_IMPORT_S * importing)
+        usual_s = launch.usage.longest_s
+        limit_s = max(launch.context.patience.seconds(launch.subject, full_s, usual_s), _LEAST_IMPORT_S * importing)
         if waited_s > limit_s * steps:
             why = "limits.timeout_s" if limit_s == full_s else "far longer than on the baseline, after an earlier hang"
-            confirmed = launch.context.patience.note_hang(launch.subject)
+            confirmed = launch.context.patience.note_hang(launch.subject, usual_s)
             raise ProbeError("timeout", f"{self._doing} took more than {limit_s:.3g} s ({why}).", not confirmed)
 
     def _receive(self, steps: int = 1, extra_s: float = 0) -> Any:

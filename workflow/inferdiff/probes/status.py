@@ -64,26 +64,25 @@ def new_failures(sound: Side, other: Side, left_out: list[str]) -> Iterator[Fail
             yield Failure(probe, setting, after)
 
 
-def failures(pair: Pair) -> list[Failure]:
-    return list(new_failures(pair.baseline, pair.candidate, pair.cross_check.left_out if pair.cross_check else []))
-
-
 def compare(pair: Pair) -> None:
-    a, b = pair.cases
+    (a, b), left_out = pair.cases, pair.cross_check.left_out if pair.cross_check else []
     if missing := next((case for case in (b, a) if case.status == "unavailable"), None):
         pair.add(
             "status", "inconclusive", f"{missing.version} was not measured, because {words.first_line(missing.message)}"
         )
-    elif broken := failures(pair):
+    elif broken := list(new_failures(pair.baseline, pair.candidate, left_out)):
         # A probe's failure as a whole repeats one at a setting, which says more.
         first = next((one for one in broken if one.attempt.sample and not one.attempt.aspect), broken[0])
         aspects = {failure.attempt.aspect for failure in broken}
         follows = aspects.pop() if len(aspects) == 1 else None
         shown = broken[0] if b.status != "ok" else first
+        pair.witnesses["status"] = first.probe
         pair.add("status", "regressed", f"it now {shown}", worst_sample=first.attempt.sample, follows=follows)
     elif a.status != "ok" and b.status == "ok":
         pair.add("status", "improved", f"it now runs, where {pair.names[0]} {words.STATUSES[a.status]}")
     elif mended := next(new_failures(pair.candidate, pair.baseline, []), None):
         pair.add("status", "improved", f"it no longer {mended}")
     else:
-        pair.add("status", "same", "both run" if b.status == "ok" else "neither runs")
+        partly = any(tried.status == "ok" for tried in pair.candidate.once(_attempts).values())
+        what = "both run" if b.status == "ok" else "both fail in the same places" if partly else "neither runs"
+        pair.add("status", "same", what)

@@ -124,6 +124,7 @@ class Finding(Struct, kw_only=True):
     step: int | None = None  # of a model with state, the first at which the outputs differ
     tolerance: float | None = None  # the share that a ratio may pass 1 by, with any floor counted in
     results: dict[str, str] = {}  # by kind, the files of what explains it
+    worst_ratio: float | None = None  # where another probe met a larger one
     follows: str | None = None  # the aspect whose acceptance covers this finding too
 
     def __post_init__(self) -> None:

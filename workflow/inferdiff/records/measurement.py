@@ -58,6 +58,8 @@ class Peak(Struct, omit_defaults=True):
     gpu_bytes: int | None = None
     reached_after: int = 0  # so many repeats
     out_of: int = 0
+    times: int = 0  # how often it was met
+    sample: str | None = None
     in_passing: bool = False  # by a probe that is not there to measure memory
 
 

@@ -42,6 +42,7 @@ class Pass(Struct):
     names: list[str]  # of the outputs
     inferences: list[Inference]
     generated: bool = False  # its shapes are our choice, so a model need not take them
+    unreached: int = 0  # samples or shapes that were not run, after too many failures
 
 
 class OutputDifference(Struct):

@@ -104,6 +104,10 @@ def latest(folder: Path) -> Findings:
     return read_record(folder / FINDINGS, Findings)
 
 
+def withdrawn() -> list[Path]:
+    return [path.parent for path in locations.REPORTS.glob(f"**/{_UNFINISHED}")]
+
+
 def shown() -> list[Path]:
     """The findings of each folder of reports, the newest first."""
     return sorted(locations.REPORTS.glob(f"**/{FINDINGS}"), key=lambda path: -path.stat().st_mtime)

@@ -256,7 +256,7 @@ def _context(findings: Findings, finding: Finding) -> JobContext:
     baseline, candidate = (reported.case_of(findings, finding, name) for name in (finding.baseline, finding.candidate))
     patience = Patience(list(baseline.results.values()))
     if "timeout" in (measured := reported.measurement(candidate)).statuses:
-        patience.note_hang(measured.origin.settings)
+        patience.note_hang(measured.origin.settings, measured.usage.longest_s)
     return JobContext(
         limits=reported.measurement(baseline).origin.limits, tolerance=tolerance, gpu=gpu, patience=patience
     )

@@ -33,6 +33,7 @@ ROLES = ("baseline", "candidate")
 TIMED = sequential.TIME_ASPECTS
 _TIMED_ROUNDS = 5
 _START_S = 30
+_MANY_REPEATS = 1000
 _LEAST_LEAKS = {"bytes_per_inference": 64, "bytes_per_load": 8 << 10}  # Less than this is the heap's own unrest.
 
 
@@ -73,6 +74,8 @@ def check_of(
             check.kind, check.ratio = "peak_memory", 2
     elif finding.aspect == "outputs":
         check.threads = next((difference.threads for difference in finding.outputs if difference.differs), None)
+    elif finding.aspect == "peak_memory" and not (finding.interval or finding.worst_sample):
+        check.repeats = _MANY_REPEATS  # Another probe met the peak, in a long run.
     elif finding.aspect == "max_batch":
         check.batch = baseline.max_batch
     elif finding.aspect == "leak" and baseline.leak and candidate.leak:
@@ -81,7 +84,7 @@ def check_of(
             (name for name in after if leaks.is_worse(check.kind, before.get(name, 0), after[name])), check.leak
         )
     if fault:
-        check.repeats, check.loads = fault.repeats, fault.loads
+        check.repeats, check.loads = max(check.repeats, fault.repeats), fault.loads
         if finding.aspect in ("status", "outputs"):
             check.threads = fault.candidate.subject.threads
     if isinstance(fault, faults.Failure) and fault.error:
@@ -213,7 +216,7 @@ def _run(side: Side, role: str, folder: Path) -> _Run:
     # The script has to turn telemetry off by itself, but it is never left on.
     variables = FRAMEWORKS[launch.subject.framework].variables | launch.variables
     command = [str(Path(launch.python).absolute()), "-s", "-B", "reproduce.py", role]
-    timeout_s = launch.context.patience.seconds(launch.subject, launch.limits.timeout_s) + _START_S
+    timeout_s = launch.context.patience.seconds(launch.subject, launch.limits.timeout_s, 0) + _START_S
     try:
         done = processes.run(command, env=variables, cwd=folder, timeout_s=timeout_s)
     except subprocess.TimeoutExpired:

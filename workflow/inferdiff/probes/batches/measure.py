@@ -40,6 +40,7 @@ def _run(launch: Launch, size: int, seen: Pass) -> Batch:
         batch.extra_bytes = max(done.gpu_peak_bytes - (loaded.gpu_bytes or 0) - input_bytes, 0)
     peak = launch.note_peak(f"at batch {size}", max(loaded.private_peak_bytes, done.private_peak_bytes))
     peak.mapped_bytes, peak.gpu_bytes = done.mapped_bytes, batch.gpu_memory_bytes
+    peak.sample = shapes.batch_label(size)
     return batch
 
 

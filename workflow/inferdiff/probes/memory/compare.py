@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import accumulate
 from statistics import fmean, median, variance
+from typing import NamedTuple
 
 from inferdiff import words
 from inferdiff.probes.memory.record import Memory, MemoryRun
@@ -19,7 +20,17 @@ from inferdiff.system.machine import MIB
 CONFIDENCE = 0.99
 _GRAIN_BYTES = 128 * 1024  # runs that agree to the page still don't know the peak better than this
 _LIBRARY_NOISE_BYTES = 32 << 20  # a fresh install of OpenCV 4.6 shows 27 MiB more than an old one
-_FURTHER = 1.5  # another probe's peak replaces a regression of this one's if its ratio is this many times larger
+
+
+class _Met(NamedTuple):
+    """A peak that another probe met on both versions."""
+
+    is_sure: bool
+    before: int
+    after: int
+    when: str
+    probe: str
+    sample: str | None
 
 
 def peaks(runs: list[MemoryRun], gpu: bool = False) -> list[int]:
@@ -128,7 +139,7 @@ def _compare_runs(pair: Pair, aspect: str, first: list[MemoryRun], second: list[
     finding.confidence, finding.tolerance = CONFIDENCE, intervals.allowed(found, share, floor)[1] - 1
 
 
-def _met_elsewhere(pair: Pair, gpu: bool) -> Iterator[tuple[str, int, int]]:
+def _met_elsewhere(pair: Pair, gpu: bool) -> Iterator[_Met]:
     """The two peaks of each setting at which other probes ran both versions for long enough.
 
     Both get the baseline's libraries, whose own changes are the memory probe's to judge.
@@ -140,22 +151,34 @@ def _met_elsewhere(pair: Pair, gpu: bool) -> Iterator[tuple[str, int, int]]:
             if after and after.reached_after <= before.out_of and (own or not after.in_passing):
                 low, high = (before.gpu_bytes, after.gpu_bytes) if gpu else (before.private_bytes, after.private_bytes)
                 libraries = 0 if gpu else own.runs[0].library_bytes if own else before.mapped_bytes
-                yield from [(when, low + libraries, high + libraries)] if low and high else []
+                is_sure = after.times > 1 or not after.out_of  # A rare peak can miss the baseline by chance.
+                if low and high:
+                    yield _Met(is_sure, low + libraries, high + libraries, when, name, after.sample)
 
 
 def _compare_other_peaks(pair: Pair, aspect: str) -> None:
     """Each comes from one process, so it has to pass the tolerance twice over."""
-    known = pair.findings.get(aspect)
-    least = _FURTHER * (known.ratio or 1) if known and known.verdict == "regressed" else 0
-    met = [
-        (after / before, when, before, after)
-        for when, before, after in _met_elsewhere(pair, aspect == "gpu_memory")
-        if is_worse(aspect, before, (before + after) / 2, pair.tolerance) and after > least * before
-    ]
-    if met:
-        ratio, when, before, after = max(met)
-        what = f"{TITLES[aspect]} rose {when}: {words.size(before)} → {words.size(after)}, {words.times(ratio)}"
-        pair.add(aspect, "regressed", what, ratio=ratio, notes=[f"In plain use: {known.summary}"] if known else [])
+    met = _met_elsewhere(pair, aspect == "gpu_memory")
+    worse = (one for one in met if is_worse(aspect, one.before, (one.before + one.after) / 2, pair.tolerance))
+    worst, known = (
+        max(worse, key=lambda one: (one.is_sure, one.after / one.before), default=None),
+        pair.findings.get(aspect),
+    )
+    if worst is None:
+        return
+    ratio = worst.after / worst.before
+    change = f"{worst.when}: {words.size(worst.before)} → {words.size(worst.after)}, {words.times(ratio)}"
+    if known and known.verdict == "regressed":
+        if is_worse(aspect, (known.ratio or 1) * worst.before, worst.after, pair.tolerance):
+            known.worst_ratio, known.summary = ratio, f"{known.summary} It rose further {change}."
+        return
+    pair.witnesses[aspect], what = worst.probe, f"{TITLES[aspect]} rose {change}"
+    if not worst.is_sure:
+        what += f", but only once. `--forcerun {worst.probe}` measures it again"
+    finding = pair.add(
+        aspect, "regressed" if worst.is_sure else "inconclusive", what, ratio=ratio, worst_sample=worst.sample
+    )
+    finding.notes += [f"In plain use: {known.summary.removeprefix(f'{pair.title}: ')}"] if known else []
 
 
 def compare(pair: Pair) -> None:

@@ -46,6 +46,9 @@ def behaviour(outputs: Outputs, tolerance: Tolerance, others: Iterable[Measureme
     runs: dict[int, list[OutputRun]] = {}
     for run in {(run.threads, run.file): run for run in outputs.runs}.values():
         runs.setdefault(run.threads, []).append(run)
+    passes, seen = {pass_.threads: pass_ for pass_ in outputs.passes}, [other.seen for other in others if other.seen]
+    if not runs:
+        return Behaviour({}, passes, next(iter(passes)), {}, False, False, [], [], seen)
     allowed = tensors.allowance(tolerance, outputs.in_effect)
     varied = {threads: _against(found[0], found[1:], allowed) for threads, found in runs.items()}
     steadiest = min(runs, key=lambda threads: (not tensors.agree(varied[threads]), threads))
@@ -61,7 +64,6 @@ def behaviour(outputs: Outputs, tolerance: Tolerance, others: Iterable[Measureme
         if not too_random
         and not tensors.agree(_against(first, [run for run in found if run.file != first.file], allowed))
     ]
-    passes = {pass_.threads: pass_ for pass_ in outputs.passes}
     blank = [
         tensor
         for tensor in first.tensors
@@ -69,7 +71,6 @@ def behaviour(outputs: Outputs, tolerance: Tolerance, others: Iterable[Measureme
     ]
     if len(blank) < len(first.tensors):  # beside other outputs, a label of 0 is an answer like any other
         blank = [tensor for tensor in blank if "int" not in tensor.dtype]
-    seen = [other.seen for other in others if other.seen]
     return Behaviour(
         runs, passes, steadiest, allowed.noise, not tensors.agree(own), too_random, unreliable, blank, seen
     )
@@ -201,7 +202,7 @@ def finding_of(
             worst[key] = max(worst.get(key, found), found, key=_urgency)
     shown = list(worst.values())
     differing = [found for found in shown if found.differs]
-    if baseline.too_random:
+    if baseline.too_random or (candidate.random and not baseline.runs):
         differing = [found for found in differing if _still_comparable(baseline, candidate, found)]
         if not differing:
             return Judged(
@@ -209,7 +210,7 @@ def finding_of(
             )
     if new := [found for found in differing if found.threads not in baseline.unreliable]:
         first = max(new, key=_urgency)
-        only = len({found.threads for found in differing}) < len(candidate.runs)
+        only = len({found.threads for found in differing}) < len(candidate.runs or candidate.passes)
         condition = f"with {words.count(first.threads, 'thread')}, " if only else ""
         what = f"{condition}output {first.name} {tensors.describe(first)}{_place(first, len(samples), baseline)}"
         return Judged("regressed", what, shown, first.sample, first.step)
@@ -217,6 +218,10 @@ def finding_of(
         return Judged(
             "inconclusive", f"with {differing[0].threads} threads, each disagrees with its own outputs", shown
         )
+    first_passes = [pass_ for side in (baseline, candidate) for pass_ in list(side.passes.values())[:1]]
+    if unreached := max((pass_.unreached for pass_ in first_passes), default=0):
+        what = f"{words.count(unreached, 'input')} did not run, after the failures before them; remove those that fail"
+        return Judged("inconclusive", what, shown)
     if not shown:
         # To ignore every output is the user's own choice.
         return (
@@ -259,9 +264,11 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
 
 
 def behaviour_of(side: Side) -> Behaviour | None:
-    """Also where a later sample failed, since the others can still be compared."""
+    """Also where a sample failed, since the others can still be compared."""
     record = side.record(Outputs, whole=False)
-    return behaviour(record, side.tolerance, side.measurements.values()) if record and record.runs else None
+    if record and (record.runs or any(one.status == "ok" for pass_ in record.passes for one in pass_.inferences)):
+        return behaviour(record, side.tolerance, side.measurements.values())
+    return None
 
 
 def describe(side: Side) -> None:

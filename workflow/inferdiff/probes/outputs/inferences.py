@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 from msgspec import Struct, structs
 
@@ -60,7 +61,7 @@ def _twin(first: Pass, a: Inference, second: Pass, b: Inference) -> Twin:
     return Twin(a.sample, a.step, second.threads, files, *sides, folded=folded, failed=b.status != "ok")
 
 
-def _of_passes(first: Pass, second: Pass) -> Iterator[Twin]:
+def _of_passes(first: Pass, second: Pass, with_first: bool) -> Iterator[Twin]:
     parted = None  # the sample in which two decoders chose different tokens, and so got different inputs
     for place, (a, b) in enumerate(zip(first.inferences, second.inferences, strict=False)):
         if a.status != "ok" or a.sample == parted:
@@ -76,20 +77,23 @@ def _of_passes(first: Pass, second: Pass) -> Iterator[Twin]:
             and first.inferences[place + 1].step != 1
         ):
             parted, twin.tokens_differ = a.sample, True
-        if place or twin.tokens_differ:  # the first inference is among the runs
+        if place or with_first or twin.tokens_differ:
             yield twin
 
 
 def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
-    for threads, runs in candidate.runs.items():
-        trusted = threads if threads in baseline.runs and threads not in baseline.unreliable else baseline.steadiest
-        expected, pass_ = baseline.runs[trusted][0], baseline.passes.get(trusted)
+    """A version has no runs where it fails on the first sample. Otherwise they stand for that sample."""
+    for threads in dict.fromkeys([*candidate.runs, *candidate.passes]):
+        is_sound = threads in (baseline.runs or baseline.passes) and threads not in baseline.unreliable
+        trusted = threads if is_sound else baseline.steadiest
+        pass_ = baseline.passes.get(trusted) or baseline.passes.get(baseline.steadiest)
         first = pass_.inferences[0] if pass_ else Inference("")
-        for run in runs:
+        runs = list(product(baseline.runs.get(trusted, [])[:1], candidate.runs.get(threads, [])))
+        for expected, run in runs:
             sides = partial(read_outputs, expected), partial(read_outputs, run)
             yield Twin(first.sample, first.step, threads, (expected.file, run.file), *sides)
         if pass_ and threads in candidate.passes:
-            yield from _of_passes(pass_, candidate.passes[threads])
+            yield from _of_passes(pass_, candidate.passes[threads], with_first=not runs)
     for own, other in zip(baseline.seen, candidate.seen, strict=False):
         theirs = {inference.sample: inference for inference in other.inferences}
         yield from (_twin(own, a, other, theirs[a.sample]) for a in own.inferences if a.sample in theirs)
@@ -101,10 +105,8 @@ def is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
     if not (twin.place and len(passes) > 1 and passes[0].generated):
         return True
     ran = [(pass_, pass_.inferences[twin.place]) for pass_ in passes if twin.place < len(pass_.inferences)]
-    if len(ran) < len(passes) or any(inference.status != "ok" for _, inference in ran):
-        return False
-    first, second = (read(pass_, inference, twin.folded) for pass_, inference in ran[:2])
-    return tensors.agree(tensors.compare(first, second, allowed))
+    sides = [read(pass_, inference, twin.folded) for pass_, inference in ran if inference.status == "ok"]
+    return len(sides) < 2 or tensors.agree(tensors.compare(sides[0], sides[1], allowed))
 
 
 def extent(side: Behaviour) -> tuple[set[str], int, bool]:

@@ -9,7 +9,7 @@ from inferdiff.probes.launch import Launch
 from inferdiff.probes.outputs import passes
 from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.process import ProbeProcess, attempt
-from inferdiff.records.outputs import OutputRun
+from inferdiff.records.outputs import Inference, OutputRun
 from inferdiff.system import OS
 from inferdiff.workloads import shapes
 
@@ -23,7 +23,6 @@ def stored(probe: ProbeProcess, folder: str | Path = locations.TENSORS) -> Outpu
 
 
 def _first_runs(probe: ProbeProcess, repeats: int) -> list[OutputRun]:
-    probe.load()
     slow = probe.first_inference() > _SLOW_S
     runs = []
     for index in range(min(repeats, 2) if slow else repeats):
@@ -36,6 +35,7 @@ def _first_runs(probe: ProbeProcess, repeats: int) -> list[OutputRun]:
 def run(launch: Launch) -> OutputRun:
     """The outputs of a new process's first inference."""
     with ProbeProcess(launch, fork=True) as probe:
+        probe.load()
         return _first_runs(probe, 1)[0]
 
 
@@ -57,7 +57,15 @@ def with_other_threads(launch: Launch) -> Launch:
 
 def _add_process(launch: Launch, result: Outputs, setting: str = "") -> None:
     with ProbeProcess(launch, fork=True) as probe:
-        result.runs += _first_runs(probe, 4)
+        probe.load()
+        if launch.model.samples[1:]:  # They are still compared if the first sample fails.
+            first = Inference(launch.model.samples[0], launch.model.steps and 1)
+            with attempt(launch, f"{passes.place(launch.model, first)} {setting}".strip(), first.sample) as tried:
+                result.runs += _first_runs(probe, 4)
+            if tried.status != "ok":
+                probe.restart()
+        else:
+            result.runs += _first_runs(probe, 4)
         if passes.is_needed(launch.model):
             result.passes.append(passes.record(probe, locations.TENSORS, setting=setting))
             if not setting and result.statuses == {"ok"}:
@@ -68,16 +76,15 @@ def _add_process(launch: Launch, result: Outputs, setting: str = "") -> None:
 def measure(launch: Launch, result: Outputs) -> None:
     """Repeats within a process and across two show whether the model itself is random."""
     _add_process(launch, result)
+    failed = {where: tried for where, tried in result.attempts.items() if tried.status != "ok"}
     other = with_other_threads(launch)
     with attempt(launch, setting := f"with {words.count(other.subject.threads, 'thread')}"):
         _add_process(other, result, setting)
-    if len({run_.file for run_ in result.runs}) > 1:
+    if len({run_.file for run_ in result.runs}) > 1 and result.runs[0].threads == launch.subject.threads:
         result.runs.append(run(launch))
-    failed = [inference for pass_ in result.passes[:1] for inference in pass_.inferences if inference.status != "ok"]
     # A shape that we chose may fail, while the user's own inputs decide the status.
-    if own := next((inference for inference in failed if launch.model.samples or not inference.sample), None):
-        where = passes.place(launch.model, own)
-        result.status, result.message = own.status, f"{where[:1].upper()}{where[1:]}: {own.message}"
+    if where := next((where for where, tried in failed.items() if launch.model.samples or not tried.sample), None):
+        result.status, result.message = failed[where].status, f"{where[0].upper()}{where[1:]}: {failed[where].message}"
     elif failed and launch.model.varies:
         more = f" and {len(failed) - 1} more" * (len(failed) > 1)
-        result.warnings.append(f"It does not run at the {failed[0].sample}{more}. {shapes.ADVICE}")
+        result.warnings.append(f"It does not run {next(iter(failed))}{more}. {shapes.ADVICE}")

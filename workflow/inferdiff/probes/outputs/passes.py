@@ -120,4 +120,6 @@ def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once:
             store()
             waiting_bytes = 0
     store()
+    if "chosen" not in which:
+        pass_.unreached = len(shapes.labels(model)) - len(pass_.inferences) // (model.steps or 1)
     return pass_
