@@ -161,7 +161,7 @@ def test_a_slowdown_is_laid_at_its_layer_and_its_reproducer_shows_it(work):
     assert (finding["verdict"], finding["layers"][0]["name"]) == ("regressed", "gemm_b")
     folder = Folder(work, finding)
     assert ("it reproduces" in folder.said, folder.operators) == (True, ["Gemm"])
-    assert all(f"| {version} | " in folder.issue for version in ("4.8.0", "4.9.0"))  # both profiles
+    assert all(f"| {version} | " in folder.issue for version in ("4.8.1", "4.9.0"))  # both profiles
     assert all("median latency" in done.stdout for done in folder.in_plain_environments())
 
 
