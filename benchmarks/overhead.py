@@ -11,6 +11,7 @@ import setting
 from inferdiff.engine.folder import RunFolder
 from inferdiff.probes import launch
 from inferdiff.probes.latency.rounds import Session
+from inferdiff.system import OS
 from support import networks
 from support.workdir import Workdir
 
@@ -33,7 +34,7 @@ def one_set_of_processes(launches, core):
     session._start(list(launches), fresh=False)
     for label in launches:
         session._load(label, steady=True, fresh=False)
-        session.live[label].confine([core])
+        OS.confine(session.live[label].pid, [core])
     command = [setting.runtime_python(), "-c", setting.SESSION.format(path="m.onnx") + PLAIN]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as plain:
         os.sched_setaffinity(plain.pid, [core])
