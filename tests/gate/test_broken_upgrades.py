@@ -101,6 +101,21 @@ def test_where_the_first_version_fails_the_next_one_is_the_baseline(work, fault)
     assert {check["baseline"] for check in work.report["checks"] if check["answer"] == "failed"} == {"1.19"}
 
 
+@pytest.mark.parametrize(
+    ("middle", "last", "exit_code"),
+    [(("raise", "rows == 3"), ("negate", "rows == 2"), 1), (("negate", "rows == 1"), ("negate", "False"), 0)],
+)
+def test_a_later_version_is_the_baseline_just_where_the_first_fails(work, middle, last, exit_code):
+    versions = faulty("a", "raise", "rows == 2"), faulty("b", *middle), faulty("c", *last)
+    with_samples(work, 3, *versions).inferdiff("run", expect=[exit_code])
+
+
+def test_a_random_model_is_known_as_one_though_its_first_sample_fails(work):
+    draw = "assert rows != 1; outputs[0][:] = np.random.default_rng().normal(size=x.shape)"
+    with_samples(work, 3, faulty("old", draw), faulty("new", f"{draw} * 0")).inferdiff("run", expect=[3])
+    assert "random from run to run" in work.finding("outputs")["summary"]
+
+
 @pytest.mark.parametrize(("fault", "words"), [("hang", "times out"), ("bad_alloc", "runs out of memory")])
 def test_a_failure_at_the_second_shape_is_a_regression_that_names_it(work, fault, words):
     upgrade(work, "1.19", faulty("new", fault, "rows == 2"), limits={"timeout_s": 1})
@@ -119,7 +134,8 @@ def test_a_failure_at_the_second_shape_is_a_regression_that_names_it(work, fault
     ids=["wrong rows", "a hang", "a peak"],
 )
 def test_what_the_sweep_meets_is_gated(work, fault, aspect, words):
-    upgrade(work, "1.19", fault, model={"batches": [1, 4, 8]}, limits={"timeout_s": 1}).inferdiff("run", expect=[1])
+    limits = {"timeout_s": 1 if aspect == "status" else 60}
+    upgrade(work, "1.19", fault, model={"batches": [1, 4, 8]}, limits=limits).inferdiff("run", expect=[1])
     assert answers(work)[aspect] == "failed"
     assert words in work.finding(aspect)["summary"]
 
@@ -212,6 +228,13 @@ def test_up_to_holds_for_the_largest_peak_of_any_probe(work):
     upgrade(work, "1.19", faulty("new", "spike"), probes=["memory"], accept=accept).inferdiff("run")
     work.config["models"]["m"]["batches"] = [2]
     assert "It rose further at batch 2" in work.update().inferdiff("run", expect=[1]).stdout
+
+
+def test_up_to_holds_for_a_peak_that_was_met_once_beside_a_smaller_sure_one(work):
+    accept = [{"model": "m", "aspect": "peak_memory", "up_to": 3, "reason": "there is room"}]
+    fault = faulty("new", "np.ones((60 if rows == 4 else 400) << 20, np.uint8)", "rows == 4 or calls == 100")
+    upgrade(work, "1.19", fault, model={"batches": [4]}, probes=["memory", "leak"], gate=["peak_memory"], accept=accept)
+    assert "It rose further over many inferences" in work.inferdiff("run", expect=[1]).stdout
 
 
 def test_a_model_that_needs_a_hint_stops_no_other_and_is_asked_once(work):

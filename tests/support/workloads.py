@@ -58,7 +58,8 @@ def decoder():
         node("Transpose", ["present.0.key"], "keys", perm=[0, 1, 3, 2]),
         node("MatMul", ["query", "keys"], "scores"),
         node("Cast", ["attention_mask"], "mask", to=TensorProto.FLOAT),
-        node("Mul", ["scores", "mask"], "masked"),
+        node("Unsqueeze", ["mask", "middle"], "wide_mask"),
+        node("Mul", ["scores", "wide_mask"], "masked"),
         node("Softmax", ["masked"], "attention", axis=-1),
         node("MatMul", ["attention", "present.0.value"], "mixed"),
         node("Add", ["mixed", "query"], "residual"),
@@ -69,6 +70,7 @@ def decoder():
     inputs = {"input_ids": new, "attention_mask": (INT64, ["batch_size", "past_sequence_length + 1"])}
     inputs |= {"position_ids": new, "past_key_values.0.key": past, "past_key_values.0.value": past}
     constants = {"table": weights(50, 8), "places": weights(128, 8), "head": weights(8, 50), "one": np.array([1])}
+    constants["middle"] = np.array([1, 2])
     return network(nodes, inputs, constants, ["logits", "present.0.key", "present.0.value"])
 
 

@@ -1,12 +1,13 @@
-"""Plants a fault at one setting in the real ONNX Runtime. FAULT_MODE is an action, and WHERE a Python condition.
-
-The condition may use `threads`, the first input's `rows` and `width`, the process's `calls`, and `exists(path)`.
+"""Plants a fault at one setting in the real ONNX Runtime.
+FAULT_MODE is a named action, or Python that changes `outputs`. WHERE is a Python condition. Both may use `threads`, the
+first input `x` with its `rows` and `width`, a decoder's `past` length, the process's `calls`, and `exists(path)`.
 """
 
 import mmap
 import os
 import time
 
+import numpy as np
 import onnxruntime
 
 FAULT, WHERE = os.environ["FAULT_MODE"], compile(os.environ["WHERE"], "WHERE", "eval")
@@ -22,8 +23,10 @@ class Session(onnxruntime.InferenceSession):
     def run(self, names, inputs):
         outputs = super().run(names, inputs)
         Session.calls += 1
-        shape = next(iter(inputs.values())).shape
+        x, cache = next(iter(inputs.values())), inputs.get("past_key_values.0.key")
+        shape = x.shape
         known = {"rows": shape[0], "width": shape[-1], "calls": Session.calls, "exists": os.path.exists}
+        known |= {"x": x, "outputs": outputs, "np": np, "past": 0 if cache is None else cache.shape[2]}
         if not eval(WHERE, known | {"threads": self.get_session_options().intra_op_num_threads}):
             return outputs
         if FAULT == "abort":
@@ -43,6 +46,8 @@ class Session(onnxruntime.InferenceSession):
             return [-output for output in outputs]
         elif FAULT == "zero_rows":
             outputs[0][3:] = 0
+        else:
+            exec(FAULT, known)
         return outputs
 
 

@@ -94,13 +94,15 @@ class Series(Struct):
 
     def evidence(self, start: str, end: str) -> dict[str, Finding]:
         """The findings that judge a move. Where `start` fails, a later version that runs there takes its place."""
-        found = dict(self.between(start, end))
+        found, gaps = dict(self.between(start, end)), set(self.cases[start].failed_samples)
         for later in self.path(start, end)[1:-1]:
-            if (status := self.between(start, later).get("status")) and status.verdict == "improved":
+            status, filled = self.between(start, later).get("status"), gaps - set(self.cases[later].failed_samples)
+            if filled or (status and status.verdict == "improved"):
                 for aspect, finding in self.between(later, end).items():
                     # Failures and outputs are compared setting by setting, so the first pair can lack some.
                     by_setting = aspect in ASPECTS and ASPECTS[aspect].concern == "correctness"
-                    if aspect not in found or (by_setting and _fails(finding) and not _fails(found[aspect])):
+                    is_new = by_setting and (not finding.samples or not filled.isdisjoint(["", *finding.samples]))
+                    if aspect not in found or (is_new and _fails(finding) and not _fails(found[aspect])):
                         found[aspect] = finding
         return found
 

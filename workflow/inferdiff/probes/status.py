@@ -49,6 +49,8 @@ def describe(side: Side) -> None:
     if case.status == "unavailable":
         return
     case.not_measured = {name: one.message or one.status for name, one in measurements.items() if one.status != "ok"}
+    attempts = (tried for one in measurements.values() for tried in one.attempts.values())
+    case.failed_samples = sorted({tried.sample or "" for tried in attempts if tried.status != "ok"})
     failures = [Failure(*key, tried) for key, tried in side.once(_attempts).items() if is_worse("ok", tried.status)]
     # Its failure at a shape or a batch size is told with those, and the baseline may share it harmlessly.
     for failure in [failure for failure in failures if not failure.attempt.sample][:1]:

@@ -62,6 +62,7 @@ class Case(Struct, kw_only=True):
     observations: list[Observation] = []
     warnings: list[str] = []
     not_measured: dict[str, str] = {}  # by probe, the reason
+    failed_samples: list[str] = []  # also shapes and batch sizes; "" stands for any other setting
     imported_version: str | None = None
     commit: str | None = None
     device: str | None = None
@@ -124,6 +125,7 @@ class Finding(Struct, kw_only=True):
     step: int | None = None  # of a model with state, the first at which the outputs differ
     tolerance: float | None = None  # the share that a ratio may pass 1 by, with any floor counted in
     results: dict[str, str] = {}  # by kind, the files of what explains it
+    samples: list[str] = []  # those whose outputs differ
     worst_ratio: float | None = None  # where another probe met a larger one
     follows: str | None = None  # the aspect whose acceptance covers this finding too
 

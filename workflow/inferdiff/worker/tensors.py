@@ -31,7 +31,7 @@ def read(path: str, batch: int | None) -> Any:
         array = np.empty((batch, *shape[1:]), dtype)
         for row in range(0, batch, shape[0]):
             file.seek(start)
-            file.readinto(array[row : row + shape[0]].data.cast("B"))
+            file.readinto(array[row : row + shape[0]].reshape(-1).view(np.uint8).data)
     return array
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from msgspec import structs
 
 from inferdiff import words
@@ -58,8 +59,8 @@ def weigh(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> tup
     return votes, f"{ruling}: {'; '.join(said)}."
 
 
-def _confirm_baseline(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> bool:
-    return any(_matches(read_outputs(opinion.outputs), twins, allowed)[0] for opinion in opinions if opinion.outputs)
+def _confirm(opinions: list[Opinion], twins: list[Twin], allowed: Allowance, side: int = 0) -> bool:
+    return any(_matches(read_outputs(one.outputs), twins, allowed)[side] for one in opinions if one.outputs)
 
 
 def _ask_about_the_worst(
@@ -70,10 +71,21 @@ def _ask_about_the_worst(
 
     others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
 
+    def ask(fed_by: Launch, sample: str, step: int | None) -> list[Opinion]:
+        with tempfile.TemporaryDirectory(prefix="inferdiff-") as folder:
+            inputs = inputs_of(fed_by, sample, step, Path(folder)) if sample or step else launch.inputs
+            return opinions.ask(structs.replace(launch, inputs=inputs), others)
+
     @cache
     def confirmed_at_first_shape() -> bool:
         first = [twin for twin in inferences.twins(*sides) if not twin.sample]
-        return _confirm_baseline(opinions.ask(launch, others), first, allowed)
+        return _confirm(opinions.ask(launch, others), first, allowed)
+
+    def right_at_last_step(sample: str) -> bool:
+        """The candidate's later steps start from its own state, which the baseline never had."""
+        last = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, launch.model.steps)]
+        answers = ask(prepare(launch.context, task.subjects["candidate"]), sample, launch.model.steps)
+        return not last or _confirm(answers, last, allowed, side=1)
 
     corrected, our_shapes = 0, list(map(shapes.label, launch.model.other_shapes))
     while (worst := outputs.finding_of(*sides, allowed, result, with_failures=True)).verdict == "regressed":
@@ -81,17 +93,18 @@ def _ask_about_the_worst(
         if not (our_shape or "opinions" in task.aspects):
             return
         twins = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, worst.step)]
-        with tempfile.TemporaryDirectory(prefix="inferdiff-") as folder:
-            inputs = inputs_of(launch, sample, worst.step, Path(folder)) if sample or worst.step else launch.inputs
-            answers = opinions.ask(structs.replace(launch, inputs=inputs), others)
+        answers = ask(launch, sample, worst.step)
         votes, said = weigh(answers, twins, allowed)
         if votes[1] and not votes[0]:
+            if worst.step and worst.step != launch.model.steps and not right_at_last_step(sample):
+                result.notes.append(f"At step {worst.step}: {said} Nothing confirms {_NAMES[1]} at the last step.")
+                return
             result.notes += [f"On {sample}: {said}" if sample else said] * (not corrected)
             corrected += 1
             result.left_out.append(sample)
             if corrected == _MOST_CORRECTED:
                 break
-        elif our_shape and not _confirm_baseline(answers, twins, allowed) and confirmed_at_first_shape():
+        elif our_shape and not _confirm(answers, twins, allowed) and confirmed_at_first_shape():
             result.left_out.append(sample)
             result.notes.append(
                 f"The {sample} is left out, since no reference implementation confirms the baseline there. {said}"
@@ -108,10 +121,12 @@ def _ask_the_model(
     """A variant approximates its model, so a version that comes as close to that as the baseline did is no worse."""
     truths = {(twin.sample, twin.step): twin for twin in inferences.twins(model, sides[0])}
     rounded = {(entry.sample, entry.step, entry.threads, entry.output) for entry in result.rounding}
+    batches = {inference.sample for pass_ in sides[0].seen for inference in pass_.inferences}
     distances, no_further = [], True
     for twin, differences in outputs.differences(*sides, allowed):
         differing = {found.name for found in differences if found.differs}
-        truth = truths.get((twin.sample, twin.step))
+        at_batch = twin.sample in batches  # A batch repeats the rows of the first sample.
+        truth = next(iter(truths.values()), None) if at_batch else truths.get((twin.sample, twin.step))
         if differing and (truth is None or twin.failed or truth.folded != twin.folded):
             return
         if not differing or truth is None:
@@ -120,7 +135,11 @@ def _ask_the_model(
         for name, before, expected in tensors.paired(baseline, truth.baseline(), loosely=True):
             if name not in differing:
                 continue
-            after = candidate.get(name)
+            after, rule = candidate.get(name), allowed.rule(name)
+            if at_batch and expected is not None and expected.shape[1:] == before.shape[1:]:
+                expected = np.resize(expected, before.shape)
+            if rule.cosine is not None or rule.top_k is not None:  # The user has said what may not change.
+                return
             if expected is None or after is None or not before.shape == after.shape == expected.shape:
                 return
             if before.dtype != after.dtype or before.dtype.kind not in "fiub":
@@ -154,7 +173,7 @@ def run(context: JobContext, task: Task) -> CrossCheck:
         twin.sample for twin in failed if not inferences.is_steady(baseline, twin, allowed)
     )
     for model in measured[2:]:
-        if model.status == "ok":
+        if outputs.has_outputs(model):
             _ask_the_model(outputs.behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
     if launch.model.format == "onnx" and not result.no_further:
         try:

@@ -2,6 +2,7 @@
 
 from statistics import median
 
+from inferdiff import words
 from inferdiff.probes.batches.record import Batch, Batches
 from inferdiff.probes.pair import Pair, Side
 from inferdiff.records.finding import BatchResult, Observation
@@ -17,6 +18,10 @@ def max_batch(batches: list[Batch]) -> int:
 def describe(side: Side) -> None:
     case, record = side.case, side.record(Batches)
     case.max_batch = max_batch(record.batches) if record else None
+    if record and record.batches and not case.max_batch and case.status == "ok":
+        case.warnings.append(
+            f"{case.model} runs at none of its `batches`: {words.first_line(record.batches[0].message)}"
+        )
     for batch in record.batches if record else ():
         extra = batch.extra_bytes / batch.input_bytes if batch.extra_bytes is not None and batch.input_bytes else None
         throughput = batch.size / median(batch.samples_s) if batch.samples_s else None

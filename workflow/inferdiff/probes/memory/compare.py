@@ -11,7 +11,7 @@ from inferdiff.probes.memory.record import Memory, MemoryRun
 from inferdiff.probes.pair import Pair, Side
 from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Interval, PhaseMemory
-from inferdiff.records.names import Phase, on_cuda
+from inferdiff.records.names import Phase, Verdict, on_cuda
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import intervals
 from inferdiff.stats.intervals import Estimate, t_quantile
@@ -31,6 +31,14 @@ class _Met(NamedTuple):
     when: str
     probe: str
     sample: str | None
+
+    @property
+    def ratio(self) -> float:
+        return self.after / self.before
+
+    @property
+    def change(self) -> str:
+        return f"{self.when}: {words.size(self.before)} → {words.size(self.after)}, {words.times(self.ratio)}"
 
 
 def peaks(runs: list[MemoryRun], gpu: bool = False) -> list[int]:
@@ -159,26 +167,21 @@ def _met_elsewhere(pair: Pair, gpu: bool) -> Iterator[_Met]:
 def _compare_other_peaks(pair: Pair, aspect: str) -> None:
     """Each comes from one process, so it has to pass the tolerance twice over."""
     met = _met_elsewhere(pair, aspect == "gpu_memory")
-    worse = (one for one in met if is_worse(aspect, one.before, (one.before + one.after) / 2, pair.tolerance))
-    worst, known = (
-        max(worse, key=lambda one: (one.is_sure, one.after / one.before), default=None),
-        pair.findings.get(aspect),
-    )
-    if worst is None:
+    worse = [one for one in met if is_worse(aspect, one.before, (one.before + one.after) / 2, pair.tolerance)]
+    if not worse:
         return
-    ratio = worst.after / worst.before
-    change = f"{worst.when}: {words.size(worst.before)} → {words.size(worst.after)}, {words.times(ratio)}"
-    if known and known.verdict == "regressed":
-        if is_worse(aspect, (known.ratio or 1) * worst.before, worst.after, pair.tolerance):
-            known.worst_ratio, known.summary = ratio, f"{known.summary} It rose further {change}."
-        return
-    pair.witnesses[aspect], what = worst.probe, f"{TITLES[aspect]} rose {change}"
-    if not worst.is_sure:
-        what += f", but only once. `--forcerun {worst.probe}` measures it again"
-    finding = pair.add(
-        aspect, "regressed" if worst.is_sure else "inconclusive", what, ratio=ratio, worst_sample=worst.sample
-    )
-    finding.notes += [f"In plain use: {known.summary.removeprefix(f'{pair.title}: ')}"] if known else []
+    finding = known = pair.findings.get(aspect)
+    if not (finding and finding.verdict == "regressed"):
+        surest = max(worse, key=lambda one: (one.is_sure, one.ratio))
+        pair.witnesses[aspect], what = surest.probe, f"{TITLES[aspect]} rose {surest.change}"
+        if not surest.is_sure:
+            what += f", but only once. `--forcerun {surest.probe}` measures it again"
+        verdict: Verdict = "regressed" if surest.is_sure else "inconclusive"
+        finding = pair.add(aspect, verdict, what, ratio=surest.ratio, worst_sample=surest.sample)
+        finding.notes += [f"In plain use: {known.summary.removeprefix(f'{pair.title}: ')}"] if known else []
+    worst = max(worse, key=lambda one: one.ratio)
+    if is_worse(aspect, (finding.ratio or 1) * worst.before, worst.after, pair.tolerance):
+        finding.worst_ratio, finding.summary = worst.ratio, f"{finding.summary} It rose further {worst.change}."
 
 
 def compare(pair: Pair) -> None:

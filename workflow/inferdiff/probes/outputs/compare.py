@@ -23,6 +23,7 @@ from inferdiff.stats.tensors import Allowance
 from inferdiff.store.tensors import read_outputs
 
 _TOO_RANDOM = 0.03  # of the largest value: beyond this, agreement within the noise proves little
+_Seen = set[tuple[str, int | None]]  # the samples and steps whose values were compared
 
 
 class Judged(Struct):
@@ -31,6 +32,7 @@ class Judged(Struct):
     differences: list[OutputDifference]  # for each output and number of threads, the worst
     worst_sample: str | None = None
     step: int | None = None
+    samples: list[str] = []  # all that differ
 
 
 def _against(first: OutputRun, others: list[OutputRun], allowed: Allowance) -> list[OutputDifference]:
@@ -42,21 +44,32 @@ def _against(first: OutputRun, others: list[OutputRun], allowed: Allowance) -> l
     return list(worst.values())
 
 
+def _is_too_random(own: list[OutputDifference]) -> bool:
+    return any(
+        found.differs and (found.differs != "values" or (found.max_relative_error or 1) > _TOO_RANDOM) for found in own
+    )
+
+
+def has_outputs(record: Outputs) -> bool:
+    """Also where a sample failed, since the others can still be compared."""
+    return bool(record.runs) or any(one.status == "ok" for pass_ in record.passes for one in pass_.inferences)
+
+
 def behaviour(outputs: Outputs, tolerance: Tolerance, others: Iterable[Measurement] = ()) -> Behaviour:
     runs: dict[int, list[OutputRun]] = {}
     for run in {(run.threads, run.file): run for run in outputs.runs}.values():
         runs.setdefault(run.threads, []).append(run)
     passes, seen = {pass_.threads: pass_ for pass_ in outputs.passes}, [other.seen for other in others if other.seen]
-    if not runs:
-        return Behaviour({}, passes, next(iter(passes)), {}, False, False, [], [], seen)
     allowed = tensors.allowance(tolerance, outputs.in_effect)
+    if not runs:  # The first sample failed, so the other samples of two processes show whether it is random.
+        twins = inferences.of_passes(outputs.passes[0], outputs.passes[-1], with_first=True)
+        random = any(_is_too_random(twin.compare(allowed)) for twin in twins if not twin.failed)
+        return Behaviour({}, passes, next(iter(passes)), {}, random, random, [], [], seen)
     varied = {threads: _against(found[0], found[1:], allowed) for threads, found in runs.items()}
     steadiest = min(runs, key=lambda threads: (not tensors.agree(varied[threads]), threads))
     own = varied[steadiest]
     allowed.noise = {found.name: found.max_absolute_error or 0 for found in own}
-    too_random = any(
-        found.differs and (found.differs != "values" or (found.max_relative_error or 1) > _TOO_RANDOM) for found in own
-    )
+    too_random = _is_too_random(own)
     first = runs[steadiest][0]
     unreliable = [
         threads
@@ -139,16 +152,18 @@ def _place(found: OutputDifference, count: int, baseline: Behaviour) -> str:
     return f",{step} on {found.sample}{others if len(samples) > 1 else ''}"
 
 
-def _scope(baseline: Behaviour, compared: set[str]) -> str:
+def _scope(baseline: Behaviour, seen: _Seen) -> str:
     samples, steps, generated = inferences.extent(baseline)
+    compared, reached = {sample for sample, _ in seen}, max((step or 1 for _, step in seen), default=0)
     own, batches = len(compared & samples), len(compared - samples)
     counts = [words.count(own, "shape" if generated else "sample")] * (len(samples) > 1)
     counts += [words.count(batches, "batch size")] * bool(batches)
-    return f" over {steps} steps" * (steps > 1) + (f" on {words.listed(counts)}" if counts else "")
+    over = f" over {steps} steps" if reached == steps else f" over {reached} of {steps} steps"
+    return over * (steps > 1) + (f" on {words.listed(counts)}" if counts else "")
 
 
-def _agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | None, compared: set[str]) -> str:
-    scope = _scope(baseline, compared)
+def _agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | None, seen: _Seen) -> str:
+    scope = _scope(baseline, seen)
     if drift := max((found for found in worst if found.rounding), key=tensors.badness, default=None):
         what = (
             f"outputs differ only by rounding{scope}: {drift.name} {tensors.describe(drift)}, and the "
@@ -160,7 +175,8 @@ def _agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin |
     else:
         what = f"outputs are identical{scope}"
     if parted:
-        what += f"; after step {parted.step} they chose different tokens on a near tie, so later steps differ"
+        what += f"; after step {parted.step} they chose different tokens on a near tie, "
+        what += "so later steps are checked only for failures and NaN"
     return what
 
 
@@ -185,12 +201,12 @@ def finding_of(
     movements = {(entry.sample or None, entry.step, entry.threads, entry.output): entry.movement for entry in rounding}
     worst: dict[tuple[str, int], OutputDifference] = {}
     samples: set[str] = set()
-    seen: set[str] = set()
+    seen: _Seen = set()
     parted = None
     for twin, compared in differences(baseline, candidate, allowed, with_failures=with_failures):
         if twin.sample in left_out:
             continue
-        seen.add(twin.sample)
+        seen |= set() if twin.inputs_differ else {(twin.sample, twin.step)}
         parted = parted or (twin if twin.tokens_differ else None)
         for found in compared:
             found.rounding = found.differs and movements.get((found.sample, found.step, found.threads, found.name))
@@ -202,7 +218,7 @@ def finding_of(
             worst[key] = max(worst.get(key, found), found, key=_urgency)
     shown = list(worst.values())
     differing = [found for found in shown if found.differs]
-    if baseline.too_random or (candidate.random and not baseline.runs):
+    if baseline.too_random:
         differing = [found for found in differing if _still_comparable(baseline, candidate, found)]
         if not differing:
             return Judged(
@@ -213,7 +229,7 @@ def finding_of(
         only = len({found.threads for found in differing}) < len(candidate.runs or candidate.passes)
         condition = f"with {words.count(first.threads, 'thread')}, " if only else ""
         what = f"{condition}output {first.name} {tensors.describe(first)}{_place(first, len(samples), baseline)}"
-        return Judged("regressed", what, shown, first.sample, first.step)
+        return Judged("regressed", what, shown, first.sample, first.step, sorted(filter(None, samples)))
     if differing:
         return Judged(
             "inconclusive", f"with {differing[0].threads} threads, each disagrees with its own outputs", shown
@@ -243,9 +259,10 @@ def agrees(baseline: Outputs, other: Outputs, tolerance: Tolerance) -> bool:
 def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judged:
     """A variant is expected to differ, so this says by how much. It is `regressed` beyond the tolerance."""
     worst: dict[str, OutputDifference] = {}
-    cosines, top1, seen = [], [], set()
+    cosines, top1 = [], []
+    seen: _Seen = set()
     for twin, compared in differences(model, variant, allowed, loosely=True):
-        seen.add(twin.sample)
+        seen |= set() if twin.inputs_differ else {(twin.sample, twin.step)}
         for found in compared if twin.threads == variant.steadiest else ():
             worst[found.name] = max(worst.get(found.name, found), found, key=tensors.badness)
             cosines += [found.cosine_similarity] if found.cosine_similarity is not None else []
@@ -264,11 +281,8 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
 
 
 def behaviour_of(side: Side) -> Behaviour | None:
-    """Also where a sample failed, since the others can still be compared."""
     record = side.record(Outputs, whole=False)
-    if record and (record.runs or any(one.status == "ok" for pass_ in record.passes for one in pass_.inferences)):
-        return behaviour(record, side.tolerance, side.measurements.values())
-    return None
+    return behaviour(record, side.tolerance, side.measurements.values()) if record and has_outputs(record) else None
 
 
 def describe(side: Side) -> None:
@@ -291,7 +305,7 @@ def compare(pair: Pair) -> None:
             judged.verdict, judged.what = "improved", f"{judged.what}. {pair.names[1]} corrects a wrong result"
         elif checked.no_further:
             judged.verdict, judged.what = "same", f"{judged.what}. It is as close to its model as before"
-    place = {"worst_sample": judged.worst_sample, "step": judged.step}
+    place = {"worst_sample": judged.worst_sample, "step": judged.step, "samples": judged.samples}
     finding = pair.add("outputs", judged.verdict, judged.what, outputs=judged.differences, **place)
     for note in checked.notes if checked else ():
         finding.notes.append(note.replace("{baseline}", pair.names[0]).replace("{candidate}", pair.names[1]))

@@ -40,6 +40,7 @@ class Twin(Struct):
     folded: bool = False
     failed: bool = False  # on the candidate alone, which is a matter of status
     tokens_differ: bool = False
+    inputs_differ: bool = False  # since an earlier step chose different tokens, so its values say nothing
 
     def compare(self, allowed: Allowance, loosely: bool = False) -> list[OutputDifference]:
         if self.failed:
@@ -47,7 +48,8 @@ class Twin(Struct):
         if self.folded:  # a summary has no ranking, so its values are checked in that rule's place
             rules = {name: structs.replace(rule, top_k=None) for name, rule in allowed.rules.items()}
             allowed = structs.replace(allowed, rules=rules)
-        return tensors.compare(self.baseline(), self.candidate(), allowed, self.threads, loosely)
+        found = tensors.compare(self.baseline(), self.candidate(), allowed, self.threads, loosely)
+        return [one for one in found if not self.inputs_differ or one.differs in ("missing", "dtype", "finiteness")]
 
 
 def read(pass_: Pass, inference: Inference, folded: bool) -> Arrays:
@@ -61,17 +63,17 @@ def _twin(first: Pass, a: Inference, second: Pass, b: Inference) -> Twin:
     return Twin(a.sample, a.step, second.threads, files, *sides, folded=folded, failed=b.status != "ok")
 
 
-def _of_passes(first: Pass, second: Pass, with_first: bool) -> Iterator[Twin]:
+def of_passes(first: Pass, second: Pass, with_first: bool) -> Iterator[Twin]:
     parted = None  # the sample in which two decoders chose different tokens, and so got different inputs
     for place, (a, b) in enumerate(zip(first.inferences, second.inferences, strict=False)):
-        if a.status != "ok" or a.sample == parted:
+        if a.status != "ok":
             continue
         if (a.sample, a.step) != (b.sample, b.step):  # a variant with samples of its own
             return
         twin = _twin(first, a, second, b)
-        twin.place = place
+        twin.place, twin.inputs_differ = place, a.sample == parted
         if (
-            not twin.failed
+            not (twin.failed or twin.inputs_differ)
             and a.token != b.token
             and place + 1 < len(first.inferences)
             and first.inferences[place + 1].step != 1
@@ -93,7 +95,7 @@ def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
             sides = partial(read_outputs, expected), partial(read_outputs, run)
             yield Twin(first.sample, first.step, threads, (expected.file, run.file), *sides)
         if pass_ and threads in candidate.passes:
-            yield from _of_passes(pass_, candidate.passes[threads], with_first=not runs)
+            yield from of_passes(pass_, candidate.passes[threads], with_first=not runs)
     for own, other in zip(baseline.seen, candidate.seen, strict=False):
         theirs = {inference.sample: inference for inference in other.inferences}
         yield from (_twin(own, a, other, theirs[a.sample]) for a in own.inferences if a.sample in theirs)
