@@ -4,6 +4,7 @@ from support import networks
 from support.workdir import MIB, planted
 
 FAULTS = ["malloc=1024", "objects=10", "mmap=8192", "load_bytes=262144", "load_descriptor", "load_thread", "cache=100"]
+FAULTS += ["shared=65536", "descriptor=100", "thread=100"]
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +23,7 @@ def run(shared_work):
         ("malloc=1024", 1024, 0),
         ("objects=10", 10 * 233 + 184 + 56, 0),  # the bytes objects, their list and its link
         ("mmap=8192", 8192, 0),
+        ("shared=65536", 65536, 0),
         ("load_bytes=262144", 0, 262144),
     ],
 )
@@ -35,6 +37,13 @@ def test_a_planted_leak_is_found_with_its_size(run, fault, per_inference, per_lo
 @pytest.mark.parametrize(("fault", "rate"), [("load_descriptor", "descriptors"), ("load_thread", "threads")])
 def test_descriptors_and_threads_leak_too(run, fault, rate):
     assert run.case(fault)["leak"]["other_rates"] == {f"{rate}_per_load": pytest.approx(1, rel=0.2)}
+
+
+@pytest.mark.parametrize("held", ["descriptor", "thread"])
+def test_one_descriptor_or_thread_in_100_calls_is_a_leak(run, held):
+    fault = f"{held}=100"
+    assert run.case(fault)["leak"]["other_rates"][f"{held}s_per_inference"] == pytest.approx(0.01, rel=0.3)
+    assert run.finding("leak", baseline="1.19", candidate=fault)["verdict"] == "regressed"
 
 
 def test_an_arena_is_no_leak_and_the_smallest_that_could_show_is_stated(run):

@@ -33,6 +33,13 @@ def test_only_growth_that_goes_on_is_a_leak(curve, total, verdict):
     assert growth.judge(series(curve, total), growth.INFERENCES).verdict == verdict
 
 
+def test_one_descriptor_in_100_calls_is_never_flat_wherever_the_series_ends():
+    whole = [(count, Snapshot(0, 0, 0, 0, 1, 5 + count // 100)) for count, _ in series(lambda n: 0, 3000)]
+    ends = [end for end in range(len(whole)) if whole[end][0] >= growth.INFERENCES.to_stop]
+    verdicts = [growth.judge(whole[: end + 1], growth.INFERENCES).verdict for end in ends]
+    assert "flat" not in verdicts and verdicts[-1] == "leak"
+
+
 def result(rate, detectable=50):
     return LeakResult("leak" if rate else "none", rate, detectable_bytes_per_inference=detectable)
 

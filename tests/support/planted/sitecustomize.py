@@ -18,8 +18,8 @@ if KIND == "import_segfault":
     ctypes.string_at(0)
 
 
-def touched(size):
-    area = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+def touched(size, sharing=mmap.MAP_PRIVATE):
+    area = mmap.mmap(-1, size, flags=sharing | mmap.MAP_ANONYMOUS)
     for at in range(0, size, mmap.PAGESIZE):
         area[at] = 1
     return area
@@ -71,6 +71,12 @@ class Session(onnxruntime.InferenceSession):
             KEPT["chain"] = (KEPT.get("chain"), [bytes(200) for _ in range(int(AMOUNT))])
         elif KIND == "mmap":
             KEPT["chain"] = (KEPT.get("chain"), touched(int(AMOUNT)))
+        elif KIND == "shared":
+            KEPT["chain"] = (KEPT.get("chain"), touched(int(AMOUNT), mmap.MAP_SHARED))
+        elif KIND == "descriptor" and Session.count % AMOUNT == 0:
+            os.open(os.devnull, os.O_RDONLY)
+        elif KIND == "thread" and Session.count % AMOUNT == 0:
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
         elif KIND == "cache" and Session.count <= AMOUNT:
             malloc(100_000)
         elif KIND == "spike" and Session.count == 1:

@@ -21,5 +21,6 @@ class LeakResult(Struct):
     other_rates: dict[str, float] = {}  # such as `descriptors_per_load`
     detectable_bytes_per_inference: int | None = None
     detectable_bytes_per_load: int | None = None
+    inferences: int = 0  # how many were watched
     new_shapes: int = 0  # how many were tried
     bytes_per_new_shape: int = 0  # growth that does not come again with the same shape, so it is no leak

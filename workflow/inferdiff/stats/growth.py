@@ -9,14 +9,15 @@ from msgspec import Struct
 from inferdiff.records.measurement import Series
 
 _KIB = 1024
-BYTE_SIGNALS = ("heap_bytes", "anonymous_bytes")
-# Less growth than this over the second half of a series is noise.
+BYTE_SIGNALS = ("heap_bytes", "anonymous_bytes", "mapped_bytes")
+# Less growth than this over the second half of a series is noise. Counts are exact, so one more is growth.
 _FLOORS = {
     "heap_bytes": 32 * _KIB,
     "anonymous_bytes": 128 * _KIB,
+    "mapped_bytes": 256 * _KIB,  # shared memory and files
     "gpu_bytes": 4096 * _KIB,
-    "threads": 3,
-    "descriptors": 3,
+    "threads": 0.5,
+    "descriptors": 0.5,
 }
 LEAST_POINTS = 10
 _LEAST_STEPS = 5

@@ -34,8 +34,8 @@ def _retention(leak: Leak) -> tuple[int, Retention | None]:
 
 def _bytes(rates: dict[str, float]) -> float:
     """The heap's count is exact, so resident memory is believed only where it shows clearly more."""
-    heap, anonymous = (rates.get(signal, 0) for signal in growth.BYTE_SIGNALS)
-    return anonymous if anonymous > 1.25 * heap else heap
+    heap, anonymous, mapped = (rates.get(signal, 0) for signal in growth.BYTE_SIGNALS)
+    return (anonymous if anonymous > 1.25 * heap else heap) + mapped
 
 
 def result(leak: Leak) -> LeakResult:
@@ -55,12 +55,13 @@ def result(leak: Leak) -> LeakResult:
     found = LeakResult("none", round(_bytes(inferences.rates)), round(_bytes(own)), *_retention(leak))
     for unit, rates in (("inference", inferences.rates), ("load", own)):
         found.other_rates |= {
-            f"{signal}_per_{unit}": round(rate, 3)
+            f"{signal}_per_{unit}": float(f"{rate:.3g}")
             for signal, rate in rates.items()
             if signal not in growth.BYTE_SIGNALS
         }
     found.detectable_bytes_per_inference = round(inferences.detectable_bytes) if inferences.detectable_bytes else None
     found.detectable_bytes_per_load = round(loads.detectable_bytes) if loads.detectable_bytes else None
+    found.inferences = leak.inferences[-1][0] if leak.inferences else 0
     per_shape = growth.per_new_shape(leak.shapes)
     if per_shape is not None and inferences.verdict != "leak":  # a leak grows on new shapes too
         found.new_shapes, found.bytes_per_new_shape = leak.shapes[-1][0], round(_bytes(per_shape))
@@ -79,22 +80,23 @@ def rates_of(leak: LeakResult) -> dict[str, float]:
 
 
 def _amounts(rates: dict[str, float]) -> str:
-    nouns = {
-        "bytes": "",
-        "gpu_bytes": " of GPU memory",
-        "descriptors": " file descriptors",
-        "threads": " threads",
-    }
     parts = []
     for name, rate in rates.items():
         signal, unit = name.split("_per_")
-        parts.append(f"{words.size(rate) if 'bytes' in signal else f'{rate:.2g}'}{nouns[signal]} per {unit}")
+        noun = "thread" if signal == "threads" else "file descriptor"
+        if "bytes" in signal:
+            parts.append(f"{words.size(rate)}{' of GPU memory' * (signal == 'gpu_bytes')} per {unit}")
+        elif rate < 0.5:
+            parts.append(f"one {noun} in {1 / rate:.0f} {unit}s")
+        else:
+            parts.append(f"{rate:.2g} {noun}s per {unit}")
     return " and ".join(parts)
 
 
 def sensitivity(leak: LeakResult) -> str:
     seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
-    return f"a leak of {words.size(seen[0])} per inference, or {words.size(seen[1])} per load, would have shown"
+    heap = f"{words.size(seen[0])} of heap per inference, {words.size(seen[1])} per load"
+    return f"{heap}, or a descriptor or thread in {max(leak.inferences // 3, 1)} inferences would have shown"
 
 
 def observations(leak: LeakResult) -> list[Observation]:

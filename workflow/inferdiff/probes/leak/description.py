@@ -6,7 +6,7 @@ from inferdiff.probes.probe import Aspect, Probe
 PROBE = Probe(
     name="leak",
     record=Leak,
-    protocol=4,
+    protocol=5,
     aspects=(Aspect("leak", "leak", "required", "leak"),),
     when="when repeated",
     draws=True,

@@ -11,7 +11,7 @@ _REPEATS = {"inferences": "Repeated inferences", "loads": "Repeated loads", "sha
 def pictures(shown: Shown) -> Iterator[Picture]:
     for unit, repeated in _REPEATS.items():
         curves = [
-            (side.case.version, count, (snapshot.anonymous_bytes - snapshots[0][1].anonymous_bytes) / 1024)
+            (side.case.version, count, (snapshot.resident_bytes - snapshots[0][1].resident_bytes) / 1024)
             for side in thinned(shown.measured, MOST_LINES)
             if (snapshots := getattr(side.record(Leak, whole=False), unit, []))
             for count, snapshot in thinned(snapshots, 40)

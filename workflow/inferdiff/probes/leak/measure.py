@@ -14,7 +14,8 @@ from inferdiff.system.machine import MIB
 from inferdiff.workloads import shapes
 
 _ENOUGH_GROWTH = 256 * MIB
-_ENOUGH_DESCRIPTORS = 400  # well under the usual limit of 1,024
+_ENOUGH_HELD = 20  # descriptors or threads
+_MOST_HELD = 400  # well under the usual limit of 1,024
 _CHEAP_S = 0.7  # A series runs at least this long even when flat, so that smaller leaks show.
 # A fast model's series is mostly snapshots, so it also goes on to so many repeats, if those take no longer than this.
 _CHEAP_REPEATS, _CHEAP_REPEATS_S = 1024, 0.3
@@ -62,13 +63,14 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
         series.append((count, probe.snapshot(trim=True)))
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
-        grown = max(last.anonymous_bytes - first.anonymous_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
+        grown = max(last.resident_bytes - first.resident_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
         held = max(last.descriptors - first.descriptors, last.threads - first.threads)
         # A series that is a few points short of any verdict may take up to twice its time.
         nearly_enough = len(series) < growth.LEAST_POINTS < len(series) * 2 * budget_s / elapsed
-        if (elapsed > budget_s and not nearly_enough) or held > _ENOUGH_DESCRIPTORS:
+        if (elapsed > budget_s and not nearly_enough) or held > _MOST_HELD:
             return series
-        if count >= rule.to_call_a_leak and grown > _ENOUGH_GROWTH and growth.judge(series, rule).verdict == "leak":
+        is_plain = grown > _ENOUGH_GROWTH or held > _ENOUGH_HELD
+        if count >= rule.to_call_a_leak and is_plain and growth.judge(series, rule).verdict == "leak":
             return series
         cheap = elapsed < _CHEAP_S or (count < _CHEAP_REPEATS and repeating_s < _CHEAP_REPEATS_S)
         if count >= rule.to_stop and not cheap and growth.judge(series, rule).verdict == "flat":
