@@ -33,6 +33,11 @@ class UnreadableModelError(UserError):
 class NeedsHintError(UserError):
     """A model whose inputs cannot be settled without the user. Other models are still measured."""
 
+    def __init__(self, message: str, shapes: dict[str, list[int | None]] | None = None) -> None:
+        """With `shapes`, it is enough to find the sizes that are None, which trying them may do."""
+        super().__init__(message)
+        self.shapes = shapes or {}
+
 
 class UnavailableError(Exception):
     """An environment or a target is not available here. That is a status, not a failed job."""

@@ -28,7 +28,7 @@ from inferdiff.records.model import Prepared, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 
-_KEPT = ("threads", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
+_KEPT = ("threads", "seed", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
 
 
 def _of_config(known: Config, name: str) -> dict[str, Any]:
@@ -38,6 +38,8 @@ def _of_config(known: Config, name: str) -> dict[str, Any]:
     if parent := entry.pop("variant_of", None):
         inherited = {key: tree["models"][parent][key] for key in ("inputs", "samples", "carry", "steps")}
         entry |= {key: value for key, value in inherited.items() if not entry.get(key)}
+    if not entry["samples"]:
+        del entry["samples"]
     return {key: tree[key] for key in _KEPT if key in tree} | {"models": {name: entry}}
 
 

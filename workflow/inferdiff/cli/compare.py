@@ -130,12 +130,14 @@ def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None
 
 
 def flag_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """The config keys that `--probes` and `--budget` stand for."""
+    """The config keys that `--probes`, `--budget` and `--seed` stand for."""
     settings: dict[str, Any] = {}
     if options.probes is not None:
         settings["probes"] = options.probes.replace(",", " ").split()
     if options.budget is not None:
         settings["timing"] = {"budget_s": options.budget}
+    if options.seed is not None:
+        settings["seed"] = options.seed
     return settings
 
 

@@ -53,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
                 metavar="PATH",
                 help="a folder, a glob or a file; each file is one inference",
             )
+            command.add_argument("--seed", metavar="N", help="for generated inputs and random operators; by default 0")
             command.add_argument("--probes", metavar="outputs,latency", help="what to measure; by default, all")
             command.add_argument("--budget", metavar="SECONDS", help="the longest that it is timed; by default 60")
             command.add_argument(
@@ -88,6 +89,10 @@ def _parser() -> argparse.ArgumentParser:
     reproduce = add("reproduce", "Write a reproducer for a finding of the last report.")
     reproduce.add_argument("finding", metavar="FINDING_ID")
     reproduce.add_argument("--random-weights", action="store_true", help="hold none of your weights or inputs")
+    accept = add("accept", "Add a regression of the last report to the config's `accept`, up to today's size.")
+    accept.add_argument("finding", metavar="FINDING_ID")
+    accept.add_argument("--reason", required=True, metavar="TEXT", help="why it is acceptable")
+    accept.add_argument("--configfile", action="append", metavar="FILE", help="by default, the last run's")
     add("init", "Start a working directory with a commented config.", directory=False).add_argument(
         "folder", nargs="?", default="."
     )

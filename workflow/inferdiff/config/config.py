@@ -17,7 +17,7 @@ from inferdiff.records.settings import Sources
 
 VARIABLE = "INFERDIFF_SOURCES"  # how the command line hands its `Sources` to the workflow
 DEFAULTS = "the default config"
-_MEASURED = ("frameworks", "models", "targets", "threads", "options")
+_MEASURED = ("frameworks", "models", "targets", "threads", "options", "seed")
 _WORKING_CONFIGS = ("config.yaml", "config/config.yaml")
 
 
@@ -61,11 +61,14 @@ def _left_empty(tree: dict[str, Any], origin: str, origins: dict[str, str]) -> l
     ]
 
 
+def files_of(sources: Sources) -> list[str]:
+    return sources.files or [name for name in _WORKING_CONFIGS if Path(name).is_file()][:1]
+
+
 def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
     """`names` lists the `probes` and the `aspects` that there are."""
-    files = sources.files or [name for name in _WORKING_CONFIGS if Path(name).is_file()][:1]
     layers = [(DEFAULTS, text.read(locations.DEFAULT_CONFIG))]
-    for name in files:
+    for name in files_of(sources):
         if Path(name).resolve() != locations.DEFAULT_CONFIG:
             shown = name.removeprefix(os.getcwd() + os.sep)
             if Path(shown).parent == locations.STATE and Path(shown).stem in ("compare", "bisect", "hunt"):

@@ -61,8 +61,6 @@ def _choice(value: Any, choices: list[str], where: str) -> str:
 
 def _warning(text: str, number: float, kind: inspect.FloatType | inspect.IntType, where: str) -> str | None:
     """A number that is valid, but probably not what was meant."""
-    if where.endswith(".up_to") and text.endswith("%"):
-        return f"`{text}` is read as a ratio of {number:g}. To accept {text} more, write {1 + number:g}."
     is_share = kind.le == _LARGEST_SHARE or where.endswith(".rtol")
     if is_share and number >= 1 and not text.endswith("%"):
         return f"`{text}` is read as {100 * number:g}%. For {text}%, write {number / 100:g} or `{text}%`."
@@ -118,8 +116,16 @@ def _struct(value: Any, kind: inspect.StructType, where: str, reading: Reading) 
             _fail(_child(where, key), f"unknown key. {suggestion(key, fields)}")
         if name in converted:
             _fail(_child(where, key), "is given twice. Remove one.")
+        advice = (getattr(fields[name].type, "extra", None) or {}).get("not_empty")
+        if advice and not all(str(one or "").strip() for one in (item if item and isinstance(item, list) else [item])):
+            _fail(_child(where, name), f"is empty. {advice}")
         if item is not None:
             converted[name] = convert(item, fields[name].type, _child(where, name), reading)
+    typed = next((str(item).strip() for key, item in value.items() if _word(key, ["up_to"])), "")
+    if typed.endswith("%") and converted.get("aspect") != "outputs":  # where it is a share
+        ratio = converted["up_to"]
+        advice = f"is read as a ratio of {ratio:g}. To accept {typed} more, write {1 + ratio:g}."
+        reading.warnings.append(f"{_child(where, 'up_to')}: `{typed}` {advice}")
     for name, field in fields.items():
         if field.required and name not in converted:
             _fail(where, f"`{name}` is missing. Add it.")

@@ -88,7 +88,9 @@ class ModelEntry(Struct):
     weights: Annotated[str | None, doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")] = None
     inputs: Annotated[dict[str, InputEntry], doc("Inputs by name or glob. A name wins over a glob.")] = {}
     samples: Annotated[
-        list[str], doc("Folders, globs or files of `.npz`, `.npy`, images or `.txt`. Each file is one inference.")
+        list[str],
+        Meta(extra={"not_empty": "Name a folder, a glob or a file. To run on generated inputs, remove the key."}),
+        doc("Folders, globs or files of `.npz`, `.npy`, images or `.txt`. Each file is one inference."),
     ] = []
     carry: Annotated[
         dict[str, str], doc("Inputs that take an output of the step before, as in `{past.*: present.*}`.")
@@ -145,11 +147,17 @@ class Acceptance(Struct):
     aspect: Annotated[Aspect, doc("What regressed.")]
     reason: Annotated[str, doc("Why that is acceptable.")]
     up_to: Annotated[
-        Positive | None, doc("The largest ratio accepted; for `max_batch`, the smallest. By default, any.")
+        Positive | None,
+        doc(
+            "The largest ratio accepted; for `max_batch` the smallest, "
+            "and for `outputs` the largest relative error. By default, any."
+        ),
     ] = None
     framework: Annotated[FrameworkName | None, doc("By default, any.")] = None
     target: Annotated[Target | None, doc("By default, any.")] = None
-    version: Annotated[str | None, doc("The version that regressed, as `frameworks` names it. By default, any.")] = None
+    version: Annotated[str | None, doc("The version that regressed, by its name or its release. By default, any.")] = (
+        None
+    )
 
 
 class Config(Struct):
@@ -160,6 +168,9 @@ class Config(Struct):
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
     threads: Annotated[Threads, doc("Threads per inference.")] = 1
+    seed: Annotated[
+        Annotated[int, Meta(ge=0, le=2**31 - 1)], doc("For generated inputs, and for a model's random operators.")
+    ] = 0
     probes: Annotated[list[Probe] | None, doc("What to measure. By default, everything.")] = None
     options: Annotated[dict[FrameworkName, Options], doc("Passed to each framework: see Options.")] = {}
     hunt: Annotated[Hunt | None, doc("Makes the run a hunt for regressions, with generated models.")] = None

@@ -17,10 +17,15 @@ Tree: TypeAlias = "str | list[Tree] | dict[str, Tree] | None"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
+def encoding_of(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
 def _decode(content: bytes, origin: str) -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
+        return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content[: error.start].count(b"\n") + 1
         raise UserError(f"{origin}: line {line} is not UTF-8. Save the file as UTF-8.") from None

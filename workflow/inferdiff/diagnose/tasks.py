@@ -16,7 +16,7 @@ from inferdiff.workloads import shapes
 
 _Key = tuple[str, str, str, str]  # model, framework, target and version
 _TITLES = {"referees": "cross-check of", "nodes": "the first node that differs in", "switches": "workarounds for"}
-_PROTOCOL = 3  # Raise it when a change of the code would change what one of these tasks finds.
+_PROTOCOL = 4  # Raise it when a change of the code would change what one of these tasks finds.
 _SECONDS = 10
 
 
@@ -40,11 +40,14 @@ class Planner:
         self.cases = {(case.model, case.framework, case.target, case.version): case for case in plan.cases}
         self.tasks: dict[str, PlannedTask] = {}
 
-    def _regressions(self, findings: list[Finding]) -> list[tuple[Finding, PlannedCase, PlannedCase]]:
+    def _regressions(
+        self, findings: list[Finding], or_differing: bool = False
+    ) -> list[tuple[Finding, PlannedCase, PlannedCase]]:
         found = []
         for finding in findings:
             baseline, candidate = (self.cases[key] for key in _sides(finding))
-            if finding.verdict == "regressed" and baseline.subject and candidate.subject:
+            differs = or_differing and any(output.differs for output in finding.outputs)
+            if (finding.verdict == "regressed" or differs) and baseline.subject and candidate.subject:
                 found.append((finding, baseline, candidate))
         return found
 
@@ -93,9 +96,9 @@ class Planner:
         `reads` has the baseline's outputs, the candidate's, and for a variant its model's on the baseline.
         """
         paths: dict[tuple[str, ...], str] = {}
-        for finding, baseline, candidate in self._regressions(findings):
+        for finding, baseline, candidate in self._regressions(findings, or_differing=True):
             sides = [self.sides[key] for key in _sides(finding)]
-            our_shapes = list(map(shapes.label, sides[0].model.other_shapes if sides[0].model else []))
+            our_shapes = shapes.ours(sides[0].model) if sides[0].model else []
             at_our_shape = finding.aspect == "status" and finding.worst_sample in our_shapes
             if not ((finding.aspect == "outputs" or at_our_shape) and all(side.once(behaviour_of) for side in sides)):
                 continue

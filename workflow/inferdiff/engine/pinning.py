@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from inferdiff.config.config import Loaded
+from inferdiff.engine import sizing
 from inferdiff.envs import installed
 from inferdiff.plan import build, hunt
 from inferdiff.plan.records import Environment, Plan
@@ -23,15 +24,22 @@ def _lock(environment: Environment) -> None:
 def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspects: Suspects | None = None) -> Plan:
     """A dry run downloads nothing, and plans with the locks that there are."""
     loaded = hunt.with_models(loaded, suspects)
-    models = describe_all(loaded, dry_run)
     gpus = _cluster_gpus(loaded.config.slurm.gpu_partition) if cluster else None
+    models = guessed = describe_all(loaded, dry_run)
+    if first := {name: sizing.first_sizes(model) for name, model in models.items() if model.unknown_shapes}:
+        models = describe_all(loaded, dry_run, first)
     draft = build.build(loaded, sources, models, gpus, suspects)
     unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
-    if dry_run or not unsolved:
-        return draft
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(_lock, unsolved))
-    return build.build(loaded, sources, models, gpus, suspects)
+    if unsolved and not dry_run:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(_lock, unsolved))
+        draft = build.build(loaded, sources, models, gpus, suspects)
+    entries = loaded.config.models
+    found = {name: sizing.shapes_that_run(draft, name, dry_run) for name in models if not entries[name].variant_of}
+    shapes = {name: own for name, own in found.items() if own}
+    shapes |= {name: first[name] for name in first if entries[name].variant_of in shapes}  # then it takes its model's
+    settled = describe_all(loaded, dry_run, shapes) if shapes else guessed
+    return draft if settled == models else build.build(loaded, sources, settled, gpus, suspects)
 
 
 @cache

@@ -147,6 +147,7 @@ class ProbeProcess:
             "weights": launch.weights,
             "inputs": launch.inputs,
             "outputs": model.outputs,
+            "seed": model.seed,
             "batched": [one.name for one in model.inputs if one.batched],
             "scratch": self.scratch.name,
         }

@@ -127,6 +127,7 @@ class Finding(Struct, kw_only=True):
     results: dict[str, str] = {}  # by kind, the files of what explains it
     samples: list[str] = []  # those whose outputs differ
     worst_ratio: float | None = None  # where another probe met a larger one
+    relative_error: float | None = None  # of outputs that differ in their values alone; what `up_to` limits
     follows: str | None = None  # the aspect whose acceptance covers this finding too
 
     def __post_init__(self) -> None:

@@ -19,6 +19,8 @@ class Declared(Struct):
     shape: list[int | str] | None
     table_rows: int | None = None  # it indexes a table of this many rows
     words: list[str] = []  # the strings that the model knows
+    range: list[float] | None = None  # of the constants that it is compared with
+    columns: list[list[float]] = []  # the same for each place on its last axis, as trees give it
     sequence: bool = False  # a list of tensors; the first dimension of `shape` is its length
 
 
@@ -36,6 +38,7 @@ class Input(Struct, omit_defaults=True):
     dtype: str
     shape: list[int]  # in the first inference
     range: list[float] | None = None  # of generated values
+    columns: list[list[float]] = []  # a range for each place on the last axis, within `range`
     file: str | None = None
     image: Image | None = None
     max_shape: list[int] | None = None
@@ -58,6 +61,11 @@ class Input(Struct, omit_defaults=True):
         return {"bool": 1, "str": 64}.get(self.dtype) or int(self.dtype.lstrip(ascii_lowercase)) // 8
 
     @property
+    def open_axes(self) -> list[int]:
+        """Those whose size the model's file does not give."""
+        return [axis for axis, size in enumerate(self.declared or []) if isinstance(size, str)]
+
+    @property
     def values(self) -> str:
         if self.file:
             return f"from {Path(self.file).name}"
@@ -65,6 +73,8 @@ class Input(Struct, omit_defaults=True):
             return "counting from 0"
         if self.range is None:
             return f"drawn from {', '.join(self.words[:3])}{' and more' * (len(self.words) > 3)}"
+        if self.columns:
+            return "uniform around the thresholds of each column"
         low, high = self.range
         return f"all {low:g}" if low == high else f"uniform in [{low:g}, {high:g})"
 
@@ -90,13 +100,20 @@ class Model(Struct, kw_only=True):
     outputs: list[str] = []
     unreadable: str | None = None
     needs_hint: str | None = None  # what the user has to say of its inputs
+    unknown_shapes: dict[str, list[int | None]] = {}  # the reason for that, where trying sizes can replace the hint
     samples: list[str] = []  # their files, in order
     stored: list[int] = []  # the samples that are stored beside the record, for timing, memory and leaks
     other_shapes: list[Shapes] = []  # generated inputs also run in these shapes
+    other_values: list[str] = []  # and with these kinds of values
+    seed: int = 0  # for the framework's random operators
     varies: bool = False  # `max_shape` or the samples change the shapes
     carry: dict[str, str] = {}  # for each such input, the output that it takes
     steps: int | None = None  # for each sample; without it, the state runs through all samples
     decoder: dict[str, str] = {}  # a decoder's inputs, by role
+
+    @property
+    def has_own_inputs(self) -> bool:
+        return any(input_.file for input_ in self.inputs)
 
     @property
     def sequence_length(self) -> int:
@@ -122,6 +139,10 @@ class Model(Struct, kw_only=True):
             for input_ in self.inputs
             if input_.declared and not fits(input_.declared, input_.shape) and self.format == "onnx"
         ]
+        for input_ in [one for one in self.inputs if one.guessed and any(one.shape[at] > 1 for at in one.open_axes)][
+            :1
+        ]:
+            sentences.append(f"The shape {input_.shape} of {input_.name} is a guess, which `--shape` replaces.")
         # Whole numbers are the likeliest cause, as they are often rates, lengths or indices.
         if made_up := sorted((input_ for input_ in self.inputs if input_.made_up), key=lambda i: i.dtype[0] == "f"):
             listed = ", ".join(f"{input_.name} ({input_.values})" for input_ in made_up[:5])

@@ -25,7 +25,7 @@ class OutputRun(Struct):
 class Inference(Struct, omit_defaults=True):
     """One inference of a workload. Its outputs are arrays of an .npz that it shares with its neighbours."""
 
-    sample: str  # the sample's file, or the shape
+    sample: str  # the sample's file, the shape, or the kind of values
     step: int | None = None  # counted from 1
     file: str = ""
     first: int = 0  # the number of its first array in that file
@@ -41,7 +41,8 @@ class Pass(Struct):
     threads: int
     names: list[str]  # of the outputs
     inferences: list[Inference]
-    generated: bool = False  # its shapes are our choice, so a model need not take them
+    generated: bool = False  # its shapes and values are our choice, so a model need not take them
+    varied: list[str] = []  # the inferences that have the first one's shape, and other values
     unreached: int = 0  # samples or shapes that were not run, after too many failures
 
 
@@ -59,6 +60,22 @@ class OutputDifference(Struct):
     sample: str | None = None
     step: int | None = None
     rounding: float | None = None  # how far rounding moves the baseline, where that explains the difference
+    chance: Literal["same", "open"] | None = None  # whether a random model draws it from one distribution on both
+    # Where values differ: the largest error in the whole or in its scores, or the share of the ids that changed.
+    relative_error: float | None = None
+    top_k: int | None = None  # of a rule that it missed
+    first_hit_changed: bool = False
+
+
+class Drawn(Struct):
+    """What many draws from both versions say of a difference in a random model."""
+
+    sample: str
+    step: int | None
+    threads: int
+    output: str
+    answer: Literal["same", "differs", "open"]
+    detail: str | None = None  # how the distributions differ
 
 
 class Rounding(Struct):
@@ -68,11 +85,12 @@ class Rounding(Struct):
     step: int | None
     threads: int
     output: str
-    movement: float  # the largest absolute change of that output
+    movement: float  # the largest absolute change of that output; for ids or a shape, a number of values
 
 
 class CrossCheck(Explanation, kw_only=True):
     rounding: list[Rounding] = []
+    drawn: list[Drawn] = []
     left_out: list[str] = []  # samples or shapes at which the baseline is no measure of the candidate
     corrected: bool = False  # the reference implementations side with the candidate
     no_further: bool = False  # a variant is as close to its model as it was

@@ -132,6 +132,16 @@ def _guesses(findings: Findings) -> list[str]:
     ]
 
 
+def _made_up(findings: Findings) -> list[str]:
+    """A verdict holds for the inputs that were run."""
+    listed = {
+        model: [f"{used.name} ({used.values})" for used in inputs if used.made_up]
+        for model, inputs in findings.inputs.items()
+    }
+    lines = [f"{model}: {words.listed(inputs)}." for model, inputs in listed.items() if inputs and not findings.hunt]
+    return [f"{line} Real inputs, given as `samples`, prove more." for line in lines[:1]] + lines[1:]
+
+
 def _warnings(findings: Findings) -> list[str]:
     """Those about the config first. Warnings that differ only in a share of the machine are told once."""
     measured: dict[str, str] = {}
@@ -157,7 +167,11 @@ def _harmless(findings: Findings) -> list[str]:
     for line in series.collect(findings):
         last = list(line.cases.values())[-1]
         outputs = line.pairs.get((line.baseline, last.version), {}).get("outputs")
-        if outputs and outputs.verdict == "same" and any(output.rounding for output in outputs.outputs):
+        if (
+            outputs
+            and outputs.verdict == "same"
+            and any(output.rounding or output.chance for output in outputs.outputs)
+        ):
             found.append(outputs.summary)
         found += [
             Problem([last], observation.summary).sentence
@@ -174,6 +188,7 @@ def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
         "Found by bisect": _other_bisections(findings, causes),
         "Not measured": _gaps(findings),
         "Guessed dimensions": _guesses(findings),
+        "Made-up values": _made_up(findings),
         "Warnings": _warnings(findings),
     }
 

@@ -19,6 +19,8 @@ _SPILL = 4  # rounding spills from the large parts into the small ones, by up to
 # Both are shares of the error that the whole tensor is allowed.
 _LEAST_SPILL = 5e-4
 _MOST_SPILL_INTO_SCORES = 0.03
+# A mask is at least 2**9, and the next smaller value is at least 2**5 times smaller.
+_LEAST_MASK_EXPONENT, _MASK_GAP = 9, 5
 
 
 def blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
@@ -31,38 +33,70 @@ def blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
             yield (slice(start, start + rows), *rest)
 
 
-def _finite_pairs(expected: Any, found: Any) -> Iterator[tuple[tuple[slice, ...], Any, Any, int]]:
-    """Blocks of both as float64, with 0 where either is not finite, and the count of those that changed."""
-    for block in blocks(expected.shape):
-        a, b = expected[block].astype(np.float64), found[block].astype(np.float64)
-        other = ~(np.isfinite(a) & np.isfinite(b))
-        changed = 0
-        if other.any():
-            changed = int(((a != b) & ~(np.isnan(a) & np.isnan(b)))[other].sum())
-            a[other] = b[other] = 0
-        yield block, a, b, changed
+def least_mask(array: Any) -> float:
+    """Values from this size on stand far above all others, as a logit of -1e9 does. Infinity if there are none."""
+    lowest = _LEAST_MASK_EXPONENT - _MASK_GAP
+    exponents: set[int] = set()
+    for block in blocks(array.shape) if array.dtype.kind == "f" else ():
+        values = array[block]
+        counts = np.bincount(np.maximum(np.frexp(values[np.isfinite(values)])[1], lowest))
+        exponents.update(np.flatnonzero(counts).tolist())
+    ordered = sorted(exponents)
+    gaps = (ordered[at] for at in range(1, len(ordered)) if ordered[at] - ordered[at - 1] > _MASK_GAP)
+    return next((2.0 ** (exponent - 1) for exponent in gaps), np.inf)
+
+
+def _exact_difference(expected: Any, found: Any) -> Any:
+    """float64 would round integers above 2**53."""
+    distance = (np.maximum(expected, found) - np.minimum(expected, found)).view(np.uint64).astype(np.float64)
+    return np.where(found < expected, -distance, distance)
 
 
 class Drift:
-    """The differences between two tensors, summed up."""
+    """The differences between two tensors, summed up. Masks that agree within `rtol` set no scale."""
 
-    def __init__(self, expected: Any, found: Any) -> None:
-        self.expected, self.found = np.atleast_1d(expected), np.atleast_1d(found)
+    def __init__(self, expected: Any, found: Any, rtol: float = 1e-3) -> None:
+        self.expected, self.found, self._rtol = np.atleast_1d(expected), np.atleast_1d(found), rtol
+        self._least_mask = np.inf
+        self._parts: dict[int, tuple[Any, Any, Any]] | None = None
+        self._sum_up()
+        if self.scale >= 2**_LEAST_MASK_EXPONENT:
+            self._least_mask = least_mask(self.expected)
+            self._sum_up()
+
+    def differences(self) -> Iterator[tuple[tuple[slice, ...], Any, Any]]:
+        """In blocks of float64, the expected values and the errors. Both are 0 at masks and where one is not finite."""
+        self.changed_finiteness, self.mask_error = 0, 0.0
+        is_wide = self.expected.dtype == self.found.dtype and self.expected.dtype in (np.int64, np.uint64)
+        for block in blocks(self.expected.shape):
+            a, b = self.expected[block].astype(np.float64), self.found[block].astype(np.float64)
+            other = ~(np.isfinite(a) & np.isfinite(b))
+            if other.any():
+                self.changed_finiteness += int(((a != b) & ~(np.isnan(a) & np.isnan(b)))[other].sum())
+                a[other] = b[other] = 0
+            with np.errstate(over="ignore"):
+                error = _exact_difference(self.expected[block], self.found[block]) if is_wide else b - a
+            if self._least_mask < np.inf:
+                masks = (np.abs(a) >= self._least_mask) & (np.abs(error) <= self._rtol * np.abs(a))
+                self.mask_error = max(self.mask_error, float(np.abs(error[masks] / a[masks]).max(initial=0)))
+                a[masks] = error[masks] = 0
+            yield block, a, error
+
+    def _sum_up(self) -> None:
         self.scale = self.error = 0.0  # the largest expected value, and the largest difference
-        self.changed_finiteness = 0
-        sums = np.zeros(4)
-        for _, a, b, changed in _finite_pairs(self.expected, self.found):
-            difference = b - a
-            self.changed_finiteness += changed
+        self.changed = 0  # values that are not equal
+        sums = np.zeros(3)
+        for _, a, error in self.differences():
             self.scale = max(self.scale, float(np.abs(a).max(initial=0)))
-            self.error = max(self.error, float(np.abs(difference).max(initial=0)))
+            self.error = max(self.error, float(np.abs(error).max(initial=0)))
+            self.changed += int(np.count_nonzero(error))
             with np.errstate(over="ignore", invalid="ignore"):
-                sums += [(a * a).sum(), (b * b).sum(), (a * difference).sum(), (difference * difference).sum()]
-        own, other, along, across = sums.tolist() if np.isfinite(sums).all() else [0.0] * 4
-        self.cosine = min((own + along) / own**0.5 / other**0.5, 1.0) if own and other else None
+                sums += [(a * a).sum(), (a * error).sum(), (error * error).sum()]
+        own, along, across = sums.tolist() if np.isfinite(sums).all() else [0.0] * 3
+        other = own + 2 * along + across
+        self.cosine = min((own + along) / own**0.5 / other**0.5, 1.0) if own and other > 1e-12 * own else None
         self.spread = (across / own) ** 0.5 if own else 0.0  # the typical difference over the typical value
         self.gain = abs(along) / own if own else 0.0  # the share by which all values grew or shrank together
-        self._parts: dict[int, tuple[Any, Any, Any]] | None = None
 
     def parts(self) -> dict[int, tuple[Any, Any, Any]]:
         """For each axis, three arrays over its parts: the lowest and highest expected value, and the error."""
@@ -73,8 +107,8 @@ class Drift:
                 for axis, length in enumerate(shape)
                 if 1 < length <= _LONGEST_AXIS and self.expected.size
             }
-            for block, a, b, _ in _finite_pairs(self.expected, self.found):
-                difference = np.abs(b - a)
+            for block, a, signed in self.differences():
+                difference = np.abs(signed)
                 for axis, (low, high, error) in self._parts.items():
                     at, others = block[axis], tuple(other for other in range(len(shape)) if other != axis)
                     low[at] = np.minimum(low[at], a.min(others))
@@ -141,19 +175,45 @@ def largest_excess(drift: Drift, rtol: float, atol: float) -> Excess | None:
     return Excess(drift.error, drift.scale, allowed)
 
 
+def relative_error(drift: Drift, rtol: float, atol: float) -> float | None:
+    """The largest error over the largest value, in the whole tensor or in a part that holds scores."""
+    if not drift.scale:
+        return None
+    shares = [drift.error / drift.scale]
+    for part in small_parts(drift, rtol, atol):
+        low, high, error = (figures[part.indices] for figures in drift.parts()[part.axis])
+        if drift.expected.size >= _FEW_VALUES * drift.expected.shape[part.axis] and (low >= 0).all() and high.any():
+            shares.append(float(error.max() / high.max()))
+    return max(shares)
+
+
 def must_be_equal(array: Any) -> bool:
-    """Wide integers are indices, and 998 is not nearly 999."""
-    return bool(array.dtype.kind in "iu" and array.dtype.itemsize >= 4)
+    """Wide integers are ids, and 998 is not nearly 999. Nor have strings or truth values a size."""
+    return bool(array.dtype.kind not in "fiu" or (array.dtype.kind != "f" and array.dtype.itemsize >= 4))
+
+
+def unequal(expected: Any, found: Any) -> str | None:
+    """A phrase on where two tensors of ids differ, or None if they are equal."""
+    changed = np.ravel(expected != found)
+    if not changed.any():
+        return None
+    first = int(changed.argmax())
+    before, after = (repr(np.ravel(side)[first : first + 1].tolist()[0])[:60] for side in (expected, found))
+    if expected.size == 1:
+        return f"is {after} in place of {before}"
+    place = [int(index) for index in np.unravel_index(first, expected.shape)]
+    kind = "strings" if expected.dtype.kind == "U" else "values"
+    return f"differs in {int(changed.sum())} of {expected.size} {kind}, such as {before} → {after} at {place}"
 
 
 def excess(expected: Any, found: Any, rtol: float, atol: float) -> str | None:
     """A phrase on how two tensors differ, or None if they agree."""
     if expected.shape != found.shape:
         return f"has the shape {list(found.shape)} in place of {list(expected.shape)}"
-    if expected.dtype.kind not in "fiub" or found.dtype.kind not in "fiub":
-        return None if np.array_equal(expected, found) else "differs"
-    drift = Drift(expected, found)
+    if must_be_equal(expected) or found.dtype.kind not in "fiub":
+        return unequal(expected, found)
+    drift = Drift(expected, found, rtol)
     if drift.changed_finiteness:
         return f"differs by NaN or infinity in {drift.changed_finiteness} of {expected.size} values"
-    beyond = largest_excess(drift, 0, 0) if must_be_equal(expected) else largest_excess(drift, rtol, atol)
+    beyond = largest_excess(drift, rtol, atol)
     return None if beyond is None else str(beyond)

@@ -1,5 +1,6 @@
 """Compares the outputs of two inferences, each by its own rule."""
 
+import re
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,18 +15,20 @@ from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import parts
 
 Arrays = dict[str, NDArray[Any]]
-_NOISE_MARGIN = 3  # a few runs show less than the whole of a model's variation
+_SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
 
 
 class Allowance(Struct):
     rtol: float
     atol: float
     half_rtol: float  # for outputs of type float16
-    noise: dict[str, float] = {}  # by output, the baseline's own variation
     rules: dict[str, OutputRule] = {}  # by name or glob
 
     def rule(self, name: str) -> OutputRule:
-        """A name wins over a glob, and a longer glob over a shorter one."""
+        """A name wins over a glob, and a longer glob over a shorter one. To ignore an output ignores its layout."""
+        whole = re.sub(r" \((labels|shapes)\)$", "", name)
+        if whole != name and name not in self.rules:
+            return OutputRule(ignore=self.rule(whole).ignore)
         globs = [pattern for pattern in self.rules if fnmatchcase(name, pattern)]
         return self.rules.get(name if name in self.rules else max(globs, key=len, default=""), OutputRule())
 
@@ -35,8 +38,11 @@ class Allowance(Struct):
         rtol, atol = (self.half_rtol if array.dtype == np.float16 else self.rtol), self.atol
         if parts.must_be_equal(array):
             rtol = atol = 0
-        atol = atol if rule.atol is None else rule.atol
-        return rtol if rule.rtol is None else rule.rtol, atol + _NOISE_MARGIN * self.noise.get(name, 0)
+        return rtol if rule.rtol is None else rule.rtol, atol if rule.atol is None else rule.atol
+
+    def holds_ids(self, name: str, array: NDArray[Any]) -> bool:
+        """Only magnitudes have a tolerance. A user who gives one says that these integers are magnitudes."""
+        return parts.must_be_equal(array) and (array.dtype.kind not in "iub" or not any(self.bounds(name, array)))
 
 
 def allowance(tolerance: Tolerance, *sides: InEffect, low_precision: bool = False) -> Allowance:
@@ -58,9 +64,11 @@ def vectors(first: NDArray[Any], second: NDArray[Any]) -> Iterator[tuple[NDArray
 
 def least_cosine(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Two vectors of zeros agree."""
-    least = 1.0
+    least, least_mask = 1.0, parts.least_mask(np.atleast_1d(first))
     for rows in vectors(first, second):
         a, b = (np.nan_to_num(side.astype(np.float64), posinf=0, neginf=0) for side in rows)
+        masks = (np.abs(a) >= least_mask) & np.isclose(b, a, rtol=1e-2)
+        a[masks] = b[masks] = 0
         lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
         cosines = np.where(lengths > 0, (a * b).sum(1) / np.where(lengths > 0, lengths, 1), (a == b).all(1))
         least = min(least, float(cosines.min()))
@@ -78,41 +86,57 @@ def changed_rankings(first: NDArray[Any], second: NDArray[Any], k: int, rtol: fl
     return changed
 
 
-def _check_rule(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], allowed: Allowance) -> None:
+def _is_scores(name: str, array: NDArray[Any], rule: OutputRule) -> bool:
+    """Whether the largest value of each vector is the model's answer, as it is not in a picture or an embedding."""
+    if array.dtype.kind != "f" or not (array.size and array.ndim and array.shape[-1] > 1):
+        return False
+    rows = next(vectors(array, array))[0]
+    with np.errstate(all="ignore"):
+        return bool(rule.top_k or _SCORES.search(name) or ((rows >= 0).all() and np.allclose(rows.sum(1), 1, 1e-2)))
+
+
+def _missed_rule(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], allowed: Allowance) -> str | None:
     rule = allowed.rule(found.name)
     if rule.cosine is not None and (cosine := least_cosine(first, second)) < rule.cosine - 1e-12:
-        found.differs, found.detail = "values", f"has a cosine similarity of {cosine:.6g}, below {rule.cosine:g}"
-    elif rule.top_k and (count := changed_rankings(first, second, rule.top_k, allowed.rtol, allowed.atol)):
-        rows = f" in {count} of its rows" if first.squeeze().ndim > 1 else ""
-        found.differs, found.detail = "values", f"has another top {rule.top_k}{rows}"
+        return f"misses its cosine rule: the similarity is {cosine:.8g}, below {rule.cosine:.8g}"
+    if rule.top_k and (count := changed_rankings(first, second, rule.top_k, allowed.rtol, allowed.atol)):
+        found.top_k = rule.top_k
+        found.first_hit_changed = bool(changed_rankings(first, second, 1, allowed.rtol, allowed.atol))
+        return f"has another top {rule.top_k}" + f" in {count} of its rows" * (first.squeeze().ndim > 1)
+    return None
 
 
 def _values(found: OutputDifference, first: NDArray[Any], second: NDArray[Any], allowed: Allowance) -> None:
-    if first.dtype.kind not in "fiub":
-        if changed := np.flatnonzero(first != second).tolist():
-            before, after = (str(side.flat[changed[0]])[:60] for side in (first, second))
-            found.differs = "values"
-            found.detail = f"differs in {len(changed)} of {first.size} strings, such as {before!r} → {after!r}"
+    rule = allowed.rule(found.name)
+    is_by_vector = rule.cosine is not None or rule.top_k is not None
+    is_numeric = first.dtype.kind in "fiub"
+    holds_ids = allowed.holds_ids(found.name, first) and not (is_numeric and is_by_vector)
+    if holds_ids and (detail := parts.unequal(first, second)):
+        found.differs, found.detail, found.relative_error = "values", detail, float(np.mean(first != second))
+    if not is_numeric:
         return
-    drift, rule = parts.Drift(first, second), allowed.rule(found.name)
+    rtol, atol = allowed.bounds(found.name, first)
+    drift = parts.Drift(first, second, rtol)
     found.max_absolute_error = drift.error
-    found.max_relative_error = drift.error / drift.scale if drift.scale else None
+    found.max_relative_error = max(drift.error / drift.scale, drift.mask_error) if drift.scale else None
     found.cosine_similarity = drift.cosine
-    if first.size and first.ndim and first.shape[-1] > 1:
+    if _is_scores(found.name, first, rule):
         same = sum(int((a.argmax(1) == b.argmax(1)).sum()) for a, b in vectors(first, second))
         found.top1_agreement = same * first.shape[-1] / first.size
     if drift.changed_finiteness:
         found.differs = "finiteness"
         found.detail = f"differs by NaN or infinity in {drift.changed_finiteness} of {first.size} values"
         return
-    if (rule.cosine is None and rule.top_k is None) or rule.rtol is not None or rule.atol is not None:
-        rtol, atol = allowed.bounds(found.name, first)
+    if holds_ids:
+        found.allowed_error = 0
+        return
+    found.detail = _missed_rule(found, first, second, allowed)
+    if not is_by_vector or rule.rtol is not None or rule.atol is not None:
         found.allowed_error = atol + rtol * drift.scale
         if excess := parts.largest_excess(drift, rtol, atol):
-            found.differs, found.detail, found.part = "values", str(excess), excess.part
-            found.allowed_error = excess.allowed
-            return
-    _check_rule(found, first, second, allowed)
+            found.detail, found.part, found.allowed_error = found.detail or str(excess), excess.part, excess.allowed
+    if found.detail:
+        found.differs, found.relative_error = "values", parts.relative_error(drift, rtol, atol)
 
 
 def paired(
@@ -161,7 +185,7 @@ def badness(difference: OutputDifference) -> tuple[bool, bool, float]:
     return (
         bool(difference.differs),
         difference.differs not in (None, "values"),
-        difference.max_relative_error or difference.max_absolute_error or 0,
+        difference.relative_error or difference.max_relative_error or difference.max_absolute_error or 0,
     )
 
 

@@ -11,7 +11,7 @@ import re
 import sys
 from abc import ABC, abstractmethod
 from contextlib import contextmanager
-from typing import Any, Callable, Dict, Iterator
+from typing import Any, Callable, Dict, Iterable, Iterator
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Adapter(ABC):
         self.screening: bool = setup.get("screening", False)  # one of many models in a process, none of them measured
         self.on_cuda = self.target.startswith("cuda")
         self.ignored: dict[str, str] = {}
+
+    def seed(self, seed: int) -> None:  # noqa: B027
+        """Seeds the random operators of the models that are loaded after it, where the framework can."""
 
     @abstractmethod
     def load(self, inputs: Tensors, profile: bool = False) -> None:
@@ -108,6 +111,20 @@ def as_array(value: Any) -> Any:
         return np.concatenate([as_array(item).ravel() for item in value]) if value else np.zeros(0)
     array = np.asarray(value)
     return array.astype(str) if array.dtype == object else array
+
+
+def as_arrays(outputs: Iterable[tuple[str, Any]]) -> Tensors:
+    """By name. What flattening loses is an output of its own: the labels of maps, or the shapes in a sequence."""
+    named = {}
+    for name, value in outputs:
+        named[name] = as_array(value)
+        items: Any = [value] if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else None
+        if items and isinstance(items[0], dict):
+            named[f"{name} (labels)"] = np.array([label for item in items for label in sorted(item)])
+        elif items is not None:
+            sizes = [size for item in items for size in (np.ndim(item), *np.shape(item))]
+            named[f"{name} (shapes)"] = np.array(sizes, np.int64)
+    return named
 
 
 def as_flag(text: str) -> bool | None:

@@ -80,6 +80,7 @@ class Probe:
         from inferdiff.worker.player import Player
 
         inputs = self.inputs
+        self.adapter.seed(self.setup.get("seed", 0))
         started = time.perf_counter()
         self.adapter.load(inputs, profile)
         seconds = time.perf_counter() - started

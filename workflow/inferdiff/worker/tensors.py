@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from inferdiff.stats import parts
 from inferdiff.worker.adapter import Tensors
 
 FOLDED = 2048
@@ -92,10 +93,15 @@ def fold(array: Any) -> Any:
     """
     if array.size <= FOLDED:
         return array
-    if array.dtype.kind not in "fiu" or (array.dtype.kind != "f" and array.dtype.itemsize >= 4):
+    if parts.must_be_equal(array):
         import zlib
 
         return np.array([zlib.crc32(np.ascontiguousarray(array).tobytes()), *array.shape], np.int64)
+    least_mask = parts.least_mask(array)
+    if least_mask < np.inf:  # A mask would drown its neighbours, so the largest other value takes its place.
+        sizes = np.abs(array)
+        marks = np.sign(array) * (sizes[sizes < least_mask].max() or 1)
+        array = np.where((sizes >= least_mask) & np.isfinite(array), marks, array)
     folded = array.astype(np.float32)
     while folded.size > FOLDED:
         axis = int(np.argmax(folded.shape))

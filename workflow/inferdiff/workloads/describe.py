@@ -10,8 +10,9 @@ from inferdiff.config.config import Loaded
 from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import NeedsHintError, UnreadableModelError, UserError, suggestion
 from inferdiff.files import code_digest, digest, file_digest, write_record
-from inferdiff.records.model import Model
-from inferdiff.workloads import builtin, feeding, formats, hub, inputs, samples
+from inferdiff.records.model import Model, Shapes
+from inferdiff.workloads import builtin, feeding, formats, hub, inputs, samples, variety
+from inferdiff.workloads.feeding import Given
 
 
 class _Remembered(msgspec.Struct):
@@ -27,11 +28,11 @@ def _stamp(path: str) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
 
-def _builtin(entry: ModelEntry, files: list[str], parent: Model | None, where: str) -> tuple[Model, list[str]]:
+def _builtin(entry: ModelEntry, files: list[str], given: Given, where: str) -> tuple[Model, list[str]]:
     assert entry.builtin is not None
     known = builtin.MODELS[entry.builtin]
-    given = inputs.by_name([known.input], entry.inputs, where).get(known.input.name, InputEntry())
-    given = msgspec.structs.replace(given, shape=given.shape or (None if given.file or files else known.shape))
+    own = inputs.by_name([known.input], entry.inputs, where).get(known.input.name, InputEntry())
+    own = msgspec.structs.replace(own, shape=own.shape or (None if own.file or files else known.shape))
     model = Model(
         format=known.format,
         hash=digest(entry.builtin, builtin.GENERATION, length=16),
@@ -39,13 +40,14 @@ def _builtin(entry: ModelEntry, files: list[str], parent: Model | None, where: s
         size_bytes=known.size_bytes,
         outputs=known.outputs,
     )
-    entry = msgspec.structs.replace(entry, inputs={known.input.name: given})
-    feeding.decide(model, [known.input], entry, files, parent, where)
+    entry = msgspec.structs.replace(entry, inputs={known.input.name: own})
+    feeding.decide(model, [known.input], entry, files, given, where)
     model.inputs[0].made_up = False  # these models are made for generated values
+    model.other_values = model.other_values and variety.other_values(model)
     return model, []
 
 
-def _file(entry: ModelEntry, sample_files: list[str], parent: Model | None, where: str) -> tuple[Model, list[str]]:
+def _file(entry: ModelEntry, sample_files: list[str], given: Given, where: str) -> tuple[Model, list[str]]:
     assert entry.path is not None
     format = formats.format_of(entry.path, f"{where}.path")
     path, revision = os.path.expanduser(entry.path), None
@@ -75,14 +77,14 @@ def _file(entry: ModelEntry, sample_files: list[str], parent: Model | None, wher
     declared = contents.inputs
     if declared is None:
         declared = inputs.undeclared(entry.inputs or ({inputs.ANY_NAME: InputEntry()} if sample_files else {}), where)
-    feeding.decide(model, declared, entry, sample_files, parent, where)
+    feeding.decide(model, declared, entry, sample_files, given, where)
     return model, files + ([str(hub.pin_path(entry.path))] if revision else [])
 
 
-def describe(entry: ModelEntry, where: str, dry_run: bool, parent: Model | None = None) -> Model:
-    """`parent` is the model that this one is a variant of."""
+def describe(entry: ModelEntry, where: str, dry_run: bool, given: Given) -> Model:
     sample_files = samples.find(entry.samples, where)
-    workload = (entry.inputs, sample_files, entry.carry, entry.steps, parent and parent.inputs)
+    inherited = given.parent and (given.parent.inputs, given.parent.other_values)
+    workload = (entry.inputs, sample_files, entry.carry, entry.steps, inherited, given.seed, given.shapes)
     key = digest(entry.builtin, entry.path, entry.weights, workload, code_digest("workloads"))
     memory = locations.STATE / "models" / f"{key}.json"
     try:
@@ -94,16 +96,19 @@ def describe(entry: ModelEntry, where: str, dry_run: bool, parent: Model | None 
     if dry_run and entry.path and entry.path.startswith(hub.SCHEME):
         return Model(format=formats.format_of(entry.path, where), hash=key)
     try:
-        model, files = (_builtin if entry.builtin else _file)(entry, sample_files, parent, where)
+        model, files = (_builtin if entry.builtin else _file)(entry, sample_files, given, where)
     except UnreadableModelError as error:
         return Model(format=formats.format_of(entry.path or "", where), hash=key, unreadable=str(error))
     except NeedsHintError as error:
-        return Model(format=formats.format_of(entry.path or "", where), hash=key, needs_hint=str(error))
+        format = formats.format_of(entry.path or "", where)
+        return Model(format=format, hash=key, needs_hint=str(error), unknown_shapes=error.shapes)
     model = msgspec.json.decode(msgspec.json.encode(model), type=Model)  # as remembered, where 1 is 1.0
     if own := [input_.file for input_ in model.inputs if input_.file and not input_.sampled] + model.samples:
         model.hash = digest(model.hash, [file_digest(Path(file)) for file in own], length=16)
     if model.samples or model.steps or model.other_shapes:
         model.hash = digest(model.hash, model.samples, model.carry, model.steps, model.other_shapes, length=16)
+    if model.seed or model.other_values:
+        model.hash = digest(model.hash, model.seed, model.other_values, length=16)
     if not dry_run:
         write_record(memory, _Remembered(model, {path: _stamp(path) for path in files + own}))
     return model
@@ -124,12 +129,16 @@ def _warn_of_unused_rules(loaded: Loaded, models: dict[str, Model]) -> None:
                 loaded.warnings.append(warning)
 
 
-def describe_all(loaded: Loaded, dry_run: bool) -> dict[str, Model]:
-    """In the config's order. A variant is described after its model, whose generated values it takes."""
+def describe_all(loaded: Loaded, dry_run: bool, shapes: dict[str, Shapes] | None = None) -> dict[str, Model]:
+    """In the config's order. A variant is described after its model, whose generated values it takes.
+
+    `shapes` has, by model, those that replace our guesses.
+    """
     entries = loaded.config.models
     models: dict[str, Model] = {}
     for name in sorted(entries, key=lambda name: bool(entries[name].variant_of)):
         parent = models.get(entries[name].variant_of or "")
-        models[name] = describe(entries[name], loaded.where("models", name), dry_run, parent)
+        given = Given(parent, loaded.config.seed, (shapes or {}).get(name, {}))
+        models[name] = describe(entries[name], loaded.where("models", name), dry_run, given)
     _warn_of_unused_rules(loaded, models)
     return {name: models[name] for name in entries}

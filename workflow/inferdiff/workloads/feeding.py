@@ -6,12 +6,21 @@ import msgspec
 
 from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import UserError
-from inferdiff.records.model import Declared, Model, fits
+from inferdiff.records.model import Declared, Model, Shapes, fits
 from inferdiff.records.names import Format
 from inferdiff.system import machine
-from inferdiff.workloads import inputs, samples, shapes, state
+from inferdiff.workloads import inputs, samples, shapes, state, variety
 
+_SEEDS_APART = 1 << 16
 _Entries = dict[str, InputEntry]
+
+
+class Given(msgspec.Struct):
+    """What a model's inputs depend on besides its file and its entry."""
+
+    parent: Model | None = None  # the model that it is a variant of
+    seed: int = 0
+    shapes: Shapes = {}  # that were found to run, in place of guesses
 
 
 def _source_entries(entry: ModelEntry, declared: list[Declared], format: Format, arrays: dict[str, str]) -> _Entries:
@@ -40,9 +49,9 @@ def _generate_as_parent(model: Model, parent: Model, arrays: dict[str, str]) -> 
         seed, source = theirs.get(arrays.get(input_.name, input_.name), (0, None))
         if source is None or input_.file or source.file:
             continue
-        input_.seed = seed
+        input_.seed = seed if source.seed is None else source.seed
         if input_.made_up and input_.dtype[0] == source.dtype[0]:
-            input_.range, input_.words = source.range, source.words
+            input_.range, input_.words, input_.columns = source.range, source.words, source.columns
         if input_.guessed and fits(input_.declared or [], source.shape):
             input_.shape = source.shape
 
@@ -58,9 +67,10 @@ def _check_size(model: Model, where: str) -> None:
 
 
 def decide(
-    model: Model, declared: list[Declared], entry: ModelEntry, files: list[str], parent: Model | None, where: str
+    model: Model, declared: list[Declared], entry: ModelEntry, files: list[str], given: Given, where: str
 ) -> None:
     """Settles what the model is fed: its inputs, its samples or other shapes, and its steps."""
+    parent, model.seed = given.parent, given.seed
     files = samples.usable(files, declared, where)
     model.carry = state.carry(entry.carry, entry.steps, declared, model.outputs, where)
     model.steps = entry.steps or (state.DEFAULT_STEPS if model.carry and not files else None)
@@ -70,8 +80,7 @@ def decide(
     entries = inputs.by_name(declared, _source_entries(entry, declared, model.format, arrays), where)
     fed = samples.fed_inputs(files[0], declared, entries, model.carry, arrays, where) if files else []
     for name in fed:
-        given = entries.get(name, InputEntry())
-        entries[name] = msgspec.structs.replace(given, file=files[0], range=None, value=None)
+        entries[name] = msgspec.structs.replace(entries.get(name, InputEntry()), file=files[0], range=None, value=None)
     model.inputs = inputs.settle(
         declared,
         entries,
@@ -80,7 +89,10 @@ def decide(
         carried=model.carry,
         either_layout=model.format == "tflite",
         arrays=arrays,
+        tried=given.shapes,
     )
+    for place, input_ in enumerate(model.inputs if model.seed else ()):
+        input_.seed = place + _SEEDS_APART * model.seed
     if parent:
         _generate_as_parent(model, parent, arrays)
     _check_size(model, where)
@@ -92,3 +104,5 @@ def decide(
         model.other_shapes, model.varies = shapes.up_to_the_largest(model.inputs), True
     elif not model.steps and model.format != "darknet":  # there the open batch is our reading, not the file's
         model.other_shapes = shapes.second_shapes(model.inputs)
+    if not (files or model.steps):
+        model.other_values = parent.other_values if parent and parent.inputs else variety.other_values(model)

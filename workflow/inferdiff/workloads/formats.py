@@ -179,3 +179,12 @@ def read(format: Format, path: str, weights: str | None, where: str) -> Contents
     if format == "tflite":
         return _tflite(path, where)
     return _caffe(path) if format == "caffe" else Contents(None)
+
+
+def cannot_read(suffix: str) -> str:
+    """What to say of an input file of a kind that we do not read, after its name."""
+    kind = f"a {suffix} file" if suffix else "a file with no ending"
+    return (
+        f"is {kind}, which inferdiff does not read as an input. Load it as your program does, and save the arrays "
+        "with `numpy.save` or `numpy.savez`. Images and a .txt of strings are read too."
+    )

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from inferdiff.config.schema import InputEntry
 from inferdiff.errors import UserError
 from inferdiff.records.model import Declared, Image, Input, fits
-from inferdiff.workloads.formats import check_file
+from inferdiff.workloads import guesses
+from inferdiff.workloads.formats import cannot_read, check_file
 
 ARRAYS = (".npy", ".npz")
 TEXT = ".txt"
@@ -84,10 +85,23 @@ def _lines(path: str, input_: Input, where: str) -> NDArray[Any]:
     return array.reshape(fitting[0] if fitting else [len(rows), *[1] * len(declared)][: len(declared)])
 
 
+def _check_range(array: NDArray[Any], dtype: str, path: str, where: str, fix: str) -> None:
+    """A cast would turn such values into infinity, or wrap them around."""
+    least, largest = guesses.limits(dtype)
+    finite = array[np.isfinite(array)]
+    if finite.size and not least <= finite.min().item() <= finite.max().item() <= largest:
+        raise UserError(
+            f"{where}: {path} gives values from {finite.min():g} to {finite.max():g}, and the model's {dtype} holds "
+            f"{least:g} to {largest:g}. {fix}"
+        )
+
+
 def _cast(array: NDArray[Any], dtype: str, path: str, where: str) -> NDArray[Any]:
     if dtype == "str" and array.dtype.kind in "US":
         return np.char.decode(array, errors="replace") if array.dtype.kind == "S" else array
     if dtype != "str" and array.dtype.kind in "fiub":
+        if not np.can_cast(array.dtype, dtype):
+            _check_range(array, dtype, path, where, "Scale or clip them, as your program does.")
         with np.errstate(invalid="ignore"):
             cast = array.astype(dtype, order="C", copy=False)
         if cast.dtype.kind == "f" or np.array_equal(array, cast):
@@ -102,6 +116,17 @@ def _picture(path: str, where: str) -> Iterator[PIL.Image.Image]:
             yield picture
     except (OSError, SyntaxError, PIL.Image.DecompressionBombError):
         raise UserError(f"{where}: {path} is no image that can be read. Give a PNG, a JPEG or a .npy.") from None
+
+
+def check_image(path: str, where: str) -> None:
+    """A file that is neither NumPy's nor a .txt has to be an image."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in PIL.Image.registered_extensions():
+        try:
+            with _picture(path, where):
+                pass
+        except UserError:
+            raise UserError(f"{where}: {path} {cannot_read(suffix)}") from None
 
 
 def _image_shape(input_: Input, path: str, where: str) -> list[int]:
@@ -147,6 +172,7 @@ def _pixels(input_: Input, path: str, where: str) -> NDArray[Any]:
     pixels = np.asarray(resized, np.float64).reshape(height, width, -1)
     values = ((pixels[..., ::-1] if image.bgr else pixels) - image.mean) * scale
     values = values if input_.dtype[0] == "f" else values.round()
+    _check_range(values, input_.dtype, path, where, "Give the input a `mean` and a `scale` that bring them there.")
     ordered = values.transpose(2, 0, 1) if image.channels_first else values
     return np.broadcast_to(ordered, shape).astype(input_.dtype, order="C")
 
@@ -181,6 +207,7 @@ def describe(declared: Declared, entry: InputEntry, where: str, array_name: str 
     check_file(path, here, empty=UserError)
     suffix = Path(path).suffix.lower()
     if suffix not in (*ARRAYS, TEXT):
+        check_image(path, here)
         return _describe_image(declared, entry, path, here)
     input_ = Input(declared.name, declared.dtype, [], file=path, declared=declared.shape, array=array_name)
     if declared.shape is None and not entry.dtype and suffix in ARRAYS:

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from inferdiff.config.schema import InputEntry
 from inferdiff.errors import NeedsHintError, UserError, suggestion
-from inferdiff.records.model import Declared, Input, fits
+from inferdiff.records.model import Declared, Input, Shapes, fits
 from inferdiff.workloads import guesses
 
 ANY_NAME = "*"
@@ -121,9 +121,11 @@ def settle(
     carried: Collection[str] = (),
     either_layout: bool = False,
     arrays: dict[str, str] | None = None,
+    tried: Shapes | None = None,
 ) -> list[Input]:
     """`fixed` is false for formats whose frameworks take other shapes than the file names. With `either_layout`,
-    an image input may be given with its channels first. `arrays` has an input's other name in an .npz."""
+    an image input may be given with its channels first. `arrays` has an input's other name in an .npz.
+    `tried` has the shapes that replace our guesses."""
     entries = by_name(declared, entries, where)
     settled: dict[str, Input] = {}
     symbols: dict[str, int] = {}
@@ -141,7 +143,7 @@ def settle(
             moved = _channels_last(known, entry.shape) if either_layout else None
             input_ = Input(known.name, known.dtype, moved or entry.shape, range=entry.range)
         else:
-            guess, guessed = guesses.shape(known, symbols, known.name in carried)
+            guess, guessed = guesses.shape(known, symbols, known.name in carried, (tried or {}).get(known.name))
             if None in guess:
                 unknown.append((known, guess))
                 continue
@@ -157,6 +159,12 @@ def settle(
         input_.batched = bool(input_.shape) and not is_fixed and not known.sequence
         if entry.value is not None:
             _fill(input_, entry.value, here)
+        if input_.range and not guesses.fits_type(input_.range, input_.dtype):
+            least, largest = guesses.limits(input_.dtype)
+            raise UserError(
+                f"{here}.{'range' if entry.range else 'value'}: {entry.range or entry.value} does not fit the model's "
+                f"{input_.dtype}, which holds {least:g} to {largest:g}. Stay within that."
+            )
         if entry.max_shape is not None:
             moved = _channels_last(known, entry.max_shape) if either_layout else None
             _set_max_shape(input_, moved or entry.max_shape, entry.step, here)

@@ -9,10 +9,7 @@ from google.protobuf.message import DecodeError
 from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.records.model import Declared, Node
 from inferdiff.workloads.formats import ITEMS, Contents, check_file
-
-_KEEPS_VALUES = ("Cast", "Reshape", "Identity", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice")
-_VOCABULARIES = ("cats_strings", "keys_strings", "pool_strings")
-_MOST_WORDS = 200
+from inferdiff.workloads.onnx_hints import Hints
 
 
 def constants(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
@@ -55,31 +52,7 @@ def _external_files(model: onnx.ModelProto, path: str, where: str) -> list[str]:
     return list(ends)
 
 
-def _table_rows(graph: onnx.GraphProto, name: str) -> int | None:
-    dimensions = {tensor.name: tensor.dims for tensor in graph.initializer}
-    carriers = {name}
-    rows = []
-    for node in graph.node:
-        if node.op_type in _KEEPS_VALUES and node.input[0] in carriers:
-            carriers.add(node.output[0])
-        elif node.op_type == "Gather" and node.input[1] in carriers and dimensions.get(node.input[0]):
-            rows.append(dimensions[node.input[0]][next((a.i for a in node.attribute if a.name == "axis"), 0)])
-    return min(rows, default=None)
-
-
-def _words(graph: onnx.GraphProto, name: str) -> list[str]:
-    """The vocabulary of the first encoder that this input reaches. Other strings would all count as unknown."""
-    reached = {name}
-    for node in graph.node:
-        if reached.intersection(node.input):
-            for attribute in node.attribute:
-                if attribute.name in _VOCABULARIES and attribute.strings:
-                    return [word.decode(errors="replace") for word in attribute.strings[:_MOST_WORDS]]
-            reached.update(node.output)
-    return []
-
-
-def _declared(graph: onnx.GraphProto, value: onnx.ValueInfoProto, where: str) -> Declared:
+def _declared(hints: Hints, value: onnx.ValueInfoProto, where: str) -> Declared:
     kind = value.type.optional_type.elem_type if value.type.HasField("optional_type") else value.type
     sequence = kind.HasField("sequence_type")
     tensor = (kind.sequence_type.elem_type if sequence else kind).tensor_type
@@ -90,12 +63,16 @@ def _declared(graph: onnx.GraphProto, value: onnx.ValueInfoProto, where: str) ->
             "or a sequence of those."
         )
     shape: list[int | str] = [size.dim_value if size.dim_value > 0 else size.dim_param for size in tensor.shape.dim]
+    name, is_whole = value.name, dtype.kind in "iu"
+    is_table = dtype.kind == "f" and bool(shape) and isinstance(shape[-1], int)
     return Declared(
-        value.name,
+        name,
         "str" if dtype.kind == "O" else dtype.name,
         [*([ITEMS] if sequence else []), *shape] if tensor.HasField("shape") else None,
-        _table_rows(graph, value.name) if dtype.kind in "iu" else None,
-        _words(graph, value.name) if dtype.kind == "O" else [],
+        hints.table_rows(name) if is_whole else None,
+        hints.words(name) if dtype.kind == "O" else [],
+        hints.compared_range(name, all(size == 1 for size in shape), is_whole) if dtype.kind in "fiu" else None,
+        hints.columns(name, int(shape[-1])) if is_table else [],
         sequence,
     )
 
@@ -112,9 +89,9 @@ def _load(path: str, where: str) -> onnx.ModelProto:
 
 def read(path: str, where: str) -> Contents:
     model = _load(path, where)
-    weights = {tensor.name for tensor in model.graph.initializer}
+    weights, hints = {tensor.name for tensor in model.graph.initializer}, Hints(model.graph)
     return Contents(
-        [_declared(model.graph, value, where) for value in model.graph.input if value.name not in weights],
+        [_declared(hints, value, where) for value in model.graph.input if value.name not in weights],
         [value.name for value in model.graph.output],
         _external_files(model, path, where),
     )

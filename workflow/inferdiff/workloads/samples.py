@@ -11,7 +11,7 @@ from inferdiff.config.schema import InputEntry
 from inferdiff.errors import NeedsHintError, UserError
 from inferdiff.records.model import Declared, Input, Model, fits
 from inferdiff.workloads import guesses, inputs
-from inferdiff.workloads.formats import check_file
+from inferdiff.workloads.formats import cannot_read, check_file
 
 MOST_STORED = 1000
 MOST_STORED_BYTES = 256 << 20
@@ -35,6 +35,10 @@ def _expand(pattern: str, where: str) -> list[str]:
     searched = os.path.join(glob.escape(pattern), "**") if os.path.isdir(pattern) else pattern
     found = [os.path.normpath(path) for path in glob.glob(searched, recursive=True) if _kind(path)]
     if not found:
+        others = [path for path in glob.glob(searched, recursive=True) if os.path.isfile(path)]
+        if others:
+            first = min(others)
+            raise UserError(f"{where}: {pattern} holds no sample: {first} {cannot_read(Path(first).suffix.lower())}")
         problem = "holds no .npz, .npy, image or .txt" if os.path.isdir(pattern) else "matches no sample file"
         raise UserError(f"{where}: {pattern} {problem}. Relative paths start at the working directory.")
     return sorted(found, key=_natural_order)
@@ -49,6 +53,10 @@ def usable(files: list[str], declared: list[Declared] | None, where: str) -> lis
     """Text beside other samples is labels or notes, unless the model takes strings."""
     takes_strings = any(input_.dtype == "str" for input_ in declared or [])
     files = [path for path in files if takes_strings or _kind(path) != "text"] or files
+    for path in (path for path in files if not _kind(path)):
+        from inferdiff.workloads import input_files
+
+        input_files.check_image(path, f"{where}.samples")
     kinds = {_kind(path) or "images": path for path in files}
     if len(kinds) > 1:
         raise UserError(

@@ -1,12 +1,14 @@
-"""The shapes that generated inputs take besides their own."""
+"""The shapes that generated inputs take besides their own, and the label of each inference."""
 
 import math
 import random
 from itertools import count, islice
 
 from inferdiff.records.model import Input, Model, Shapes
+from inferdiff.workloads import variety
 
 ADVICE = "If the model takes only some sizes, give the input a `step`."
+LATE = ("a late call", "the last of many calls")  # The first inference again, by two probes.
 _BETWEEN = 5
 _STRIDE = 32  # networks that halve an image five times run only on multiples of this
 _MOST_CHANNELS = 4  # an open dimension this small is rarely meant to change
@@ -80,16 +82,28 @@ def label(shapes: Shapes) -> str:
 
 def labels(model: Model) -> list[str]:
     """The name of each sample or shape, in the order in which the outputs probe runs them."""
-    return model.samples or ["", *map(label, model.other_shapes)]
+    return model.samples or ["", *map(label, model.other_shapes), *model.other_values]
+
+
+def ours(model: Model) -> list[str]:
+    """The labels of the inputs that we chose besides the first, and that a model need not take."""
+    return [] if model.samples else [*labels(model)[1:], variety.WIDE]
+
+
+def phrase(label: str) -> str:
+    """Where an inference took place, for any label but a sample's."""
+    if label.startswith(("shape", "batch")):
+        return f"at {'the ' * label.startswith('shape')}{label}"
+    return label and f"{'in' if label in LATE else 'on'} {label}"
 
 
 def batch_label(size: int) -> str:
     return f"batch {size}"
 
 
-def of_batch(model: Model, label: str) -> Shapes | None:
-    """The shapes that such a label stands for. None for the label of a sample or of another shape."""
-    size = label.removeprefix("batch ")
-    if size == label or not size.isdecimal() or label in model.samples:
-        return None
+def of_label(model: Model, wanted: str) -> Shapes:
+    """The shapes that a label stands for, where they are not the first inference's."""
+    size = wanted.removeprefix("batch ")
+    if size == wanted or not size.isdecimal() or wanted in model.samples:
+        return next((shapes for shapes in model.other_shapes if label(shapes) == wanted), {})
     return {input_.name: [int(size), *input_.shape[1:]] for input_ in model.inputs if input_.batched}

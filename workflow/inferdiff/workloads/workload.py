@@ -1,14 +1,16 @@
-"""A model's inputs as arrays: the first inference, each sample, and the other shapes."""
+"""A model's inputs as arrays: the first inference, each sample, and the other shapes and values."""
 
 import math
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from inferdiff.records.model import Input, Model, input_paths
-from inferdiff.workloads import shapes
+from inferdiff.workloads import patterns, shapes, variety
 
 Feed = dict[str, NDArray[Any]]
 
@@ -28,6 +30,9 @@ def generate(input_: Input, seed: int, shape: list[int] | None = None) -> NDArra
         values = random.integers(math.ceil(low), max(math.ceil(high), math.ceil(low) + 1), shape)
         return np.asarray(values).astype(input_.dtype)
     floats = np.asarray(random.random(shape, np.float32))
+    if input_.columns and shape[-1] == len(input_.columns):
+        lows, highs = np.transpose(input_.columns)
+        return np.asarray(lows + floats * (highs - lows), input_.dtype)
     floats *= high - low
     floats += low
     return floats.astype(input_.dtype, copy=False)
@@ -62,12 +67,34 @@ def sample(model: Model, index: int) -> Feed:
     return feed
 
 
+def _varied(input_: Input, seed: int, label: str) -> NDArray[Any]:
+    """The same for a variant, whose inputs have their model's seeds."""
+    seed = zlib.crc32(f"{seed if input_.seed is None else input_.seed} {label}".encode())
+    if label in (variety.PATCHES, variety.STROKES) and variety.is_signal(input_) and input_.range:
+        pattern, (low, high) = patterns.patches if label == variety.PATCHES else patterns.strokes, input_.range
+        values = low + pattern(np.random.default_rng(seed), input_.shape) * (high - low)
+        return np.asarray(values if input_.dtype[0] == "f" else np.floor(values), input_.dtype)
+    ranges = {variety.BOTH_SIGNS: [-1.0, 1.0], variety.WIDE: [0.0, 255.0]} if variety.has_any_range(input_) else {}
+    return generate(structs.replace(input_, seed=seed, range=ranges.get(label, input_.range)), seed)
+
+
+def with_other_values(model: Model, label: str) -> Feed:
+    """The inputs that a label of `variety` changes. Any other label changes none."""
+    if label == variety.SHIFTED:
+        own = {one.name: first_value(one, 0) for one in model.inputs if one.file and variety.is_signal(one)}
+        return {name: np.roll(one, max(one.shape) // 3, int(np.argmax(one.shape))) for name, one in own.items()}
+    changing = variety.changing(model) if label in (*model.other_values, variety.WIDE) else []
+    return {one.name: _varied(one, seed, label) for seed, one in enumerate(model.inputs) if one in changing}
+
+
+def changed(model: Model, first: Feed, label: str) -> Feed:
+    """The inputs that differ from the first inference's, for any label but a sample's."""
+    resized = {name: np.resize(first[name], shape) for name, shape in shapes.of_label(model, label).items()}
+    return resized or with_other_values(model, label)
+
+
 def feeds(model: Model, record: str) -> Iterator[tuple[str, Feed]]:
     """Each label, with all the inputs of that sample's first step. `record` is the path of the model's record."""
     first = {name: np.load(path) for name, path in input_paths(record, model).items()}
     for index, label in enumerate(shapes.labels(model)):
-        if model.samples:
-            yield label, first | sample(model, index)
-        else:
-            changed = model.other_shapes[index - 1] if index else {}
-            yield label, first | {name: np.resize(first[name], shape) for name, shape in changed.items()}
+        yield label, first | (sample(model, index) if model.samples else changed(model, first, label))

@@ -24,6 +24,7 @@ from inferdiff.system.machine import MIB
 
 _SHARED_WORDS = 0.85
 _REPEATS = 4  # A race between threads does not show in every inference.
+_NOISE_MARGIN = 3
 _LONGEST_TRY_S = 20
 _LEAK_BUDGETS_S = (1.5, 6, 24)  # A slow model needs a longer one.
 _PLAIN_ERROR = 0.02  # An error of this share of the values cannot be mistaken for rounding.
@@ -134,9 +135,14 @@ class WrongOutputs(Fault):
         if not any(map(self._is_same, self._compare(expected, found, allowed))):
             return False
         # A subgraph that draws random numbers differs from itself, too.
-        for own in self._compare(expected, subgraphs.outputs(self.baseline, subgraph, self.repeats), allowed):
-            allowed.noise[own.name] = max(allowed.noise.get(own.name, 0), own.max_absolute_error or 0)
-        same = list(filter(self._is_same, self._compare(expected, found, allowed)))
+        again = self._compare(expected, subgraphs.outputs(self.baseline, subgraph, self.repeats), allowed)
+        noise = [(own.name, own.max_absolute_error or math.inf) for own in again if own.differs]
+        same = [
+            one
+            for one in filter(self._is_same, self._compare(expected, found, allowed))
+            if one.differs not in ("values", "shape")
+            or all((one.max_absolute_error or 0) > _NOISE_MARGIN * own for name, own in noise if name == one.name)
+        ]
         self.first = self.first or max(same, key=tensors.badness, default=None)
         return bool(same)
 

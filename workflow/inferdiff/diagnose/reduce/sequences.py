@@ -17,7 +17,6 @@ from inferdiff.probes.outputs import measure as outputs
 from inferdiff.probes.process import ProbeError
 from inferdiff.records.explanation import Subgraph
 from inferdiff.stats.tensors import Arrays
-from inferdiff.worker.workload import resized
 from inferdiff.workloads import shapes, workload
 
 _LONGEST = 64
@@ -77,8 +76,11 @@ def _in_runs(launch: Launch) -> Iterator[list[Arrays]]:
 
 def candidates(launch: Launch, sample: str | None, step: int | None) -> Iterator[list[Arrays]]:
     """The sequences of feeds to try, the shortest and likeliest first."""
-    if batch := shapes.of_batch(launch.model, sample or ""):
-        yield [resized(next(_feeds(launch))[1], batch)]
+    if sample and sample not in shapes.labels(launch.model):
+        first = next(_feeds(launch))[1]
+        yield [feed := first | workload.changed(launch.model, first, sample)]
+        if sample in shapes.LATE and _size(feed) * _LONGEST <= _LARGEST_BYTES:
+            yield [feed] * _LONGEST
     elif launch.model.carry or launch.model.steps:
         yield from _with_state(launch, sample, step)
     if sample:

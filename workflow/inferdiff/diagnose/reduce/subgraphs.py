@@ -23,8 +23,9 @@ Figures = dict[str, tuple[float, float]]  # by name, the baseline's and the cand
 
 def on(launch: Launch, subgraph: Subgraph) -> Launch:
     model = structs.replace(
-        launch.model, outputs=subgraph.outputs, inputs=[], samples=[], stored=[], other_shapes=[], carry={}, steps=None
+        launch.model, outputs=subgraph.outputs, inputs=[], samples=[], stored=[], carry={}, steps=None
     )
+    model.other_shapes, model.other_values = [], []
     return structs.replace(launch, path=subgraph.path, inputs=subgraph.inputs, model=model)
 
 

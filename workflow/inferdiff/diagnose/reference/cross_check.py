@@ -1,4 +1,4 @@
-"""The follow-up on outputs that differ: is it rounding, and if not, which version is right?"""
+"""The follow-up on outputs that differ: is it rounding or chance, and if not, which version is right?"""
 
 import tempfile
 from functools import cache
@@ -13,14 +13,15 @@ from inferdiff.files import read_record
 from inferdiff.probes.launch import JobContext, Launch, prepare
 from inferdiff.probes.outputs import compare as outputs
 from inferdiff.probes.outputs import inferences
+from inferdiff.probes.outputs.behaviour import behaviour, has_outputs
 from inferdiff.probes.outputs.inferences import Behaviour, Twin
 from inferdiff.probes.outputs.measure import inputs_of
 from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.process import ProbeError
-from inferdiff.records.outputs import CrossCheck, Opinion, Pass
+from inferdiff.records.outputs import CrossCheck, Drawn, Opinion, Pass, Rounding
 from inferdiff.records.task import Task
 from inferdiff.stats import parts, tensors
-from inferdiff.stats.noise_floor import NoiseFloor
+from inferdiff.stats.noise_floor import Sizes
 from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_outputs
 from inferdiff.worker.tensors import fold
@@ -66,7 +67,7 @@ def _confirm(opinions: list[Opinion], twins: list[Twin], allowed: Allowance, sid
 def _ask_about_the_worst(
     launch: Launch, task: Task, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: CrossCheck
 ) -> None:
-    """A shape that we chose is always asked about, since a baseline that runs it may still be wrong there."""
+    """Inputs that we chose are always asked about, since a baseline that runs them may still be wrong there."""
     from inferdiff.diagnose.reference import opinions
 
     others = {label: subject for label, subject in task.subjects.items() if label not in ("baseline", "candidate")}
@@ -87,7 +88,7 @@ def _ask_about_the_worst(
         answers = ask(prepare(launch.context, task.subjects["candidate"]), sample, launch.model.steps)
         return not last or _confirm(answers, last, allowed, side=1)
 
-    corrected, our_shapes = 0, list(map(shapes.label, launch.model.other_shapes))
+    corrected, our_shapes = 0, shapes.ours(launch.model)
     while (worst := outputs.finding_of(*sides, allowed, result, with_failures=True)).verdict == "regressed":
         sample, our_shape = worst.worst_sample or "", worst.worst_sample in our_shapes
         if not (our_shape or "opinions" in task.aspects):
@@ -107,7 +108,8 @@ def _ask_about_the_worst(
         elif our_shape and not _confirm(answers, twins, allowed) and confirmed_at_first_shape():
             result.left_out.append(sample)
             result.notes.append(
-                f"The {sample} is left out, since no reference implementation confirms the baseline there. {said}"
+                f"The {sample} {'is' if sample.startswith('shape ') else 'are'} left out, since no reference "
+                f"implementation confirms the baseline there. {said}"
             )
         else:
             result.notes.append(f"On {sample}: {said}" if sample else said)
@@ -120,12 +122,13 @@ def _ask_the_model(
 ) -> None:
     """A variant approximates its model, so a version that comes as close to that as the baseline did is no worse."""
     truths = {(twin.sample, twin.step): twin for twin in inferences.twins(model, sides[0])}
-    rounded = {(entry.sample, entry.step, entry.threads, entry.output) for entry in result.rounding}
+    excused: list[Rounding | Drawn] = [*result.rounding, *(entry for entry in result.drawn if entry.answer == "same")]
+    rounded = {(entry.sample, entry.step, entry.threads, entry.output) for entry in excused}
     batches = {inference.sample for pass_ in sides[0].seen for inference in pass_.inferences}
     distances, no_further = [], True
     for twin, differences in outputs.differences(*sides, allowed):
         differing = {found.name for found in differences if found.differs}
-        at_batch = twin.sample in batches  # A batch repeats the rows of the first sample.
+        at_batch = twin.sample in batches  # A batch or a late call repeats the rows of the first sample.
         truth = next(iter(truths.values()), None) if at_batch else truths.get((twin.sample, twin.step))
         if differing and (truth is None or twin.failed or truth.folded != twin.folded):
             return
@@ -145,9 +148,12 @@ def _ask_the_model(
             if before.dtype != after.dtype or before.dtype.kind not in "fiub":
                 return
             was, now = parts.Drift(expected, before), parts.Drift(expected, after)
-            noise_floor = NoiseFloor(now, *allowed.bounds(name, before))
+            noise_floor = Sizes(now, *allowed.bounds(name, before))
             noise_floor.add(was)
-            is_close = was.spread < _UNRELATED and not now.changed_finiteness and noise_floor.covers(**_NO_FURTHER)
+            is_close = was.spread < _UNRELATED and not (was.changed_finiteness or now.changed_finiteness)
+            is_close &= noise_floor.covers(**_NO_FURTHER)
+            if allowed.holds_ids(name, before):  # A wrong id is wrong by no amount, so they are counted.
+                is_close = now.changed <= _NO_FURTHER["typical"] * was.changed < _UNRELATED * before.size
             no_further &= is_close or (twin.sample, twin.step, twin.threads, name) in rounded
             distances.append((was.spread, now.spread))
     if distances:
@@ -160,22 +166,22 @@ def _ask_the_model(
 
 
 def run(context: JobContext, task: Task) -> CrossCheck:
-    from inferdiff.diagnose.reference import rounding
+    from inferdiff.diagnose.reference import chance, rounding
 
     launch = prepare(context, task.subjects["baseline"])
     measured = [read_record(Path(path), Outputs) for path in task.reads]
     allowed = tensors.allowance(context.tolerance, *(side.in_effect for side in measured[:2]))
-    baseline, candidate = (outputs.behaviour(side, context.tolerance) for side in measured[:2])
+    baseline, candidate = (behaviour(side, context.tolerance) for side in measured[:2])
     baseline.seen, candidate.seen = msgspec.convert(task.settings["seen"], list[list[Pass]])
     result = CrossCheck(rounding=rounding.measure(launch, baseline, candidate, allowed))
+    launches = launch, prepare(context, task.subjects["candidate"])
+    result.drawn = chance.measure(launches, (baseline, candidate), allowed, result.rounding)
     failed = (twin for twin in inferences.twins(baseline, candidate) if twin.failed)
-    result.left_out += dict.fromkeys(
-        twin.sample for twin in failed if not inferences.is_steady(baseline, twin, allowed)
-    )
+    result.left_out += dict.fromkeys(twin.sample for twin in failed if not inferences.counts(baseline, twin, allowed))
     for model in measured[2:]:
-        if outputs.has_outputs(model):
-            _ask_the_model(outputs.behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
-    if launch.model.format == "onnx" and not result.no_further:
+        if has_outputs(model):
+            _ask_the_model(behaviour(model, context.tolerance), (baseline, candidate), allowed, result)
+    if launch.model.format == "onnx" and not (result.no_further or result.drawn):
         try:
             _ask_about_the_worst(launch, task, (baseline, candidate), allowed, result)
         except ProbeError as error:

@@ -69,7 +69,7 @@ def main() -> None:
         values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
     except Exception as error:  # It raises errors of every type, and some go on to list every operator.
         sys.exit(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0])
-    named = {name: adapter.as_array(value) for name, value in zip(evaluator.output_names, values, strict=True)}
+    named = adapter.as_arrays(zip(evaluator.output_names, values, strict=True))
     print(json.dumps(tensors.store(named, str(TENSORS)) | {"threads": 1}))
 
 

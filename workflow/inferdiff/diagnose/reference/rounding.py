@@ -6,7 +6,7 @@ they were. Turning its optimisations off would be simpler, but a wrong fusion wo
 
 import tempfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,22 @@ from numpy.typing import NDArray
 
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.outputs import compare as outputs
-from inferdiff.probes.outputs import inferences, passes
+from inferdiff.probes.outputs import passes
 from inferdiff.probes.outputs.inferences import Behaviour
 from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.records.outputs import Pass, Rounding
 from inferdiff.records.tolerance import OutputTolerance
-from inferdiff.stats import parts, tensors
+from inferdiff.stats import tensors
 from inferdiff.stats.noise_floor import NoiseFloor
 from inferdiff.stats.tensors import Allowance
+from inferdiff.store.tensors import read_inference
 
-# The relative change in each trial. Kernels that are both right differ by up to 1e-5.
-_JITTERS = (1e-6, *[1e-5] * 11)
-_TRIALS_WITHOUT_SUCCESS = 5
+# The relative change in each pair of trials. Kernels that are both right differ by up to 1e-5.
+_SLIGHT = (1e-6, *[1e-5] * 5)
+_LARGER = (0.1, 1, 1, 1)  # times `rtol`: these find the near ties, and excuse no error by its size
+_LARGEST = 0.01
+_HALF_PRECISION = 100  # float16 would not notice less
+_PAIRS_WITHOUT_SUCCESS = 3
 _FIRST_SAMPLES = 8  # Until rounding explains one of the worst few, the others are not run.
 _LEAST_WEIGHTS = 16  # A smaller constant may be an exponent or a scale that decides a shape.
 _LARGEST_MODEL_BYTES = 1 << 30
@@ -36,11 +40,17 @@ Key = tuple[str, int | None, int, str]  # the same, a number of threads and an o
 
 
 def jittered(array: NDArray[Any], size: float, trial: int) -> NDArray[Any]:
-    """Equal tensors stay equal, as tied weights and the scales of a quantised pair must. Whole numbers stay."""
-    if array.dtype not in (np.float32, np.float64) or np.array_equal(array, array.round()):
+    """Equal tensors stay equal, as tied weights and the scales of a quantised pair must. Whole numbers stay.
+
+    An odd trial undoes the one before it twice, so that one of the two crosses each near tie.
+    """
+    if array.dtype.kind != "f" or np.array_equal(array, array.round()):
         return array
-    random = np.random.default_rng([trial, zlib.crc32(array.tobytes())])
-    return np.asarray(array * (1 + size * random.uniform(-1, 1, array.shape)), array.dtype)
+    size = min(size * (_HALF_PRECISION if array.dtype == np.float16 else 1), _LARGEST) * (-1) ** trial
+    random = np.random.default_rng([trial // 2, zlib.crc32(array.tobytes())])
+    with np.errstate(over="ignore"):
+        changed = np.asarray(array * (1 + size * random.uniform(-1, 1, array.shape)), array.dtype)
+    return np.where(np.isfinite(changed), changed, array)
 
 
 def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path) -> Launch:
@@ -52,7 +62,7 @@ def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path
 
     model = onnx.load(launch.path, format="protobuf")
     for tensor in constants(model.graph):
-        if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE) and np.prod(tensor.dims) >= _LEAST_WEIGHTS:
+        if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE, tensor.FLOAT16) and np.prod(tensor.dims) >= _LEAST_WEIGHTS:
             changed = jittered(onnx.numpy_helper.to_array(tensor), size, trial)
             tensor.CopyFrom(onnx.numpy_helper.from_array(changed, tensor.name))
     onnx.save(model, folder / "jittered.onnx")
@@ -73,60 +83,104 @@ def _may_round(allowed: Allowance, name: str) -> bool:
 
 
 def noise_floors(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> dict[Key, list[NoiseFloor]]:
-    """One for each difference in values. A candidate that varies from run to run has several in one place."""
+    """One for each difference in values or shape. A candidate that varies from run to run has several in one place."""
     found: dict[Key, list[NoiseFloor]] = {}
     for twin, differences in outputs.differences(baseline, candidate, allowed):
-        names = {found.name for found in differences if found.differs == "values" and _may_round(allowed, found.name)}
+        names = {
+            one.name for one in differences if one.differs in ("values", "shape") and _may_round(allowed, one.name)
+        }
         for name, first, second in tensors.paired(twin.baseline(), twin.candidate()) if names else ():
-            if name in names and first.dtype.kind in "fiub":
-                noise_floor = NoiseFloor(parts.Drift(first, second), *allowed.bounds(name, first))
+            if name in names and second is not None and first.dtype.kind in "fiub" and first.ndim == second.ndim:
+                bounds, holds_ids = allowed.bounds(name, first), allowed.holds_ids(name, first)
+                noise_floor = NoiseFloor(first, second, *bounds, holds_ids, baseline.random)
                 found.setdefault((twin.sample, twin.step, twin.threads, name), []).append(noise_floor)
     return found
 
 
-def _add_movement(still: Pass, moved: Pass, open_: dict[Key, list[NoiseFloor]]) -> None:
-    waiting: dict[_Place, dict[str, list[NoiseFloor]]] = {}
-    for (sample, step, _, name), floors in open_.items():
-        waiting.setdefault((sample, step), {}).setdefault(name, []).extend(floors)
+def _pairs(still: Pass, moved: Pass) -> Iterator[tuple[_Place, tensors.Arrays, tensors.Arrays]]:
     unmoved = {(inference.sample, inference.step): inference for inference in still.inferences}
     for inference in moved.inferences:
         place = (inference.sample, inference.step)
-        if place not in waiting or place not in unmoved or {inference.status, unmoved[place].status} != {"ok"}:
-            continue
-        before, after = inferences.read(still, unmoved[place], False), inferences.read(moved, inference, False)
-        for name, floors in waiting[place].items():
-            if name in before and name in after and before[name].shape == after[name].shape:
-                movement = parts.Drift(before[name], after[name])
-                for noise_floor in floors:
-                    noise_floor.add(movement)
+        if place in unmoved and {inference.status, unmoved[place].status} == {"ok"}:
+            yield place, read_inference(still, unmoved[place]), read_inference(moved, inference)
+
+
+class _Trials:
+    def __init__(self, launch: Launch, baseline: Behaviour, open_: dict[Key, list[NoiseFloor]], scratch: Path) -> None:
+        self.launch, self.open, self.scratch, self.is_random = launch, open_, scratch, baseline.random
+        earlier = filter(None, [baseline.passes.get(baseline.steadiest), *baseline.seen])
+        self.like = Pass(0, [], [inference for pass_ in earlier for inference in pass_.inferences])
+        self.still, self.chosen = Pass(0, [], []), set[str]()
+        self.explained: list[Rounding] = []
+        self.count = 0
+
+    def is_promising(self) -> bool:
+        """Ids have no size, and so say nothing on this."""
+        floors = [floor for floors in self.open.values() for floor in floors]
+        return bool(self.explained) or any(floor.sizes and floor.covers_sizes() for floor in floors)
+
+    def choose(self, keys: list[Key]) -> None:
+        worst_first = sorted(keys, key=lambda key: -max(floor.spread for floor in self.open[key]))
+        samples = list(dict.fromkeys(key[0] for key in worst_first))
+        chosen = set(samples[: None if self.is_promising() else _FIRST_SAMPLES])
+        # What a random model draws depends on the inferences before.
+        if chosen != self.chosen and (self.is_random or not chosen <= self.chosen):
+            self.still = _run(self.launch, self.like, chosen, self.scratch)
+        self.chosen = chosen
+
+    def repeats_itself(self, allowed: Allowance) -> bool:
+        """If not, it cannot be seeded, and its movement is chance."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            pairs = _pairs(self.still, _run(self.launch, self.like, self.chosen, Path(folder)))
+            return all(tensors.agree(tensors.compare(before, after, allowed)) for _, before, after in pairs)
+
+    def run(self, size: float, is_slight: bool) -> None:
+        waiting: dict[_Place, list[tuple[str, NoiseFloor]]] = {}
+        for (sample, step, _, name), floors in self.open.items():
+            waiting.setdefault((sample, step), []).extend((name, floor) for floor in floors)
+        trial, self.count, is_aligned = self.count, self.count + 1, True
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+
+            def change(feed: tensors.Arrays) -> tensors.Arrays:
+                return {name: jittered(array, size, trial) for name, array in feed.items()}
+
+            changed = _with_jittered_weights(self.launch, size, trial, Path(folder))
+            moved = _run(changed, self.like, self.chosen, Path(folder), change=change)
+            for place, before, after in _pairs(self.still, moved):
+                for name, floor in waiting.get(place, []):
+                    if name in before and name in after:
+                        floor.add(before[name], after[name], is_slight, is_aligned)
+                is_aligned &= not self.is_random or all(before[name].shape == after[name].shape for name in before)
+        for key in [key for key, floors in self.open.items() if all(floor.covers() for floor in floors)]:
+            self.explained.append(Rounding(*key, movement=self.open.pop(key)[0].moved))
+
+    def waiting(self, is_slight: bool) -> list[Key]:
+        """Slight trials go on until the sizes are covered. Larger ones are for the rest, and for shapes."""
+        if is_slight:
+            return [key for key, floors in self.open.items() if not all(floor.covers_sizes() for floor in floors)]
+        return [
+            key
+            for key, floors in self.open.items()
+            if all(floor.covers_sizes() or not floor.keeps_shape for floor in floors)
+        ]
 
 
 def measure(launch: Launch, baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> list[Rounding]:
     """The differences that rounding explains. Each sample has its own noise floor, so a fault on one still shows."""
-    open_ = noise_floors(baseline, candidate, allowed)
-    earlier = filter(None, [baseline.passes.get(baseline.steadiest), *baseline.seen])
-    like = Pass(0, [], [inference for pass_ in earlier for inference in pass_.inferences])
-    explained: list[Rounding] = []
+    schedule = [(size, True) for size in _SLIGHT] + [(share * allowed.rtol, False) for share in _LARGER]
     with tempfile.TemporaryDirectory(prefix="inferdiff-") as scratch:
-        still, still_samples = Pass(0, [], []), set[str]()
-        for trial, size in enumerate(_JITTERS):
-            if not open_ or (trial == _TRIALS_WITHOUT_SUCCESS and not explained):
-                break
-            worst_first = sorted(open_, key=lambda key: -max(noise_floor.spread for noise_floor in open_[key]))
-            chosen = set(list(dict.fromkeys(key[0] for key in worst_first))[: None if explained else _FIRST_SAMPLES])
+        trials = _Trials(launch, baseline, noise_floors(baseline, candidate, allowed), Path(scratch))
+        for pair, (size, is_slight) in enumerate(schedule):
+            if is_slight and pair >= _PAIRS_WITHOUT_SUCCESS and not trials.is_promising():
+                continue
             try:
-                if not chosen <= still_samples:
-                    still, still_samples = _run(launch, like, chosen, Path(scratch)), chosen
-                with tempfile.TemporaryDirectory(dir=scratch) as folder:
-
-                    def change(feed: tensors.Arrays, size: float = size, trial: int = trial) -> tensors.Arrays:
-                        return {name: jittered(array, size, trial) for name, array in feed.items()}
-
-                    changed = _with_jittered_weights(launch, size, trial, Path(folder))
-                    _add_movement(still, _run(changed, like, chosen, Path(folder), change=change), open_)
+                for _ in range(2):
+                    if keys := trials.waiting(is_slight):
+                        trials.choose(keys)
+                        is_first = not trials.count
+                        trials.run(size, is_slight)
+                        if is_first and not trials.repeats_itself(allowed):
+                            return []
             except ProbeError as error:
                 launch.context.log.write(f"A trial of rounding did not run: {error.message}\n".encode())
-                continue
-            for key in [key for key, floors in open_.items() if all(noise_floor.covers() for noise_floor in floors)]:
-                explained.append(Rounding(*key, movement=open_.pop(key)[0].moved))
-    return explained
+        return trials.explained

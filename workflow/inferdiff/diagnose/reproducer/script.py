@@ -131,6 +131,7 @@ def _write_model(folder: Path, side: Side, subgraph: Subgraph) -> dict[str, obje
     declared = {input_.name: input_ for input_ in model.inputs}
     return {
         "format": model.format,
+        "seed": model.seed,
         "files": names,
         "outputs": subgraph.outputs,
         "plain_outputs": plain_outputs,
@@ -163,7 +164,8 @@ def _write_side(folder: Path, role: str, side: Side, check: Check) -> dict[str, 
 
 def differences_module(allowed: tensors.Allowance, outputs: list[str]) -> str:
     """The source of our own comparison, so that a script cannot judge outputs otherwise than the report did."""
-    rules = {name: rule for name in outputs if (rule := msgspec.to_builtins(allowed.rule(name)))}
+    names = [name + layout for name in outputs for layout in ("", " (labels)", " (shapes)")]
+    rules = {name: rule for name in names if (rule := msgspec.to_builtins(allowed.rule(name)))}
     by_vector = any("cosine" in rule or "top_k" in rule for rule in rules.values())
     code = [parts, tensors.vectors, tensors.least_cosine, tensors.changed_rankings] if by_vector else [parts]
     sources = [inspect.getsource(item) for item in code]  # type: ignore[arg-type]

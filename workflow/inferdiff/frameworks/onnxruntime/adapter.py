@@ -11,7 +11,7 @@ from typing import Any, Callable
 import onnxruntime
 
 from inferdiff.frameworks.onnxruntime import adapter_cuda, adapter_passes
-from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
+from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_arrays, as_flag
 
 _LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
 _ARENAS = {"power_of_two": "kNextPowerOfTwo", "as_requested": "kSameAsRequested"}
@@ -92,6 +92,10 @@ class Framework(Adapter):
             return adapter_cuda.open_session(create, self._provider_options(), self.ignore)
         return create(providers=[adapter_cuda.CPU])
 
+    def seed(self, seed: int) -> None:
+        if hasattr(onnxruntime, "set_seed"):
+            onnxruntime.set_seed(seed)
+
     def load(self, inputs: Tensors, profile: bool = False) -> None:
         options = self._session_options()
         if profile:
@@ -136,7 +140,7 @@ class Framework(Adapter):
         return partial(self.session.run, None, feed)
 
     def name_outputs(self, result: Any) -> Tensors:
-        return {output.name: as_array(value) for output, value in zip(self.session.get_outputs(), result)}
+        return as_arrays(zip((output.name for output in self.session.get_outputs()), result))
 
     def device(self) -> dict[str, Any]:
         return adapter_cuda.device(self.session) if self.on_cuda else {"device": "CPU", "precision": "f32"}

@@ -50,6 +50,9 @@ class Framework(Adapter):
             self.ignore(f"engine: {engine}", reason)
         return {}
 
+    def seed(self, seed: int) -> None:
+        cv2.setRNGSeed(seed)
+
     def load(self, inputs: Tensors, profile: bool = False) -> None:
         reader = getattr(cv2.dnn, "readNetFrom" + _READERS[self.format], None)
         if reader is None:

@@ -8,6 +8,8 @@ import sys
 from functools import lru_cache, partial
 from typing import Any, Callable
 
+import numpy as np
+
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
 
 # Our environments lack this package. Where a user's own has it, importing OpenVINO would report to its maker.
@@ -142,7 +144,11 @@ class Framework(Adapter):
         named = {}
         for index, (port, value) in enumerate(zip(self.compiled.outputs, result.values())):
             names = sorted(port.get_names(), key=lambda name: (name not in self.output_names, name in named, name))
-            named[names[0] if names else f"output{index}"] = as_array(value)
+            array = as_array(value)
+            if port.get_element_type().get_type_name() == "bf16" and array.itemsize == 2:
+                # NumPy has no such type, so these are its bits under another type's name.
+                array = np.left_shift(array.view(np.uint16), 16, dtype=np.uint32).view(np.float32)
+            named[names[0] if names else f"output{index}"] = array
         return named
 
     def check_options(self) -> None:

@@ -1,22 +1,11 @@
 """The sweep over batch sizes."""
 
-from inferdiff import locations
 from inferdiff.probes.batches.record import Batch, Batches
 from inferdiff.probes.launch import Launch
+from inferdiff.probes.outputs import passes
 from inferdiff.probes.process import ProbeError, ProbeProcess, attempt
-from inferdiff.records.outputs import Inference, Pass
+from inferdiff.records.outputs import Pass
 from inferdiff.workloads import shapes
-
-_MOST_WHOLE_BYTES = 16 << 20  # larger outputs are stored folded
-
-
-def _store_outputs(probe: ProbeProcess, label: str, seen: Pass) -> None:
-    probe.call("run_sample")  # which also resets a model's state
-    kept = probe.call("keep_outputs", fold=False, most_bytes=_MOST_WHOLE_BYTES)
-    seen.names = kept["names"]
-    seen.inferences.append(
-        Inference(label, file=probe.call("store_kept", folder=str(locations.TENSORS)), folded=kept["folded"])
-    )
 
 
 def _run(launch: Launch, size: int, seen: Pass) -> Batch:
@@ -28,7 +17,7 @@ def _run(launch: Launch, size: int, seen: Pass) -> Batch:
         samples = probe.call("infer", count=20, seconds=0.5)["samples_s"]
         done = probe.snapshot()
         try:
-            _store_outputs(probe, shapes.batch_label(size), seen)
+            passes.add_first_again(probe, shapes.batch_label(size), seen)
         except ProbeError as error:
             if error.status != "out_of_memory":  # our copy of the outputs is no part of the model's needs
                 raise

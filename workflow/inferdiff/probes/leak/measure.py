@@ -1,17 +1,18 @@
 """The leak probe: repeats inferences, and whole cycles of load and release, until memory is flat."""
 
-import math
 import time
 from typing import Any
 
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.leak.record import Leak
+from inferdiff.probes.outputs import passes
 from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.records.measurement import Series
 from inferdiff.records.model import Model
+from inferdiff.records.outputs import Pass
 from inferdiff.stats import growth
 from inferdiff.system.machine import MIB
-from inferdiff.workloads import shapes
+from inferdiff.workloads import shapes, variety
 
 _ENOUGH_GROWTH = 256 * MIB
 _ENOUGH_HELD = 20  # descriptors or threads
@@ -20,7 +21,6 @@ _CHEAP_S = 0.7  # A series runs at least this long even when flat, so that small
 # A fast model's series is mostly snapshots, so it also goes on to so many repeats, if those take no longer than this.
 _CHEAP_REPEATS, _CHEAP_REPEATS_S = 1024, 0.3
 _NEW_SHAPES = 128
-_MOST_SETTINGS = 16  # An input this small is likely a setting, such as a scale, and keeps its values.
 
 
 def _sources(model: Model) -> dict[str, list[float] | list[str] | None]:
@@ -31,7 +31,7 @@ def _sources(model: Model) -> dict[str, list[float] | list[str] | None]:
             sources[input_.name] = input_.range
         elif len(input_.words) > 1:
             sources[input_.name] = input_.words
-        elif input_.file and input_.dtype[0] == "f" and math.prod(input_.shape) > _MOST_SETTINGS:
+        elif input_.file and input_.dtype[0] == "f" and variety.is_large(input_):
             sources[input_.name] = None
     return sources
 
@@ -107,6 +107,8 @@ def measure(launch: Launch, result: Leak, budget_s: float | None = None) -> None
         result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2, **cycle)
         is_flat = growth.judge(result.inferences, growth.INFERENCES).verdict == "flat"
         _note_peak(launch, "over many inferences", result.inferences, with_growth=is_flat)
+        result.seen = Pass(launch.subject.threads, [], [])
+        passes.add_first_again(probe, shapes.LATE[1], result.seen)
         probe.call("release")
         result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
         _note_peak(launch, "over many loads", result.loads, with_growth=False)  # loading fragments the heap

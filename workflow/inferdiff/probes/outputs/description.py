@@ -6,7 +6,7 @@ from inferdiff.probes.probe import Aspect, Probe
 PROBE = Probe(
     name="outputs",
     record=Outputs,
-    protocol=3,
+    protocol=4,
     aspects=(Aspect("outputs", "outputs", "required", "correctness"),),
     cost_s=0.05,
 )

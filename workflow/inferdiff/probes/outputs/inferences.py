@@ -2,28 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
 
+import numpy as np
 from msgspec import Struct, structs
 
-from inferdiff.records.outputs import Inference, OutputDifference, OutputRun, Pass, Tensor
+from inferdiff.records.outputs import Inference, OutputDifference, OutputRun, Pass
 from inferdiff.stats import tensors
 from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_inference, read_outputs
 from inferdiff.worker.tensors import fold
+from inferdiff.workloads import shapes
 
 
 class Behaviour(Struct):
     """One version's outputs, and how they vary by themselves."""
 
-    runs: dict[int, list[OutputRun]]  # the different ones, by threads
+    runs: dict[int, list[OutputRun]]  # of the first inference, by threads
     passes: dict[int, Pass]  # by threads
     steadiest: int  # the number of threads that varies least
-    noise: dict[str, float]
-    random: bool  # beyond the tolerance
-    too_random: bool
+    random: bool  # one loaded model answers the same input in different ways, beyond the tolerance
     unreliable: list[int]  # numbers of threads that disagree with the steadiest
-    blank: list[Tensor]  # outputs that are all zero, or not finite
     seen: list[Pass] = []  # by other probes
 
 
@@ -40,7 +38,7 @@ class Twin(Struct):
     folded: bool = False
     failed: bool = False  # on the candidate alone, which is a matter of status
     tokens_differ: bool = False
-    inputs_differ: bool = False  # since an earlier step chose different tokens, so its values say nothing
+    inputs_differ: bool = False  # in a decoder's tokens or a random model's noise, so its values say nothing
 
     def compare(self, allowed: Allowance, loosely: bool = False) -> list[OutputDifference]:
         if self.failed:
@@ -90,29 +88,41 @@ def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
         trusted = threads if is_sound else baseline.steadiest
         pass_ = baseline.passes.get(trusted) or baseline.passes.get(baseline.steadiest)
         first = pass_.inferences[0] if pass_ else Inference("")
-        runs = list(product(baseline.runs.get(trusted, [])[:1], candidate.runs.get(threads, [])))
+        own = baseline.runs.get(trusted, [])
+        runs = [(own[min(at, len(own) - 1)], run) for at, run in enumerate(candidate.runs.get(threads, [])) if own]
         for expected, run in runs:
             sides = partial(read_outputs, expected), partial(read_outputs, run)
             yield Twin(first.sample, first.step, threads, (expected.file, run.file), *sides)
         if pass_ and threads in candidate.passes:
             yield from of_passes(pass_, candidate.passes[threads], with_first=not runs)
-    for own, other in zip(baseline.seen, candidate.seen, strict=False):
-        theirs = {inference.sample: inference for inference in other.inferences}
-        yield from (_twin(own, a, other, theirs[a.sample]) for a in own.inferences if a.sample in theirs)
+    theirs = {inference.sample: (pass_, inference) for pass_ in candidate.seen for inference in pass_.inferences}
+    for seen in baseline.seen:
+        for inference in (inference for inference in seen.inferences if inference.sample in theirs):
+            twin = _twin(seen, inference, *theirs[inference.sample])
+            twin.inputs_differ = baseline.random and inference.sample in shapes.LATE
+            yield twin
 
 
-def is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
+def _is_in_range(baseline: Behaviour, twin: Twin) -> bool:
+    """Whether the baseline takes these generated values. If not, it gives more NaN or infinities than at first."""
+    pass_ = baseline.passes.get(baseline.steadiest)
+    if pass_ is None or twin.sample not in pass_.varied or pass_.inferences[0].status != "ok":
+        return True
+    sides = read(pass_, pass_.inferences[0], twin.folded), twin.baseline()
+    first, now = ([(~np.isfinite(one)).sum() for one in side.values() if one.dtype.kind == "f"] for side in sides)
+    return bool(sum(now) <= sum(first))
+
+
+def _is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
     """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote."""
     passes = [pass_ for threads, pass_ in baseline.passes.items() if threads not in baseline.unreliable]
-    if not (twin.place and len(passes) > 1 and passes[0].generated):
+    if baseline.random or not (twin.place and len(passes) > 1 and passes[0].generated):
         return True
     ran = [(pass_, pass_.inferences[twin.place]) for pass_ in passes if twin.place < len(pass_.inferences)]
     sides = [read(pass_, inference, twin.folded) for pass_, inference in ran if inference.status == "ok"]
     return len(sides) < 2 or tensors.agree(tensors.compare(sides[0], sides[1], allowed))
 
 
-def extent(side: Behaviour) -> tuple[set[str], int, bool]:
-    """Its samples or shapes, how many steps each has, and whether they are generated shapes."""
-    pass_ = side.passes.get(side.steadiest)
-    ran = pass_.inferences if pass_ else [Inference("")]
-    return {one.sample for one in ran}, max(one.step or 1 for one in ran), bool(pass_ and pass_.generated)
+def counts(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
+    """Whether the baseline is a measure of the candidate at these inputs, which matters for those that we chose."""
+    return _is_in_range(baseline, twin) and _is_steady(baseline, twin, allowed)

@@ -1,5 +1,6 @@
 """The outputs probe."""
 
+import time
 from pathlib import Path
 
 import msgspec
@@ -9,11 +10,15 @@ from inferdiff.probes.launch import Launch
 from inferdiff.probes.outputs import passes
 from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.process import ProbeProcess, attempt
-from inferdiff.records.outputs import Inference, OutputRun
+from inferdiff.records.measurement import Attempt
+from inferdiff.records.outputs import Inference, OutputRun, Pass
+from inferdiff.records.tolerance import Tolerance
 from inferdiff.system import OS
-from inferdiff.workloads import shapes
+from inferdiff.workloads import shapes, variety
 
 _SLOW_S = 0.25
+_FIRST_RUNS = 2  # The same on every version, since what a random model draws depends on the calls before.
+_LEAST_CALLS, _CALLS_S = 5, 0.03  # before the late one
 
 
 def stored(probe: ProbeProcess, folder: str | Path = locations.TENSORS) -> OutputRun:
@@ -22,21 +27,22 @@ def stored(probe: ProbeProcess, folder: str | Path = locations.TENSORS) -> Outpu
     return msgspec.convert(answer | {"threads": probe.launch.subject.threads}, OutputRun)
 
 
-def _first_runs(probe: ProbeProcess, repeats: int) -> list[OutputRun]:
-    slow = probe.first_inference() > _SLOW_S
-    runs = []
-    for index in range(min(repeats, 2) if slow else repeats):
-        if index:
-            probe.call("infer", seconds=0)
+def _add_first_runs(probe: ProbeProcess, result: Outputs) -> bool:
+    """Also says whether the model is slow."""
+    seconds, runs = probe.first_inference(), [stored(probe)]
+    for _ in range(_FIRST_RUNS - 1):
+        seconds = min(seconds, *probe.call("infer", seconds=0)["samples_s"])
         runs.append(stored(probe))
-    return runs
+    result.runs += runs
+    return seconds > _SLOW_S
 
 
 def run(launch: Launch) -> OutputRun:
     """The outputs of a new process's first inference."""
     with ProbeProcess(launch, fork=True) as probe:
         probe.load()
-        return _first_runs(probe, 1)[0]
+        probe.first_inference()
+        return stored(probe)
 
 
 def inputs_of(launch: Launch, sample: str | None, step: int | None, folder: Path) -> dict[str, str]:
@@ -55,35 +61,66 @@ def with_other_threads(launch: Launch) -> Launch:
     return launch.changed(threads=1 if launch.subject.threads == 2 else 2)
 
 
+def _add_wide_values(probe: ProbeProcess, pass_: Pass) -> None:
+    """Only as a last resort, since values that a model is never given may overflow in it."""
+    model = probe.launch.model
+    if model.other_values and any(map(variety.has_any_range, variety.changing(model))):
+        from inferdiff.probes.outputs import proof
+        from inferdiff.stats import tensors
+
+        if proof.lack(pass_, [], tensors.allowance(Tolerance()), model):
+            pass_.inferences += passes.record(probe, locations.TENSORS, chosen=[variety.WIDE]).inferences
+            pass_.varied.append(variety.WIDE)
+
+
+def _add_late_call(probe: ProbeProcess, result: Outputs, calls: int, is_slow: bool) -> None:
+    """Some faults come only once a model has been called a few times."""
+    with attempt(probe.launch, shapes.phrase(shapes.LATE[0]), shapes.LATE[0]):
+        for _ in range(calls, _LEAST_CALLS):
+            probe.call("run_sample")
+        deadline = time.monotonic() + _CALLS_S * (not is_slow)
+        while time.monotonic() < deadline:
+            probe.call("run_sample")
+        result.seen = Pass(probe.launch.subject.threads, [], [])
+        passes.add_first_again(probe, shapes.LATE[0], result.seen)
+
+
 def _add_process(launch: Launch, result: Outputs, setting: str = "") -> None:
+    model, is_slow, tried = launch.model, False, Attempt()
     with ProbeProcess(launch, fork=True) as probe:
         probe.load()
-        if launch.model.samples[1:]:  # They are still compared if the first sample fails.
-            first = Inference(launch.model.samples[0], launch.model.steps and 1)
-            with attempt(launch, f"{passes.place(launch.model, first)} {setting}".strip(), first.sample) as tried:
-                result.runs += _first_runs(probe, 4)
+        if model.samples[1:]:  # They are still compared if the first sample fails.
+            first = Inference(model.samples[0], model.steps and 1)
+            with attempt(launch, f"{passes.place(model, first)} {setting}".strip(), first.sample) as tried:
+                is_slow = _add_first_runs(probe, result)
             if tried.status != "ok":
                 probe.restart()
         else:
-            result.runs += _first_runs(probe, 4)
-        if passes.is_needed(launch.model):
-            result.passes.append(passes.record(probe, locations.TENSORS, setting=setting))
-            if not setting and result.statuses == {"ok"}:
-                when = "over all samples" if launch.model.samples else "over all shapes and steps"
-                launch.note_peak(when, OS.private_bytes(probe.pid)[1], in_passing=True)
+            is_slow = _add_first_runs(probe, result)
+        calls = _FIRST_RUNS
+        if passes.has_workload(model) or (model.other_values and not (setting and is_slow)):
+            result.passes.append(pass_ := passes.record(probe, locations.TENSORS, setting=setting))
+            calls += len(pass_.inferences)
+        if setting:
+            return
+        if passes.has_workload(model) and result.statuses == {"ok"}:
+            when = "over all samples" if model.samples else "over all shapes and steps"
+            launch.note_peak(when, OS.private_bytes(probe.pid)[1], in_passing=True)
+        for pass_ in result.passes:
+            _add_wide_values(probe, pass_)
+        if tried.status == "ok":
+            _add_late_call(probe, result, calls, is_slow)
 
 
 def measure(launch: Launch, result: Outputs) -> None:
-    """Repeats within a process and across two show whether the model itself is random."""
+    """Repeats within a process show whether the model itself is random."""
     _add_process(launch, result)
     failed = {where: tried for where, tried in result.attempts.items() if tried.status != "ok"}
     other = with_other_threads(launch)
     with attempt(launch, setting := f"with {words.count(other.subject.threads, 'thread')}"):
         _add_process(other, result, setting)
-    if len({run_.file for run_ in result.runs}) > 1 and result.runs[0].threads == launch.subject.threads:
-        result.runs.append(run(launch))
-    # A shape that we chose may fail, while the user's own inputs decide the status.
-    if where := next((where for where, tried in failed.items() if launch.model.samples or not tried.sample), None):
+    # Inputs that we chose may fail, while the user's own decide the status.
+    if where := next((where for where, tried in failed.items() if tried.sample in (None, *launch.model.samples)), None):
         result.status, result.message = failed[where].status, f"{where[0].upper()}{where[1:]}: {failed[where].message}"
     elif failed and launch.model.varies:
         more = f" and {len(failed) - 1} more" * (len(failed) > 1)

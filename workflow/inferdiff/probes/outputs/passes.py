@@ -4,46 +4,47 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from inferdiff import locations
 from inferdiff.probes.process import ProbeProcess, attempt
 from inferdiff.records.measurement import Attempt
-from inferdiff.records.model import Model, Shapes
+from inferdiff.records.model import Model
 from inferdiff.records.outputs import Inference, Pass
 from inferdiff.system.machine import MIB
-from inferdiff.workloads import shapes
+from inferdiff.workloads import shapes, variety
 
 if TYPE_CHECKING:
     from inferdiff.workloads.workload import Feed
 
 MOST_WHOLE_BYTES = 256 * MIB  # A pass stores this much of its outputs whole, and the rest folded.
+_MOST_WHOLE_BYTES_OF_ONE = 16 * MIB
 _FILE_BYTES = 16 * MIB
 _FILE_INFERENCES = 500
 _MOST_RESTARTS = 3
 
 
-def is_needed(model: Model) -> bool:
+def has_workload(model: Model) -> bool:
+    """Whether its inferences differ in more than their values."""
     return bool(model.samples or model.steps or model.other_shapes)
 
 
 def place(model: Model, inference: Inference) -> str:
     """A phrase for one inference of the workload."""
-    inputs = f"on sample {inference.sample}" if model.samples else inference.sample and f"at the {inference.sample}"
+    inputs = f"on sample {inference.sample}" if inference.sample in model.samples else shapes.phrase(inference.sample)
     step = inference.step and (f", step {inference.step}" if inputs else f"on step {inference.step}")
     return inputs + (step or "") or "in a later inference"
 
 
-def _request(
-    probe: ProbeProcess, index: int, batch: Shapes | None, change: "Callable[[Feed], Feed] | None"
-) -> dict[str, Any]:
-    """A sample that is not stored with the model is read from the user's file, and handed over in the scratch."""
+def _request(probe: ProbeProcess, label: str, index: int, change: "Callable[[Feed], Feed] | None") -> dict[str, Any]:
+    """Inputs that are not stored with the model are read or made here, and handed over in the scratch."""
     model = probe.launch.model
-    request: dict[str, Any] = {"shapes": model.other_shapes[index - 1]} if index and not model.samples else {}
-    request |= {"shapes": batch} if batch else {}
-    if change is None and (not model.samples or index in model.stored):
+    request: dict[str, Any] = {"shapes": shapes.of_label(model, label)}
+    is_varied = label in (*model.other_values, variety.WIDE)
+    if change is None and (index in model.stored if model.samples else not is_varied):
         return request | {"stored": model.stored.index(index) if model.samples else 0}
     from inferdiff.worker import tensors
     from inferdiff.workloads import workload
 
-    feed = workload.sample(model, index) if model.samples else {}
+    feed = workload.sample(model, index) if model.samples else workload.with_other_values(model, label)
     if change:
         feed = change({name: tensors.read(path, None) for name, path in probe.launch.inputs.items()} | feed)
     return request | {"files": tensors.write_each(feed, probe.scratch.name)}
@@ -58,24 +59,24 @@ def walk(
 ) -> Iterator[Inference]:
     """Yields each inference when it has run or failed. A failure costs only its sample, and those that depend on it.
 
-    It runs only the `chosen` samples or batches, and those that they depend on. A decoder takes its tokens from `like`.
+    It runs only the `chosen` labels, and those that they depend on. A decoder takes its tokens from `like`.
     """
     model = probe.launch.model
     labels, streams = shapes.labels(model), probe.call("streams")
     wanted = [index for index, label in enumerate(labels) if chosen is None or label in chosen]
     indices = range(max(wanted, default=-1) + 1) if streams else wanted
-    runs: list[tuple[str, int, Shapes | None]] = [(labels[index], index, None) for index in indices]
-    runs += [(label, 0, batch) for label in chosen or () if (batch := shapes.of_batch(model, label))]
+    runs = [(labels[index], index, model.steps) for index in indices]
+    runs += [(label, 0, None) for label in sorted(set(chosen or ()) - set(labels))]
     restarts = 0
-    for label, index, batch in runs:
+    for label, index, steps in runs:
         token, tried = None, Attempt()
-        for step in range(1, model.steps + 1) if model.steps and not batch else [None]:
+        for step in range(1, steps + 1) if steps else [None]:
             inference = Inference(label, step)
             if tried.status == "ok":
                 with attempt(probe.launch, f"{place(model, inference)} {setting}".strip(), label or None) as tried:
                     if step in (None, 1):
                         fresh = not (streams and index)
-                        probe.call("run_sample", fresh=fresh, **_request(probe, index, batch, change))
+                        probe.call("run_sample", fresh=fresh, **_request(probe, label, index, change))
                     else:
                         probe.call("run_step", token=token)
             inference.status, inference.message = tried.status, tried.message
@@ -92,7 +93,8 @@ def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once:
     """`which` is for `walk`. With `like`, the same outputs are folded as there."""
     model = probe.launch.model
     earlier = {(inference.sample, inference.step): inference for inference in like.inferences} if like else {}
-    pass_ = Pass(probe.launch.subject.threads, [], [], generated=bool(model.other_shapes))
+    pass_ = Pass(probe.launch.subject.threads, [], [], bool(model.other_shapes or model.other_values))
+    pass_.varied = list(model.other_values)
     waiting: list[Inference] = []
     total_bytes = waiting_bytes = 0
 
@@ -123,3 +125,12 @@ def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once:
     if "chosen" not in which:
         pass_.unreached = len(shapes.labels(model)) - len(pass_.inferences) // (model.steps or 1)
     return pass_
+
+
+def add_first_again(probe: ProbeProcess, label: str, seen: Pass) -> None:
+    """For any probe: runs the first inference on the model as it is by now, and stores its outputs."""
+    probe.call("run_sample")  # which also resets a model's state
+    kept = probe.call("keep_outputs", fold=False, most_bytes=_MOST_WHOLE_BYTES_OF_ONE)
+    seen.names = kept["names"]
+    file = probe.call("store_kept", folder=str(locations.TENSORS))
+    seen.inferences.append(Inference(label, file=file, folded=kept["folded"]))
