@@ -12,7 +12,7 @@ from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.report.causes import Cause, sized_aspect
 
-_HARMLESS = ("retained", "shape_cache")
+_HARMLESS = ("retained", "shape_cache", "random_outputs")
 _LARGE_GAIN = 0.8  # a ratio that is worth telling even where its interval still reaches 1
 
 

@@ -177,7 +177,9 @@ def run(context: JobContext, task: Task) -> CrossCheck:
     launches = launch, prepare(context, task.subjects["candidate"])
     result.drawn = chance.measure(launches, (baseline, candidate), allowed, result.rounding)
     failed = (twin for twin in inferences.twins(baseline, candidate) if twin.failed)
-    result.left_out += dict.fromkeys(twin.sample for twin in failed if not inferences.counts(baseline, twin, allowed))
+    result.left_out += dict.fromkeys(
+        twin.sample for twin in failed if not inferences.counts(baseline, twin, twin.compare(allowed), allowed)
+    )
     for model in measured[2:]:
         if has_outputs(model):
             _ask_the_model(behaviour(model, context.tolerance), (baseline, candidate), allowed, result)

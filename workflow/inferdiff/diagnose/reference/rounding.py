@@ -7,6 +7,7 @@ they were. Turning its optimisations off would be simpler, but a wrong fusion wo
 import tempfile
 import zlib
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,7 @@ class _Trials:
         self.launch, self.open, self.scratch, self.is_random = launch, open_, scratch, baseline.random
         earlier = filter(None, [baseline.passes.get(baseline.steadiest), *baseline.seen])
         self.like = Pass(0, [], [inference for pass_ in earlier for inference in pass_.inferences])
-        self.still, self.chosen = Pass(0, [], []), set[str]()
+        self.still, self.still_of, self.chosen = Pass(0, [], []), set[str](), set[str]()
         self.explained: list[Rounding] = []
         self.count = 0
 
@@ -124,15 +125,16 @@ class _Trials:
         samples = list(dict.fromkeys(key[0] for key in worst_first))
         chosen = set(samples[: None if self.is_promising() else _FIRST_SAMPLES])
         # What a random model draws depends on the inferences before.
-        if chosen != self.chosen and (self.is_random or not chosen <= self.chosen):
-            self.still = _run(self.launch, self.like, chosen, self.scratch)
+        if chosen != self.still_of and (self.is_random or not chosen <= self.still_of):
+            self.still, self.still_of = _run(self.launch, self.like, chosen, self.scratch), chosen
         self.chosen = chosen
 
     def repeats_itself(self, allowed: Allowance) -> bool:
         """If not, it cannot be seeded, and its movement is chance."""
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            pairs = _pairs(self.still, _run(self.launch, self.like, self.chosen, Path(folder)))
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder, suppress(ProbeError):
+            pairs = _pairs(self.still, _run(self.launch, self.like, self.still_of, Path(folder)))
             return all(tensors.agree(tensors.compare(before, after, allowed)) for _, before, after in pairs)
+        return False
 
     def run(self, size: float, is_slight: bool) -> None:
         waiting: dict[_Place, list[tuple[str, NoiseFloor]]] = {}
@@ -177,10 +179,10 @@ def measure(launch: Launch, baseline: Behaviour, candidate: Behaviour, allowed: 
                 for _ in range(2):
                     if keys := trials.waiting(is_slight):
                         trials.choose(keys)
-                        is_first = not trials.count
                         trials.run(size, is_slight)
-                        if is_first and not trials.repeats_itself(allowed):
+                        if trials.count == 1 and baseline.random and not trials.repeats_itself(allowed):
                             return []
             except ProbeError as error:
                 launch.context.log.write(f"A trial of rounding did not run: {error.message}\n".encode())
-        return trials.explained
+        # Last as well as first, since a framework that seeds by the clock repeats itself within a second.
+        return trials.explained if trials.explained and trials.repeats_itself(allowed) else []

@@ -49,7 +49,7 @@ def differences(
         if key not in known:  # other threads often give the same bytes
             known[key] = twin.compare(allowed, loosely)
         found = known[key]
-        if tensors.agree(found) or inferences.counts(baseline, twin, allowed):
+        if tensors.agree(found) or inferences.counts(baseline, twin, found, allowed):
             place = {"threads": twin.threads, "sample": twin.sample or None, "step": twin.step}
             yield twin, [structs.replace(difference, **place) for difference in found]
 
@@ -167,7 +167,8 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
         return Judged("inconclusive", "outputs cannot be compared: they are random from call to call", shown)
     what = f"output {first.name} {tensors.describe(first)}"
     if cosines and first.differs == "values":
-        what += f"; the cosine similarity is at least {math.floor(min(cosines) * 1e4) / 1e4:g}{sentences.scope(model, seen)}"
+        least = math.floor(min(cosines) * 1e4) / 1e4
+        what += f"; the cosine similarity is at least {least:g}{sentences.scope(model, seen)}"
         what += f", and the largest value keeps its place in {fmean(top1):.0%} of rows" if top1 else ""
     return Judged("regressed", what, shown, first.sample, first.step)
 

@@ -1,5 +1,6 @@
 """Pairs the stored inferences of two versions: the same sample, step and number of threads."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -12,6 +13,8 @@ from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_inference, read_outputs
 from inferdiff.worker.tensors import fold
 from inferdiff.workloads import shapes
+
+_GARBAGE = 0.25  # of the largest value
 
 
 class Behaviour(Struct):
@@ -113,16 +116,25 @@ def _is_in_range(baseline: Behaviour, twin: Twin) -> bool:
     return bool(sum(now) <= sum(first))
 
 
-def _is_steady(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
-    """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote."""
+def _is_steady(baseline: Behaviour, twin: Twin, found: list[OutputDifference], allowed: Allowance) -> bool:
+    """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote.
+
+    Other threads also round otherwise, so a slight disagreement excuses only a difference of its own size.
+    """
     passes = [pass_ for threads, pass_ in baseline.passes.items() if threads not in baseline.unreliable]
     if baseline.random or not (twin.place and len(passes) > 1 and passes[0].generated):
         return True
     ran = [(pass_, pass_.inferences[twin.place]) for pass_ in passes if twin.place < len(pass_.inferences)]
     sides = [read(pass_, inference, twin.folded) for pass_, inference in ran if inference.status == "ok"]
-    return len(sides) < 2 or tensors.agree(tensors.compare(sides[0], sides[1], allowed))
+    if len(sides) < 2 or twin.sample in passes[0].varied:
+        return True
+
+    def size(differences: list[OutputDifference]) -> float:
+        return max((one.relative_error or math.inf for one in differences if one.differs), default=0)
+
+    return size(tensors.compare(sides[0], sides[1], allowed)) < min(size(found) / 3, _GARBAGE)
 
 
-def counts(baseline: Behaviour, twin: Twin, allowed: Allowance) -> bool:
+def counts(baseline: Behaviour, twin: Twin, found: list[OutputDifference], allowed: Allowance) -> bool:
     """Whether the baseline is a measure of the candidate at these inputs, which matters for those that we chose."""
-    return _is_in_range(baseline, twin) and _is_steady(baseline, twin, allowed)
+    return _is_in_range(baseline, twin) and _is_steady(baseline, twin, found, allowed)

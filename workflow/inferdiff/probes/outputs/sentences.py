@@ -60,6 +60,9 @@ def agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | 
         floor = words.count(round(drift.rounding or 0), "value") if is_counted else f"{drift.rounding:.3g}"
         what = f"outputs differ only by rounding{where}: {drift.name} {tensors.describe(drift)}"
         what += f", and the noise floor is {floor}"
+        what += ". Outputs of different shapes are compared only in their sizes and their root mean square" * (
+            drift.allowed_error is None
+        )
     elif any(found.chance for found in worst):
         what = f"outputs are random, and both versions draw them from the same distribution{where}"
     elif error := max((found.max_relative_error or 0 for found in worst), default=0):
