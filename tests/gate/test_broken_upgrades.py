@@ -112,8 +112,8 @@ def test_a_later_version_is_the_baseline_just_where_the_first_fails(work, middle
 
 def test_a_random_model_is_known_as_one_though_its_first_sample_fails(work):
     draw = "assert rows != 1; outputs[0][:] = np.random.default_rng().normal(size=x.shape)"
-    with_samples(work, 3, faulty("old", draw), faulty("new", f"{draw} * 0")).inferdiff("run", expect=[3])
-    assert "random from run to run" in work.finding("outputs")["summary"]
+    with_samples(work, 3, faulty("old", draw), faulty("new", f"{draw} * 0")).inferdiff("run", expect=[1])
+    assert "has a root mean square of 0 in place of" in work.finding("outputs")["summary"]
 
 
 @pytest.mark.parametrize(("fault", "words"), [("hang", "times out"), ("bad_alloc", "runs out of memory")])
@@ -239,7 +239,8 @@ def test_up_to_holds_for_a_peak_that_was_met_once_beside_a_smaller_sure_one(work
 
 def test_a_model_that_needs_a_hint_stops_no_other_and_is_asked_once(work):
     nodes = [networks.node("Add", ["audio", "state"], "y")]
-    vague = networks.network(nodes, {"audio": ["a", "b"], "state": [2, "c", "b"]}, {})
+    nodes += [networks.node("Reshape", ["y", "only"], "z")]  # No size that is tried has 77 values.
+    vague = networks.network(nodes, {"audio": ["a", "b"], "state": [2, "c", "b"]}, {"only": np.array([2, 77])})
     upgrade(work, "1.19", faulty("new", "negate", "exists('broken')"))
     work.configure(**work.config | {"models": {"m": "m.onnx", "vague": vague}})
     done = work.inferdiff("run", expect=[3])

@@ -8,7 +8,7 @@ from hypothesis.extra import numpy as arrays
 from inferdiff.diagnose.reference import cross_check
 from inferdiff.probes.outputs import compare as outputs
 from inferdiff.probes.outputs import inferences
-from inferdiff.records.outputs import Opinion, OutputRun, Tensor
+from inferdiff.records.outputs import CrossCheck, Drawn, Opinion, OutputRun, Tensor
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
 from inferdiff.worker.tensors import store
@@ -48,10 +48,11 @@ def test_any_tensor_agrees_with_itself(array):
 
 
 def test_outputs_are_matched_by_name_and_come_with_an_engineers_figures():
-    a, b = tensors.compare({"a": RIGHT, "b": np.array([9998])}, {"b": np.array([9999]), "a": changed(4, 8)}, ALLOWED)
+    before, after = {"logits": RIGHT, "b": np.array([9998])}, {"b": np.array([9999]), "logits": changed(4, 8)}
+    a, b = tensors.compare(before, after, ALLOWED)
     assert (a.max_absolute_error, a.max_relative_error, a.top1_agreement) == (10, 0.1, 0.5)
     assert a.cosine_similarity == pytest.approx(0.995, abs=1e-3)
-    assert b.differs == "values"
+    assert b.detail == "is 9999 in place of 9998"
 
 
 @pytest.fixture
@@ -68,18 +69,26 @@ def behaviour(*runs):
     return outputs.behaviour(types.SimpleNamespace(runs=runs, passes=[], in_effect=ran), Tolerance())
 
 
-def test_only_the_baselines_own_variation_widens_the_tolerance(stored):
-    steady, shaky = behaviour(stored(RIGHT)), behaviour(stored(RIGHT), stored(changed(0, 0.5)))
-    assert outputs.finding_of(shaky, behaviour(stored(changed(1, 1.7))), ALLOWED).verdict == "same"
-    assert outputs.finding_of(steady, shaky, ALLOWED).verdict == "regressed"
-
-
-def test_a_random_baseline_is_recognised_but_new_nan_still_counts(stored):
+def test_a_seeded_model_is_compared_call_by_call(stored):
     random = behaviour(stored(RIGHT), stored(-RIGHT))
     assert [one.kind for one in outputs.observations(random)] == ["random_outputs"]
-    assert outputs.finding_of(random, behaviour(stored(RIGHT * 2)), ALLOWED).verdict == "inconclusive"
-    assert outputs.finding_of(random, behaviour(stored(RIGHT[:1])), ALLOWED).verdict == "inconclusive"
-    assert outputs.finding_of(random, behaviour(stored(changed(0, np.nan))), ALLOWED).verdict == "regressed"
+    assert outputs.finding_of(random, random, ALLOWED).verdict == "same"
+    assert outputs.finding_of(random, behaviour(stored(RIGHT), stored(RIGHT)), ALLOWED).verdict == "regressed"
+
+
+@pytest.mark.parametrize(
+    ("candidate", "answer", "verdict"),
+    [
+        (RIGHT * 2, "same", "same"),
+        (RIGHT[:1], "same", "same"),
+        (RIGHT * 2, "open", "inconclusive"),
+        (RIGHT * 2, "differs", "regressed"),
+        (changed(0, np.nan), "same", "regressed"),
+    ],
+)
+def test_chance_excuses_values_and_shapes_but_no_nan(stored, candidate, answer, verdict):
+    random, checked = behaviour(stored(RIGHT), stored(-RIGHT)), CrossCheck(drawn=[Drawn("", None, 1, "y", answer)])
+    assert outputs.finding_of(random, behaviour(stored(candidate)), ALLOWED, checked).verdict == verdict
 
 
 def test_a_race_with_two_threads_is_not_taken_for_randomness(stored):
@@ -89,10 +98,6 @@ def test_a_race_with_two_threads_is_not_taken_for_randomness(stored):
         outputs.finding_of(*pair, ALLOWED).verdict for pair in ((sound, racing), (racing, sound), (racing, racing))
     ]
     assert verdicts == ["regressed", "improved", "inconclusive"]
-
-
-def test_blank_outputs_get_a_warning(stored):
-    assert "all zero" in outputs.observations(behaviour(stored(RIGHT * 0)))[0].summary
 
 
 def test_a_candidate_is_right_only_if_no_referee_sides_with_the_baseline(stored):

@@ -6,7 +6,7 @@ import pytest
 from inferdiff.records.outputs import OutputRun, Tensor
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import parts, tensors
-from inferdiff.stats.noise_floor import NoiseFloor
+from inferdiff.stats.noise_floor import NoiseFloor, Sizes
 from inferdiff.store.tensors import read_outputs
 from inferdiff.worker.tensors import fold, store
 
@@ -107,7 +107,7 @@ def test_an_output_is_judged_by_its_own_rule(rule, candidate, agrees):
 
 
 def covered(expected, found, moved):
-    noise_floor = NoiseFloor(parts.Drift(expected, found), 1e-3, 1e-5)
+    noise_floor = Sizes(parts.Drift(expected, found), 1e-3, 1e-5)
     noise_floor.add(parts.Drift(expected, moved))
     return noise_floor.covers()
 
@@ -127,3 +127,73 @@ def test_wrong_values_do_not_hide_behind_a_new_type(factor, more):
         {"y": before}, {"y": (factor * before).astype(np.float16)}, tensors.allowance(Tolerance())
     )
     assert (found.differs, found.detail) == ("dtype", f"has the type float16 in place of float32{more}")
+
+
+@pytest.mark.parametrize("mask", [-1e3, -1e4, -1e9, np.finfo(np.float32).min])
+@pytest.mark.parametrize("stored", [np.asarray, fold])
+def test_a_mask_sets_no_scale_for_the_other_logits(mask, stored):
+    logits = np.random.default_rng(7).normal(0, 3, (4, 1000)).astype(np.float32)
+    right, wrong, close = (
+        np.where(np.arange(1000) == 5, np.float32(mask), logits * gain) for gain in (1, 1.02, 1.0001)
+    )
+    assert "differs" in excess(stored(right), stored(wrong))
+    assert excess(stored(right), stored(close)) is None
+    assert "differs" in excess(stored(right), stored(logits))
+
+
+def test_a_mask_does_not_satisfy_a_cosine_rule():
+    allowed = tensors.allowance(Tolerance(by_output={"y": OutputRule(cosine=0.999, rtol=0.1)}))
+    [found] = tensors.compare({"y": np.float32([1, 2, -1e9])}, {"y": np.float32([-1, -2, -1e9])}, allowed)
+    assert found.detail == "misses its cosine rule: the similarity is -1, below 0.999"
+
+
+@pytest.mark.parametrize("rule", [OutputRule(), OutputRule(atol=0.5)])
+def test_ids_above_what_a_float_can_count_are_compared_exactly(rule):
+    ids, allowed = np.array([7, 2**60]), tensors.allowance(Tolerance(by_output={"y": rule}))
+    [found] = tensors.compare({"y": ids}, {"y": ids + np.array([0, 1])}, allowed)
+    assert (found.differs, found.max_absolute_error) == ("values", 1)
+
+
+def test_top_1_agreement_is_given_for_scores_alone():
+    shares = np.float32([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]])
+    outputs = {"softmax_0": shares, "logits": LOGITS, "embedding": LOGITS, "class_ids": np.array([[1, 2]])}
+    found = tensors.compare(outputs, outputs, tensors.allowance(Tolerance()))
+    assert [one.top1_agreement for one in found] == [1, 1, None, None]
+
+
+def test_the_relative_error_is_that_of_the_scores_where_they_are_small():
+    [found] = tensors.compare({"y": BOXES}, {"y": with_scores_times(0)}, tensors.allowance(Tolerance()))
+    assert found.max_relative_error < 0.001 and found.relative_error == pytest.approx(1)
+
+
+def rounding_explains(expected, found, *movements):
+    noise_floor = NoiseFloor(expected, found, 0, 0, parts.must_be_equal(expected), is_random=False)
+    for moved in movements * 8:
+        noise_floor.add(expected, moved, is_slight=True)
+    return noise_floor.covers()
+
+
+def test_a_near_tie_between_ids_excuses_only_itself():
+    ids = np.random.default_rng(8).permutation(2000)[:300] + 1
+    swapped, wrong = ids.copy(), ids.copy()
+    swapped[[100, 101]], wrong[100] = ids[[101, 100]], 0
+    assert rounding_explains(ids, swapped, swapped)
+    assert not rounding_explains(ids, np.concatenate([ids[2::-1], swapped[3:]]), swapped)
+    assert not rounding_explains(ids, wrong, swapped)
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.float32])
+def test_near_ties_in_a_mask_excuse_no_block_of_wrong_classes(dtype):
+    classes = np.random.default_rng(9).integers(1, 20, (64, 64)).astype(dtype)
+    ties = np.where(np.random.default_rng(10).random((64, 64)) < 0.02, 20 - classes, classes)
+    block = ties.copy()
+    block[:6, :6] = 20 - classes[:6, :6]
+    assert rounding_explains(classes, ties, ties) and not rounding_explains(classes, block, ties)
+
+
+def test_another_length_is_rounding_only_if_the_baselines_own_moves_as_much():
+    sound = np.random.default_rng(11).normal(size=(1, 12200))
+    assert rounding_explains(sound[:, :9900], sound[:, :6000], sound[:, :5800], sound)
+    assert not rounding_explains(sound[:, :9900], sound[:, :6000], sound[:, :9800])
+    assert not rounding_explains(sound[:, :9900], 1.2 * sound[:, :6000], sound[:, :5800], sound)
+    assert not rounding_explains(sound[:, :9900], sound[:, :6000].T, sound[:, :5800], sound)

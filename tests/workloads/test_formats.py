@@ -110,7 +110,9 @@ def test_the_light_models_of_onnx_raise_no_false_alarm(work):
     versions = {"opencv": ["4.5.5", "4.8"], "onnxruntime": ["1.10", "1.32"], "openvino": ["2024.0", "2024.6"]}
     work.configure(frameworks=versions, models=models, probes=["outputs"]).snakemake()
     assert {case["model"] for case in work.report["cases"] if case["status"] == "ok"} == set(models) != set()
-    assert {one["verdict"] for one in work.report["findings"] if one["aspect"] == "outputs"} == {"same"}
+    # Their weights are constant, so every class gets the same score whatever the input.
+    found = [one for one in work.report["findings"] if one["aspect"] == "outputs"]
+    assert found and all(one["verdict"] == "same" or "Give real inputs" in one["summary"] for one in found)
 
 
 @pytest.mark.slow
@@ -121,6 +123,6 @@ def test_models_from_hugging_face_run_pinned_and_a_random_one_is_recognised(work
     }
     work.configure(frameworks={"onnxruntime": ["1.19", "1.32"]}, models=models, probes=["outputs"]).snakemake()
     assert work.finding("outputs", model="text")["verdict"] == "same"
-    assert work.finding("outputs", model="voice")["verdict"] == "inconclusive"
+    assert work.finding("outputs", model="voice")["verdict"] == "same"
     assert work.case("1.19", model="voice")["observations"][0]["kind"] == "random_outputs"
     assert len(list((work / "envs").glob("hf-*.lock.json"))) == 2

@@ -17,7 +17,7 @@ from inferdiff.worker.workload import Workload
 from inferdiff.workloads import formats, samples, workload
 from inferdiff.workloads.describe import describe_all
 from inferdiff.workloads.prepare import prepare
-from support import networks, workloads
+from support import networks, shipped_models, workloads
 
 RECORD = "prepared/model.json"
 
@@ -182,3 +182,48 @@ def test_a_caffe_file_declares_its_input(here, text):
 def test_weights_are_found_in_any_letter_case(here):
     (here / "UP.WEIGHTS").touch()
     assert formats.weights_beside("UP.CFG", "darknet") == "UP.WEIGHTS"
+
+
+def compared_with(operator, constant, input_):
+    nodes = [networks.node("Cast", ["x"], "a", to=onnx.helper.np_dtype_to_tensor_dtype(constant.dtype))]
+    return networks.network([*nodes, networks.node(operator, ["a", "k"], "y")], {"x": input_}, {"k": constant})
+
+
+@pytest.mark.parametrize(
+    ("network", "values"),
+    [
+        (compared_with("Equal", np.array(16000), (workloads.INT64, [])), "all 16000"),
+        (compared_with("Equal", np.arange(257), (onnx.TensorProto.INT32, [1, 64, 1])), "uniform in [0, 257)"),
+        (compared_with("Equal", np.array(7), (workloads.INT64, [1, 64])), "uniform in [0, 2)"),
+        (compared_with("Greater", np.array(100, np.float32), [1, 64]), "uniform in [0, 200)"),
+        (shipped_models.forest(), "uniform around the thresholds of each column"),
+    ],
+)
+def test_generated_values_reach_what_the_graph_compares_them_with(here, network, values):
+    assert described(network).inputs[0].values == values
+
+
+@pytest.mark.parametrize("samples", [[], "", None, [" "]])
+def test_empty_samples_are_refused(here, samples):
+    with pytest.raises(UserError, match=r"models.m.samples: is empty. Name a folder"):
+        described(networks.tiny(), samples=samples)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "entry", "words"),
+    [
+        (onnx.TensorProto.FLOAT16, {"samples": "large.npy"}, "large.npy gives values from 1 to 1e\\+06.*float16 holds"),
+        (onnx.TensorProto.UINT8, {"samples": "large.npy"}, "uint8 holds 0 to 255. Scale or clip them"),
+        (onnx.TensorProto.UINT8, {"inputs": {"x": {"value": "256"}}}, "x.value: 256 does not fit the model's uint8"),
+        (onnx.TensorProto.INT8, {"inputs": {"x": {"range": [0, 129]}}}, "x.range: .* which holds -128 to 127"),
+        (onnx.TensorProto.FLOAT, {"samples": "rows.csv"}, "rows.csv is a .csv file, which inferdiff does not read"),
+        (onnx.TensorProto.FLOAT, {"samples": "*.json"}, "rows.json is a .json file, .* `numpy.save`"),
+        (onnx.TensorProto.FLOAT, {"inputs": {"x": {"file": "rows.json"}}}, "x.file: rows.json is a .json file"),
+    ],
+)
+def test_an_input_that_cannot_be_fed_as_it_is_says_why(here, dtype, entry, words):
+    np.save("large.npy", np.array([[1, 1e6]]))
+    for name in ("rows.csv", "rows.json"):
+        (here / name).write_text("[1, 2]")
+    with pytest.raises(UserError, match=words):
+        described(networks.network([networks.node("Identity", ["x"], "y")], {"x": (dtype, [1, 2])}), **entry)

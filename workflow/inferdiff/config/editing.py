@@ -37,7 +37,7 @@ def _rewritten(source: str, entry: Entry, place: int | None, is_json: bool = Fal
     if not isinstance(tree.get(key), list):  # A single entry may stand without its list.
         tree[key] = CommentedSeq([tree[key]] if tree.get(key) else [])
     if place is None:
-        is_block = tree[key] and not tree[key][-1].fa.flow_style()
+        is_block = bool(tree[key]) and not tree[key][-1].fa.flow_style()
         tree[key].append(target := CommentedMap())
         if not is_block:
             target.fa.set_flow_style()

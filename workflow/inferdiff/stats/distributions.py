@@ -5,7 +5,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from inferdiff.stats import parts
+from inferdiff.stats import parts, tensors
+from inferdiff.stats.tensors import Allowance
 
 Answer = Literal["same", "differs", "open"]
 _PLACES = 128  # spread evenly, and as many where the two versions were furthest apart
@@ -28,8 +29,10 @@ def _z(a: NDArray[Any], b: NDArray[Any], margin: Any) -> NDArray[Any]:
 class Draws:
     """Figures on each draw of one output: some on the whole of it, its dimensions, and some of its values."""
 
-    def __init__(self, expected: NDArray[Any], found: NDArray[Any], rtol: float, atol: float, holds_ids: bool) -> None:
-        self.expected, self.holds_ids, self.rtol, self.atol = expected, holds_ids, rtol, atol
+    def __init__(self, name: str, expected: NDArray[Any], found: NDArray[Any], allowed: Allowance) -> None:
+        self.name, self.expected, self.allowance = name, expected, allowed
+        self.holds_ids, (self.rtol, self.atol) = allowed.holds_ids(name, expected), allowed.bounds(name, expected)
+        self.last, self.unequal_pairs, self.keeps_shape = expected, 0, expected.shape == found.shape
         self.least_mask = parts.least_mask(np.atleast_1d(expected))
         self.baseline_varies = False
         self.sides: tuple[list[NDArray[Any]], list[NDArray[Any]]] = ([], [])
@@ -38,9 +41,10 @@ class Draws:
         self.places = np.union1d(worst, np.arange(0, len(distances), len(distances) // _PLACES + 1))
         self.whole = len(_WHOLE) + expected.ndim
         self.observed = [self._figures(side) for side in (expected, found)]
-        allowed = 0 if holds_ids else atol + rtol * np.abs(self._numbers(expected)).max(initial=0)
+        holds_ids = self.holds_ids
+        whole = 0 if holds_ids else self.atol + self.rtol * np.abs(self._numbers(expected)).max(initial=0)
         at_places = np.zeros(len(self.places)) if holds_ids else self._allowed()[self.places]
-        self.margins = np.array([*[allowed] * 3, 0, *[float(not holds_ids)] * 2, 0, *[0] * expected.ndim, *at_places])
+        self.margins = np.array([*[whole] * 3, 0, *[float(not holds_ids)] * 2, 0, *[0] * expected.ndim, *at_places])
 
     def _numbers(self, array: NDArray[Any]) -> NDArray[np.float64]:
         if array.dtype.kind not in "fiub":
@@ -71,6 +75,16 @@ class Draws:
         return np.array([*whole, *(array.shape + (0,) * self.expected.ndim)[: self.expected.ndim], *some[self.places]])
 
     def add(self, side: int, array: NDArray[Any]) -> None:
+        """A draw of the baseline (0) comes before the candidate's (1) that it is paired with."""
+
+        def differs_from(other: NDArray[Any]) -> bool:
+            return not tensors.agree(tensors.compare({self.name: other}, {self.name: array}, self.allowance))
+
+        if side:
+            self.unequal_pairs += differs_from(self.last)
+        else:
+            self.last, self.baseline_varies = array, self.baseline_varies or differs_from(self.expected)
+        self.keeps_shape &= array.shape == self.expected.shape
         self.sides[side].append(self._figures(array))
 
     @property
@@ -79,10 +93,6 @@ class Draws:
 
     def _arrays(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return np.array(self.sides[0][: self.count]), np.array(self.sides[1][: self.count])
-
-    def pairs_that_differ(self) -> float:
-        a, b = self._arrays()
-        return float((np.abs(a - b) > self.margins).any(1).mean())
 
     def _is_lined_up(self) -> bool:
         """Whether both versions draw the same noise from the same seed."""
@@ -102,9 +112,11 @@ class Draws:
     def answer(self) -> Answer:
         """`same` says only that nothing speaks against it. `gain` says whether there were enough draws."""
         if not self.baseline_varies:
-            return "differs" if self.pairs_that_differ() == 1 else "open"
+            return "differs" if self.unequal_pairs >= self.count else "open"
         z = _z(*self._arrays(), self.margins).max()
-        if z > _CERTAIN or (self._is_lined_up() and self.pairs_that_differ() > 0.5):
+        # Where rounding can change a length, it changes how much noise is drawn, and all the draws after that.
+        excused = 0 if self.keeps_shape else self.count / 2
+        if z > _CERTAIN or (self._is_lined_up() and self.unequal_pairs > excused):
             return "differs"
         # With few draws, even sides that are wholly apart reach no more than the square root of their number.
         is_suspect = z > min(_SUSPECT, 0.85 * (2 * self.count - 1) ** 0.5)
@@ -118,12 +130,10 @@ class Draws:
         if not self.baseline_varies or self._is_lined_up() or z.max() <= _CERTAIN:
             return None
         at = int((z > _CERTAIN).argmax())
-        if self.holds_ids or at >= self.whole:
+        if self.holds_ids or at >= self.whole or 2 <= at < len(_WHOLE):
             return f"takes other values over {self.count} random draws"
         name = _WHOLE[at] if at < len(_WHOLE) else f"dimension {at - len(_WHOLE)}"
-        return (
-            f"has a {name} of {b[:, at].mean():.3g} in place of {a[:, at].mean():.3g}, over {self.count} random draws"
-        )
+        return f"has a {name} of {b[:, at].mean():.3g} in place of {a[:, at].mean():.3g} over {self.count} random draws"
 
 
 def gain(output: list[Draws]) -> tuple[Answer, float]:
@@ -132,7 +142,7 @@ def gain(output: list[Draws]) -> tuple[Answer, float]:
     sizes = np.array([[[figures[0] for figures in side[:count]] for side in draws.sides] for draws in output])
     a, b = ((sizes + 1e-30) / (sizes + 1e-30).mean((1, 2), keepdims=True)).mean(0)
     factor = float(b.mean() / a.mean())
-    if output[0].holds_ids or not any(draws.pairs_that_differ() for draws in output):
+    if output[0].holds_ids or not any(draws.unequal_pairs for draws in output):
         return "same", factor
     if _z(a, b, output[0].rtol) > _CERTAIN:
         return "differs", factor

@@ -31,7 +31,7 @@ class _Trial:
     """Draws from one loaded model of each version. Both run the same inferences, so equal seeds give equal noise."""
 
     def __init__(self, baseline: Behaviour, candidate: Behaviour, allowed: Allowance, known: set[Key]) -> None:
-        self.allowed, self.steadiest = allowed, baseline.steadiest
+        self.steadiest = baseline.steadiest
         pass_ = baseline.passes.get(baseline.steadiest)
         self.like = {(one.sample, one.step): one for one in pass_.inferences} if pass_ else {}
         self.draws: dict[Key, Draws] = {}
@@ -43,7 +43,7 @@ class _Trial:
                 key = (twin.sample, twin.step, twin.threads, name)
                 if second is None or name not in worse or key in known or worse[name] <= self.badness.get(key, ()):
                     continue
-                self.draws[key] = Draws(first, second, *allowed.bounds(name, first), allowed.holds_ids(name, first))
+                self.draws[key] = Draws(name, first, second, allowed)
                 self.badness[key] = worse[name]
                 self.folded |= {key} if twin.folded else set()
 
@@ -58,12 +58,7 @@ class _Trial:
             arrays = read_outputs(run)
             os.unlink(run.file)
             for key in (key for key in wanted[inference.sample, inference.step] if key[3] in arrays):
-                draws, name = self.draws[key], key[3]
-                array = fold(arrays[name]) if key in self.folded else arrays[name]
-                draws.add(side, array)
-                if not (side or draws.baseline_varies):
-                    own = tensors.compare({name: draws.expected}, {name: array}, self.allowed)
-                    draws.baseline_varies = not tensors.agree(own)
+                self.draws[key].add(side, fold(arrays[key[3]]) if key in self.folded else arrays[key[3]])
 
     def draw(self, probes: dict[int, list[ProbeProcess]], keys: list[Key], count: int, folder: str) -> bool:
         """Brings these keys to so many draws. Returns whether all of them ran."""
@@ -84,7 +79,7 @@ class _Trial:
                 continue
             answer, factor = distributions.gain([self.draws[key] for key in keys])
             for key in (key for key in keys if answer != "same" and found[key][0] != "differs"):
-                detail = f"is {factor:.3g} times as large, over {self.draws[key].count} random draws"
+                detail = f"is {factor:.3g} times as large over {self.draws[key].count} random draws"
                 found[key] = (answer, detail if answer == "differs" else None)
         return found
 

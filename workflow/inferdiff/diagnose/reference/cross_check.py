@@ -64,6 +64,16 @@ def _confirm(opinions: list[Opinion], twins: list[Twin], allowed: Allowance, sid
     return any(_matches(read_outputs(one.outputs), twins, allowed)[side] for one in opinions if one.outputs)
 
 
+def _refute(opinions: list[Opinion], twins: list[Twin], allowed: Allowance) -> bool:
+    """Whether each of them refuses these inputs, or finds the baseline about as wrong as the candidate may be."""
+    found = [one for twin in twins if twin.sample.startswith("shape") for one in twin.compare(allowed)]
+    for truth in (read_outputs(one.outputs) for one in opinions if one.outputs):
+        folded = {name: fold(array) for name, array in truth.items()} if twins[0].folded else truth
+        if not inferences.outweighs(tensors.compare(folded, twins[0].baseline(), allowed, loosely=True), found):
+            return False
+    return True
+
+
 def _ask_about_the_worst(
     launch: Launch, task: Task, sides: tuple[Behaviour, Behaviour], allowed: Allowance, result: CrossCheck
 ) -> None:
@@ -105,7 +115,7 @@ def _ask_about_the_worst(
             result.left_out.append(sample)
             if corrected == _MOST_CORRECTED:
                 break
-        elif our_shape and not _confirm(answers, twins, allowed) and confirmed_at_first_shape():
+        elif our_shape and _refute(answers, twins, allowed) and confirmed_at_first_shape():
             result.left_out.append(sample)
             result.notes.append(
                 f"The {sample} {'is' if sample.startswith('shape ') else 'are'} left out, since no reference "

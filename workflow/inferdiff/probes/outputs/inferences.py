@@ -116,23 +116,30 @@ def _is_in_range(baseline: Behaviour, twin: Twin) -> bool:
     return bool(sum(now) <= sum(first))
 
 
-def _is_steady(baseline: Behaviour, twin: Twin, found: list[OutputDifference], allowed: Allowance) -> bool:
-    """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote.
+def outweighs(own: list[OutputDifference], found: list[OutputDifference]) -> bool:
+    """Whether the baseline's own error voids a difference. A slight one may be rounding, and voids no large one.
 
-    Other threads also round otherwise, so a slight disagreement excuses only a difference of its own size.
+    Without a difference to weigh it against, only an error that cannot be rounding does.
     """
+
+    def size(differences: list[OutputDifference]) -> float:
+        return max((one.relative_error or math.inf for one in differences if one.differs), default=0)
+
+    return size(own) >= min(size(found) / 3 or _GARBAGE, _GARBAGE)
+
+
+def _is_steady(baseline: Behaviour, twin: Twin, found: list[OutputDifference], allowed: Allowance) -> bool:
+    """Whether the baseline's processes agree at a generated shape. If not, it reads memory that it never wrote."""
     passes = [pass_ for threads, pass_ in baseline.passes.items() if threads not in baseline.unreliable]
     if baseline.random or not (twin.place and len(passes) > 1 and passes[0].generated):
         return True
     ran = [(pass_, pass_.inferences[twin.place]) for pass_ in passes if twin.place < len(pass_.inferences)]
     sides = [read(pass_, inference, twin.folded) for pass_, inference in ran if inference.status == "ok"]
-    if len(sides) < 2 or twin.sample in passes[0].varied:
-        return True
-
-    def size(differences: list[OutputDifference]) -> float:
-        return max((one.relative_error or math.inf for one in differences if one.differs), default=0)
-
-    return size(tensors.compare(sides[0], sides[1], allowed)) < min(size(found) / 3, _GARBAGE)
+    return (
+        len(sides) < 2
+        or twin.sample in passes[0].varied
+        or not outweighs(tensors.compare(sides[0], sides[1], allowed), found)
+    )
 
 
 def counts(baseline: Behaviour, twin: Twin, found: list[OutputDifference], allowed: Allowance) -> bool:
