@@ -25,5 +25,5 @@ threads: 1
 
 # What fails `inferdiff run` and `inferdiff check`, and what you have decided to live with:
 # gate: [status, outputs, latency, peak_memory, gpu_memory, leak]
-# accept:
+# accept:   # `inferdiff accept FINDING_ID --reason TEXT` adds an entry
 #   - {model: detector, aspect: peak_memory, up_to: 1.5, reason: the servers have room}

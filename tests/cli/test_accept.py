@@ -23,7 +23,7 @@ AFTER = "\n# Two is enough\nthreads:    2\n"
     [
         (BEFORE + "threads: 2", f"{BEFORE}threads: 2\naccept:\n  - {ADDED}\n"),
         (f"{BEFORE}accept:\n{AFTER}", f"{BEFORE}accept:\n  - {ADDED}\n{AFTER}"),
-        (f"{BEFORE}Accept: []\n{AFTER}", f"{BEFORE}Accept: [{ADDED}]\n{AFTER}"),
+        (f"{BEFORE}Accept: []\n{AFTER}", f"{BEFORE}Accept:\n  - {ADDED}\n{AFTER}"),
         (
             f"{BEFORE}accept:\n- {{model: a, version: 1.10}}  # known\n{AFTER}",
             f"{BEFORE}accept:\n- {{model: a, version: 1.10}}  # known\n- {ADDED}\n{AFTER}",

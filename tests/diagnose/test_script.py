@@ -55,13 +55,17 @@ def test_strings_and_later_inferences_are_compared(tmp_path):
     ham, spam = ({"y": np.array([word])} for word in ("ham", "spam"))
     script["save"]([ham, spam], tmp_path / "expected.npz")
     assert script["find"]([ham, spam], tmp_path / "expected.npz") is None
-    assert script["find"]([ham, ham], tmp_path / "expected.npz") == "DIFFERS: output y differs, in inference 2"
+    assert (
+        script["find"]([ham, ham], tmp_path / "expected.npz")
+        == "DIFFERS: output y is 'ham' in place of 'spam', in inference 2"
+    )
 
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_every_kind_of_script_is_valid_and_only_memory_needs_linux(framework):
     known, name = FRAMEWORKS[framework], 'it\'s "x"\n'
     model = {"format": "onnx", "files": ["model.onnx"], "outputs": [name], "plain_outputs": False, "feeds": 2}
+    model |= {"seed": 0}
     model |= {"shapes": {name: [1, -1, 3]}, "strings": True, "sequences": [name], "batched": [True] * 2}
     switches = {switch: values.tries[0] for switch, values in known.switches.items()}
     plain = {"target": "cpu", "cuda": False, "threads": 1, "switches": {}, "lines": {}, "options": {}}

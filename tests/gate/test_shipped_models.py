@@ -32,7 +32,7 @@ def test_a_fault_fails_the_gate_in_every_kind_of_model(every_kind, fault):
 
 
 def test_no_kind_of_model_raises_an_alarm_between_real_releases(every_kind):
-    versions = {"onnxruntime": ["1.18", "1.19"], "opencv": ["4.7", "4.8"], "openvino": ["2024.4", "2024.6"]}
+    versions = {"onnxruntime": ["1.18", "1.19"], "opencv": ["4.11", "4.12"], "openvino": ["2024.4", "2024.6"]}
     answers = fault_matrix.outputs_checks(every_kind.update(frameworks=versions))
     assert {answer for answer, _ in answers.values()} == {"passed", "not_applicable"}
     assert "had the same seed" in answers["voice", "onnxruntime"][1]

@@ -40,7 +40,9 @@ def test_clean_removes_the_results_that_the_report_does_not_use_and_no_others(fi
     (work / "results/theirs.txt").touch()
     work.update(models={"a": "a.onnx"}).snakemake()
     assert "Removed" in work.inferdiff("clean", "--results").stdout
-    assert [len(list((work / "results" / name).iterdir())) for name in ("outputs", "models", "tensors")] == [2, 1, 1]
+    assert [len(list((work / "results" / name).iterdir())) for name in ("outputs", "models")] == [2, 1]
+    used = {inference["file"] for inference in work.results("outputs")[0]["passes"][0]["inferences"]}
+    assert {str(path.relative_to(work.path)) for path in (work / "results/tensors").iterdir()} == used
     assert (work / "results/theirs.txt").exists()
     assert work.snakemake().ran == []
 

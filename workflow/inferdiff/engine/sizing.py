@@ -16,7 +16,8 @@ from inferdiff.records.model import Model, Shapes
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
 
-_SIZES = (512, 256, 320, 640, 48, 64, 32, 96, 128, 80, 40, 28, 160, 384, 768, 1024, 16, 3, 1)
+_SIZES = (512, 256, 320, 640, 48, 64, 32, 96, 128, 80, 40, 28, 160, 384, 768, 1024, 16)
+_CHANNELS = (1, 3)  # Elsewhere, a size of 1 would run by broadcasting, and say little.
 _FIRST_SIZES = {1: 512, 2: 64}  # by the number of sizes that an input lacks
 _MOST_VALUES = 1 << 24
 _MOST_TRIES, _BUDGET_S = 80, 60
@@ -56,7 +57,7 @@ def _candidates(model: Model) -> Iterator[Shapes]:
     """The guess; then for each size, one axis at a time and all of them together."""
     groups, guess = _open_axes(model), {input_.name: input_.shape for input_ in model.inputs if input_.guessed}
     yield guess
-    for size in _SIZES:
+    for size in _SIZES + _CHANNELS * any(len(shape) > 3 for shape in guess.values()):
         for axes in groups + [[axis for group in groups for axis in group]] * (len(groups) > 1):
             shapes = {
                 name: [size if (name, axis) in axes else own for axis, own in enumerate(shape)]

@@ -13,6 +13,7 @@ from inferdiff.records.measurement import InEffect
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.tolerance import OutputRule, Tolerance
 from inferdiff.stats import parts
+from inferdiff.stats.parts import least_mask  # by this name in a reproducer's copy of `least_cosine` too
 
 Arrays = dict[str, NDArray[Any]]
 _SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
@@ -64,10 +65,10 @@ def vectors(first: NDArray[Any], second: NDArray[Any]) -> Iterator[tuple[NDArray
 
 def least_cosine(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Two vectors of zeros agree."""
-    least, least_mask = 1.0, parts.least_mask(np.atleast_1d(first))
+    least, from_size = 1.0, least_mask(np.atleast_1d(first))
     for rows in vectors(first, second):
         a, b = (np.nan_to_num(side.astype(np.float64), posinf=0, neginf=0) for side in rows)
-        masks = (np.abs(a) >= least_mask) & np.isclose(b, a, rtol=1e-2)
+        masks = (np.abs(a) >= from_size) & np.isclose(b, a, rtol=1e-2)
         a[masks] = b[masks] = 0
         lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1)
         cosines = np.where(lengths > 0, (a * b).sum(1) / np.where(lengths > 0, lengths, 1), (a == b).all(1))
