@@ -7,6 +7,7 @@ import yaml
 
 from inferdiff.config import editing
 from inferdiff.config.schema import Acceptance, Config
+from inferdiff.errors import UserError
 from inferdiff.gate import accept
 from support import networks
 from support.reports import Report
@@ -55,6 +56,17 @@ def test_json_stays_json_and_an_alias_keeps_its_meaning(tmp_path):
     assert yaml.safe_load(path.read_text())["accept"] == [{"model": "m"}, ENTRY] and "# ours" in path.read_text()
 
 
+@pytest.mark.parametrize(
+    "typed",
+    ['{\n  "threads": 2\n}\n', "accept: [\n  {model: a},  # one\n  # two\n]\n", "accept: [{reason: 2025-02-30}]\n"],
+)
+def test_a_layout_that_would_be_lost_is_left_alone(tmp_path, typed):
+    (tmp_path / "config.yaml").write_text(typed)
+    with pytest.raises(UserError, match="Add this under `accept`: .model: m"):
+        editing.accept(tmp_path / "config.yaml", ENTRY, None)
+    assert (tmp_path / "config.yaml").read_text() == typed
+
+
 def test_an_accepted_change_of_outputs_has_a_limit(work):
     def upgrade(name, factor):
         versions = ["1.19", faulty(name, f"outputs[0] *= {factor}")]
@@ -67,7 +79,7 @@ def test_an_accepted_change_of_outputs_has_a_limit(work):
     assert "Add `up_to: 0.012`" in work.inferdiff(*upgrade("close", 1.01)).stdout.replace("\\", "")
     identity = work.finding("outputs")["id"]
     work.inferdiff("accept", identity, "--reason", "checked")
-    assert (work / "config.yaml").read_text().endswith("- {model: m, aspect: outputs, reason: checked, up_to: 0.012}\n")
+    assert (work / "config.yaml").read_text().endswith('reason: "old; checked", up_to: 0.012}\n')
 
     (work / "config.yaml").write_text(config)
     work.inferdiff("check", expect=[1])

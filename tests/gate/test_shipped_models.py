@@ -61,8 +61,9 @@ def test_nan_from_the_fifth_call_on_is_seen_where_no_input_can_change(work):
     assert [layer["operator"] for layer in work.finding("outputs")["layers"]] == ["Mul"]
 
 
-def test_the_leak_probe_reads_the_outputs_after_its_many_calls(work):
-    upgrade(work, networks.tiny(), "1.19", faulty("new", "negate", "calls >= 900"))
+@pytest.mark.parametrize("model", [networks.tiny, shipped_models.voice])
+def test_the_leak_probe_reads_the_outputs_after_its_many_calls(work, model):
+    upgrade(work, model(), "1.19", faulty("new", "outputs[0] *= 0", "calls >= 900"))
     assert "in the last of many calls" in summary(work.update(probes=["outputs", "leak"], gate=["outputs"]), 1)
 
 
@@ -190,7 +191,7 @@ def test_inputs_that_cannot_show_a_fault_prove_nothing(work, model, code, words)
 
 
 def test_values_that_the_baseline_cannot_take_do_not_count(work):
-    model = network([node("Sqrt", ["x"], "y")], {"x": [1, 64]})
+    model = network([node("Tanh", ["x"], "a"), node("Sqrt", ["a"], "y")], {"x": [1, 64]})
     upgrade(work, model, "1.19", faulty("new", "outputs[0][:] = np.nan_to_num(outputs[0])"))
     assert "on 3 sets of values" in summary(work, 0)
 

@@ -42,3 +42,15 @@ def test_labels_are_compared_by_how_often_they_come():
 
     assert {answer(label(0.3), label(0.3), seed) for seed in range(20)} == {"same"}
     assert {answer(label(0.1), label(1), seed) for seed in range(5)} == {"differs"}
+
+
+def test_a_seeded_voice_that_plays_backwards_differs():
+    def voice(seed):
+        random = np.random.default_rng(seed)
+        return random.normal(size=random.integers(300, 400))
+
+    draws = distributions.Draws("y", voice(0), voice(0)[::-1], tensors.allowance(Tolerance()))
+    for seed in range(1, 9):
+        draws.add(0, voice(seed))
+        draws.add(1, voice(seed)[::-1])
+    assert draws.answer() == "differs"

@@ -197,3 +197,34 @@ def test_another_length_is_rounding_only_if_the_baselines_own_moves_as_much():
     assert not rounding_explains(sound[:, :9900], sound[:, :6000], sound[:, :9800])
     assert not rounding_explains(sound[:, :9900], 1.2 * sound[:, :6000], sound[:, :5800], sound)
     assert not rounding_explains(sound[:, :9900], sound[:, :6000].T, sound[:, :5800], sound)
+
+
+def test_at_a_near_tie_an_id_may_become_only_what_the_baseline_gives_there():
+    labels = np.random.default_rng(12).integers(1, 80, (8, 300))
+    moved = np.roll(labels, 1)
+    assert rounding_explains(labels, moved, moved) and not rounding_explains(labels, 0 * labels, moved)
+    assert not rounding_explains(np.array([3]), np.array([-12345]), np.array([4]))
+
+
+def test_a_checksum_that_near_ties_move_excuses_no_other_ids():
+    classes = np.random.default_rng(13).integers(0, 20, (300, 300))
+    ties = [np.where(np.random.default_rng(seed).random(classes.shape) < 1e-4, 0, classes) for seed in range(9)]
+    noise_floors = [NoiseFloor(fold(classes), fold(found), 0, 0, True, False) for found in (ties[0], 0 * classes + 7)]
+    for noise_floor in noise_floors:
+        for moved in ties[1:]:
+            noise_floor.add(fold(classes), fold(moved), is_slight=True)
+    assert [noise_floor.covers() for noise_floor in noise_floors] == [True, False]
+
+
+def test_an_outline_tells_a_constant_from_a_sound_and_rising_ids_from_falling_ones():
+    sound, ids = np.random.default_rng(14).normal(size=9000), np.arange(9000)
+    assert not rounding_explains(sound, np.full(8000, -1.0), sound[:7000])
+    assert rounding_explains(ids, ids[:-1], ids[1:]) and not rounding_explains(ids, ids[-2::-1], ids[1:])
+
+
+def test_masks_that_change_a_little_hide_no_error_from_a_limit():
+    logits = np.float32([1, 2, 3, -1e9])
+    [found] = tensors.compare(
+        {"y": logits}, {"y": logits * np.float32([0, 0, 0, 1.01])}, tensors.allowance(Tolerance())
+    )
+    assert found.relative_error == 1

@@ -14,7 +14,7 @@ from inferdiff.records.model import input_paths
 from inferdiff.records.settings import Sources
 from inferdiff.worker.player import Player
 from inferdiff.worker.workload import Workload
-from inferdiff.workloads import formats, samples, workload
+from inferdiff.workloads import formats, samples, variety, workload
 from inferdiff.workloads.describe import describe_all
 from inferdiff.workloads.prepare import prepare
 from support import networks, shipped_models, workloads
@@ -195,12 +195,19 @@ def compared_with(operator, constant, input_):
         (compared_with("Equal", np.array(16000), (workloads.INT64, [])), "all 16000"),
         (compared_with("Equal", np.arange(257), (onnx.TensorProto.INT32, [1, 64, 1])), "uniform in [0, 257)"),
         (compared_with("Equal", np.array(7), (workloads.INT64, [1, 64])), "uniform in [0, 2)"),
-        (compared_with("Greater", np.array(100, np.float32), [1, 64]), "uniform in [0, 200)"),
         (shipped_models.forest(), "uniform around the thresholds of each column"),
     ],
 )
 def test_generated_values_reach_what_the_graph_compares_them_with(here, network, values):
     assert described(network).inputs[0].values == values
+
+
+def test_values_that_a_model_may_not_take_are_never_its_first(here):
+    model = described(compared_with("Greater", np.array(100, np.float32), [1, 64]))
+    assert model.inputs[0].values == "uniform in [0, 1)" and variety.BOTH_SIGNS in model.other_values
+    assert 100 < workload.with_other_values(model, variety.THRESHOLDS)["x"].max() < 200
+    rooted = [networks.node("Sqrt", ["x"], "a"), networks.node("ArgMax", ["a"], "y")]
+    assert variety.BOTH_SIGNS not in described(networks.network(rooted, {"x": [1, 64]})).other_values
 
 
 @pytest.mark.parametrize("samples", [[], "", None, [" "]])

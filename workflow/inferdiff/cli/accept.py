@@ -25,8 +25,11 @@ def _entry(finding: Finding, findings: Findings, reason: str) -> editing.Entry:
     alike = [one for one in findings.findings if (*series.key(one), one.candidate, one.aspect, one.verdict) == own]
     limit = rules.limit(alike)
     if limit is None or (finding.aspect == "outputs" and limit >= 1):
-        release = series.releases(findings).get((finding.framework, finding.candidate), "")
-        entry["version"] = release.partition("-")[0] if finding.candidate == "latest" and release else finding.candidate
+        # A name such as `latest` or `nightly` will stand for another release one day.
+        releases = series.releases(findings)
+        before, after = (releases.get((finding.framework, name)) for name in (finding.baseline, finding.candidate))
+        is_moving = after != before and not finding.candidate[:1].isdecimal()
+        entry["version"] = after.partition("-")[0] if after and is_moving else finding.candidate
     return entry | ({"up_to": limit} if limit else {}) | {"reason": reason}
 
 
@@ -38,12 +41,14 @@ def _update(
     for place, rule in enumerate(known):
         if not rules.matches(rule, finding, findings):
             continue
+        reasons: editing.Entry = {"reason": "; ".join(dict.fromkeys([rule.reason, str(entry["reason"])]))}
         if rule.up_to is None:  # It accepts all that it matches, and has to go on doing so.
             regressed = [one for one in findings.findings if one.verdict == "regressed"]
             limit = rules.limit([one for one in regressed if rules.matches(rule, one, findings)])
-            return place, ({"up_to": limit} if limit else {}) | {"reason": entry["reason"]}
+            is_limit = limit and (limit < 1 or finding.aspect != "outputs")
+            return place, {"up_to": limit} | reasons if limit and is_limit else {}
         if "up_to" in entry and (rule.framework, rule.target, rule.version) == scope:
-            return place, entry
+            return place, entry | reasons
     return None, entry
 
 
@@ -68,6 +73,9 @@ def accept(options: argparse.Namespace) -> int:
     origin = loaded.origins.get("accept", DEFAULTS)
     path = own[-1] if origin == DEFAULTS else origin  # A later file's list would replace an earlier one's.
     place, entry = _update(loaded.config.accept, finding, findings, entry)
+    if not entry:
+        print(f"{path}: accept[{place}] already covers this finding, so nothing was changed.")
+        return 0
     editing.accept(Path(path), entry, place)
     print(f"{path}: {'added to' if place is None else 'updated in'} `accept`: {editing.shown(entry)}")
     print("`inferdiff check` gives the exit code now, and the next run shows it in the report.")

@@ -1,6 +1,7 @@
 """Adds an entry to the `accept` of the user's config, and leaves the rest of the file as it was typed."""
 
 import io
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -66,9 +67,23 @@ def _versions(source: str, entry: Entry, place: int | None) -> Iterator[str]:
     yield _rewritten(source, entry, place, is_json=bool(tree.fa.flow_style()))
 
 
-def _without_accept(source: str, origin: str) -> dict[str, text.Tree]:
-    tree = text.parse(source, origin)
-    return {key: value for key, value in tree.items() if key != _key(tree, "accept")} if isinstance(tree, dict) else {}
+def _keeps_the_rest(source: str, edited: str, place: int | None) -> bool:
+    """Whether every comment, line and value is still there, but for the one entry."""
+
+    def others(typed: str, changed: int | None) -> object:
+        tree: Any = text.parse(typed, "") or {}
+        entries = tree.pop(_key(tree, "accept"), None) or []
+        entries = entries if isinstance(entries, list) else [entries]
+        if changed is not None:
+            del entries[changed]
+        return tree, entries
+
+    try:
+        is_equal = others(source, place) == others(edited, -1 if place is None else place)
+    except UserError:
+        return False
+    comments = re.findall(r"(?<!\S)#[^\n\"']*$", source, re.MULTILINE)
+    return is_equal and edited.count("\n") >= source.count("\n") and all(one.strip() in edited for one in comments)
 
 
 def accept(path: Path, entry: Entry, place: int | None) -> None:
@@ -77,17 +92,14 @@ def accept(path: Path, entry: Entry, place: int | None) -> None:
     encoding = text.encoding_of(content)
     typed = content.decode(encoding)
     source = typed.replace("\r\n", "\n").removesuffix("\n") + "\n"
-    with suppress(YAMLError):
-        for edited in _versions(source, entry, place):
-            with suppress(UserError):
-                if _without_accept(edited, str(path)) == _without_accept(source, str(path)):
-                    with replacing(path.resolve()) as temporary:
-                        temporary.write_bytes(
-                            edited.replace("\n", "\r\n" if "\r\n" in typed else "\n").encode(encoding)
-                        )
-                        shutil.copymode(path, temporary)
-                    return
-    raise UserError(f"{path}: cannot be edited without changing other keys. Add this under `accept`: {shown(entry)}")
+    with suppress(YAMLError, ValueError):  # The library takes 2025-02-30 for a date, and fails on it.
+        for edited in (one for one in _versions(source, entry, place) if _keeps_the_rest(source, one, place)):
+            with replacing(path.resolve()) as temporary:
+                temporary.write_bytes(edited.replace("\n", "\r\n" if "\r\n" in typed else "\n").encode(encoding))
+                shutil.copymode(path, temporary)
+            return
+    where = "Add this under `accept`" if place is None else f"Give accept[{place}] these keys"
+    raise UserError(f"{path}: cannot be edited without changing its layout. {where}: {shown(entry)}")
 
 
 def shown(entry: Entry) -> str:

@@ -37,7 +37,9 @@ def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspect
     entries = loaded.config.models
     found = {name: sizing.shapes_that_run(draft, name, dry_run) for name in models if not entries[name].variant_of}
     shapes = {name: own for name, own in found.items() if own}
-    shapes |= {name: first[name] for name in first if entries[name].variant_of in shapes}  # then it takes its model's
+    # A variant takes its model's shapes, if that has any.
+    has_shapes = shapes.keys() | (found.keys() - first.keys())
+    shapes |= {name: first[name] for name in first if entries[name].variant_of in has_shapes}
     settled = describe_all(loaded, dry_run, shapes) if shapes else guessed
     return draft if settled == models else build.build(loaded, sources, settled, gpus, suspects)
 

@@ -19,9 +19,11 @@ class Declared(Struct):
     shape: list[int | str] | None
     table_rows: int | None = None  # it indexes a table of this many rows
     words: list[str] = []  # the strings that the model knows
-    range: list[float] | None = None  # of the constants that it is compared with
+    range: list[float] | None = None  # of the constants that it is tested to equal
     columns: list[list[float]] = []  # the same for each place on its last axis, as trees give it
     sequence: bool = False  # a list of tensors; the first dimension of `shape` is its length
+    wider_range: list[float] | None = None  # around the thresholds that it is compared with
+    takes_negatives: bool = True
 
 
 class Image(Struct, omit_defaults=True):
@@ -39,6 +41,8 @@ class Input(Struct, omit_defaults=True):
     shape: list[int]  # in the first inference
     range: list[float] | None = None  # of generated values
     columns: list[list[float]] = []  # a range for each place on the last axis, within `range`
+    wider_range: list[float] | None = None  # for one further inference, which may fail
+    takes_negatives: bool = True
     file: str | None = None
     image: Image | None = None
     max_shape: list[int] | None = None

@@ -86,6 +86,7 @@ class Rounding(Struct):
     threads: int
     output: str
     movement: float  # the largest absolute change of that output; for ids or a shape, a number of values
+    by_outline: bool = False  # the baseline's own shape moves, so single values say nothing
 
 
 class CrossCheck(Explanation, kw_only=True):

@@ -84,11 +84,17 @@ def improvements(findings: Findings) -> list[Improvement]:
 
 
 def problems(findings: Findings) -> dict[str, list[Problem]]:
-    """By heading, what is wrong with a version whatever it is compared with, unless a regression already says it."""
+    """By heading, what is wrong with a version whatever it is compared with, unless a finding already says it."""
     told = {
         (*series.key(finding), finding.candidate, finding.aspect)
         for finding in findings.findings
         if finding.verdict == "regressed"
+    }
+    told |= {
+        (*series.key(finding), version, "blank_outputs")
+        for finding in findings.findings
+        if (finding.aspect, finding.verdict) == ("outputs", "inconclusive")
+        for version in (finding.baseline, finding.candidate)
     }
     groups: dict[tuple[str, ...], Problem] = {}
     for case in findings.cases:

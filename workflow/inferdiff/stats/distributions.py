@@ -16,6 +16,7 @@ _CERTAIN, _SUSPECT, _LIKELY = 6, 4.5, 3.3
 LARGEST_UNSEEN_GAIN = 0.15
 _LINED_UP = 0.3  # Draws with the same seed are this much closer than others.
 _LEAST_LINED_UP = 64  # values, so that they are not that close by chance
+_LEAST_DISTINCT, _MATCHING = 6, 0.01
 _LEAST_DRAWS_OF_IDS = 32
 _WHOLE = ("root mean square", "mean", "roughness", "number of NaN and infinities", "spread", "largest spread", "rank")
 
@@ -96,6 +97,10 @@ class Draws:
 
     def _is_lined_up(self) -> bool:
         """Whether both versions draw the same noise from the same seed."""
+        for a, b in zip(*(side[:, : self.whole].T for side in self._arrays()), strict=True):
+            # A length or a loudness that matches in every pair shows it, however wrong the values are.
+            if len(set(a)) >= _LEAST_DISTINCT and np.abs(a - b).max() < _MATCHING * a.std():
+                return True
         a, b = (side[:, self.whole :] for side in self._arrays())
         varying = a.std(0) > self.margins[self.whole :]
         a, b = a[:, varying], b[:, varying]
@@ -109,11 +114,17 @@ class Draws:
         reach, found = np.ptp(own, axis=0) + self.margins[: self.whole], self.observed[1][: self.whole]
         return bool(((own.min(0) - reach <= found) & (found <= own.max(0) + reach)).all())
 
+    def _distances_in_errors(self) -> NDArray[Any]:
+        """Of each figure's mean, and then of how far each strays from that."""
+        a, b = self._arrays()
+        middle = (a.mean(0) + b.mean(0)) / 2
+        return np.concatenate([_z(a, b, self.margins), _z(np.abs(a - middle), np.abs(b - middle), self.margins)])
+
     def answer(self) -> Answer:
         """`same` says only that nothing speaks against it. `gain` says whether there were enough draws."""
         if not self.baseline_varies:
             return "differs" if self.unequal_pairs >= self.count else "open"
-        z = _z(*self._arrays(), self.margins).max()
+        z = self._distances_in_errors().max()
         # Where rounding can change a length, it changes how much noise is drawn, and all the draws after that.
         excused = 0 if self.keeps_shape else self.count / 2
         if z > _CERTAIN or (self._is_lined_up() and self.unequal_pairs > excused):
@@ -126,7 +137,7 @@ class Draws:
     def shift(self) -> str | None:
         """A phrase on the figure that tells the two distributions apart, if one does."""
         a, b = self._arrays()
-        z = _z(a, b, self.margins)
+        z = self._distances_in_errors()
         if not self.baseline_varies or self._is_lined_up() or z.max() <= _CERTAIN:
             return None
         at = int((z > _CERTAIN).argmax())

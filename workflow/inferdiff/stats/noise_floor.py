@@ -3,6 +3,7 @@
 Each class holds one difference and the baseline's movements so far. It keeps figures only, and none of the tensors.
 """
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _LARGEST_MARGIN = 3
 _TYPICAL_MARGIN = 2
 _MOST_PLACES = 1 << 14  # of each block
 _TRIALS_TO_ESTIMATE = 8
+_FIGURES, _SLACK = 4, 0.05  # of an outline, beside its sizes; the last three lie between -2 and 2
 
 
 class Sizes:
@@ -73,6 +75,35 @@ class Places:
         return bool((times == 0).sum() <= expected * (self.trials >= _TRIALS_TO_ESTIMATE))
 
 
+class Novelty:
+    """Whether the ids that differ are those that the baseline gives there. At a near tie, not any id will do."""
+
+    def __init__(self, expected: NDArray[Any], found: NDArray[Any]) -> None:
+        self.stride = int((expected != found).sum()) // _MOST_PLACES + 1
+        self.unseen = self._changes(expected, found)
+        self.changed = len(self.unseen)
+        self.slight: list[set[tuple[int, int]]] = []
+        self.times: Counter[tuple[int, int]] = Counter()
+
+    def _changes(self, before: NDArray[Any], after: NDArray[Any]) -> set[tuple[int, int]]:
+        places = np.flatnonzero(before != after)
+        places = places[places % self.stride == 0][: 16 * _MOST_PLACES]
+        return set(zip(places.tolist(), after.flat[places].tolist(), strict=True))
+
+    def add(self, still: NDArray[Any], moved: NDArray[Any], is_slight: bool) -> None:
+        changes = self._changes(still, moved)
+        self.unseen -= changes
+        if is_slight:
+            self.slight.append(changes)
+            self.times.update(changes)
+
+    def covers(self) -> bool:
+        """A candidate may be as new to the trials as each of them is to the others."""
+        novel = (sum(self.times[change] == 1 for change in trial) for trial in self.slight)
+        expected = _TYPICAL_MARGIN * max(novel) if len(self.slight) >= _TRIALS_TO_ESTIMATE else 0
+        return len(self.unseen) <= expected + self.changed // 500
+
+
 def _displacement(expected: NDArray[Any], found: NDArray[Any]) -> float:
     """How many ranks an id moved at most, in the vectors that name no id twice. A new id comes from past the end."""
     most = 0.0
@@ -88,7 +119,7 @@ def _displacement(expected: NDArray[Any], found: NDArray[Any]) -> float:
 
 
 class Outline:
-    """For an output whose shape depends on its values, as a voice's length does: its sizes and its loudness."""
+    """For an output whose shape depends on its values, as a voice's length does: its sizes, and a few figures."""
 
     def __init__(self, expected: NDArray[Any], found: NDArray[Any], rtol: float) -> None:
         self.change = self._change(expected, found)
@@ -96,27 +127,30 @@ class Outline:
 
     @staticmethod
     def _change(before: NDArray[Any], after: NDArray[Any]) -> NDArray[np.float64]:
-        """As logarithms of ratios. The loudness comes last."""
+        """The sizes and the loudness as logarithms; then the offset, the roughness, and how often it rises."""
 
         def outline(array: NDArray[Any]) -> NDArray[np.float64]:
-            loudness = float(np.square(array, dtype=np.float64).sum() / max(array.size, 1)) ** 0.5
-            return np.log([*(size + 1 for size in array.shape), loudness + 1e-30])
+            values, count = array.ravel().astype(np.float64), max(array.size, 1)
+            steps, loudness = np.diff(values), np.sqrt(np.square(values).sum() / count) + 1e-30
+            figures = values.sum() / count / loudness, np.sqrt(np.square(steps).sum() / count) / loudness
+            return np.array([*np.log([*np.add(array.shape, 1), loudness]), *figures, np.sign(steps).sum() / count])
 
         return np.abs(outline(after) - outline(before))
 
     def add(self, still: NDArray[Any], moved: NDArray[Any]) -> None:
-        if still.ndim == moved.ndim == len(self.change) - 1:
+        if still.ndim == moved.ndim == len(self.change) - _FIGURES:
             self.moved = np.fmax(self.moved, self._change(still, moved))
             self.moved_values = max(self.moved_values, abs(moved.size - still.size))
 
     def covers(self) -> bool:
         allowed = _LARGEST_MARGIN * self.moved
-        allowed[-1] += self.rtol
+        allowed[-_FIGURES] += self.rtol
+        allowed[1 - _FIGURES :] += _SLACK
         return self.moved_values > 0 and bool((self.change <= allowed).all())
 
 
 class NoiseFloor:
-    """Ids are judged by their places, magnitudes by their sizes too, and a changed shape by its outline."""
+    """Judges values by their places and by their sizes or novelty, and a changed shape by its outline."""
 
     def __init__(
         self, expected: NDArray[Any], found: NDArray[Any], rtol: float, atol: float, holds_ids: bool, is_random: bool
@@ -125,6 +159,7 @@ class NoiseFloor:
         self.shape, self.rtol, self.outline = expected.shape, rtol, Outline(expected, found, rtol)
         self.sizes: Sizes | None = None
         self.places: Places | None = None
+        self.novelty: Novelty | None = None
         self.keeps_shape, self.spread = expected.shape == found.shape, np.inf
         self.displacement = self.moved_ranks = 0.0
         self.trials = self.trials_in_shape = 0
@@ -132,7 +167,7 @@ class NoiseFloor:
             drift = parts.Drift(expected, found, rtol)
             self.spread, allowed = drift.spread, 0.0
             if holds_ids:
-                self.displacement = _displacement(expected, found)
+                self.displacement, self.novelty = _displacement(expected, found), Novelty(expected, found)
             else:
                 self.sizes = Sizes(drift, rtol, atol)
                 allowed = min([self.sizes.allowed, *(part.allowed for part in self.sizes.small_parts)])
@@ -156,24 +191,32 @@ class NoiseFloor:
             self.sizes.add(movement)
         if self.places:
             self.places.add(movement)
+        if self.novelty:
+            self.novelty.add(still, moved, is_slight)
         if self.displacement:
             self.moved_ranks = max(self.moved_ranks, _displacement(still, moved))
 
     @property
-    def _is_by_outline(self) -> bool:
+    def is_by_outline(self) -> bool:
         """Two outputs of one shape may be as unlike as any others, if the baseline hardly ever keeps its shape."""
         return not self.keeps_shape or (self.trials >= 4 and 4 * self.trials_in_shape < self.trials)
 
     def covers_sizes(self) -> bool:
-        return self.outline.covers() if self._is_by_outline else self.sizes is None or self.sizes.covers()
+        """For ids, their values."""
+        judge = self.sizes or self.novelty
+        return self.outline.covers() if self.is_by_outline or not judge else judge.covers()
+
+    @property
+    def is_promising(self) -> bool:
+        return bool(self.novelty.times) if self.novelty else self.covers_sizes()
 
     def covers(self) -> bool:
         in_place = (not self.places or self.places.covers()) and self.displacement <= _LARGEST_MARGIN * self.moved_ranks
-        return self.covers_sizes() and (self._is_by_outline or in_place)
+        return self.covers_sizes() and (self.is_by_outline or in_place)
 
     @property
     def moved(self) -> float:
         """The largest movement, or for ids and shapes the number of values."""
-        if self._is_by_outline:
+        if self.is_by_outline:
             return self.outline.moved_values
         return self.sizes.moved if self.sizes else self.places.moved if self.places else 0

@@ -64,6 +64,10 @@ class Drift:
             self._least_mask = least_mask(self.expected)
             self._sum_up()
 
+    @property
+    def has_masks(self) -> bool:
+        return self._least_mask < np.inf
+
     def differences(self) -> Iterator[tuple[tuple[slice, ...], Any, Any]]:
         """In blocks of float64, the expected values and the errors. Both are 0 at masks and where one is not finite."""
         self.changed_finiteness, self.mask_error = 0, 0.0
@@ -76,8 +80,9 @@ class Drift:
                 a[other] = b[other] = 0
             with np.errstate(over="ignore"):
                 error = _exact_difference(self.expected[block], self.found[block]) if is_wide else b - a
-            if self._least_mask < np.inf:
-                masks = (np.abs(a) >= self._least_mask) & (np.abs(error) <= self._rtol * np.abs(a))
+            if self.has_masks:
+                masks = np.abs(a) >= self._least_mask
+                masks[masks] = np.abs(error[masks] / a[masks]) <= self._rtol
                 self.mask_error = max(self.mask_error, float(np.abs(error[masks] / a[masks]).max(initial=0)))
                 a[masks] = error[masks] = 0
             yield block, a, error
@@ -176,14 +181,14 @@ def largest_excess(drift: Drift, rtol: float, atol: float) -> Excess | None:
 
 
 def relative_error(drift: Drift, rtol: float, atol: float) -> float | None:
-    """The largest error over the largest value, in the whole tensor or in a part that holds scores."""
-    if not drift.scale:
+    """The largest error over the largest value: of the masks, of the rest, or of a small part that differs."""
+    rest = Drift(drift.expected, drift.found, np.inf) if drift.has_masks else drift
+    if not rest.scale and (rest.error or not rest.mask_error):
         return None
-    shares = [drift.error / drift.scale]
-    for part in small_parts(drift, rtol, atol):
-        low, high, error = (figures[part.indices] for figures in drift.parts()[part.axis])
-        if drift.expected.size >= _FEW_VALUES * drift.expected.shape[part.axis] and (low >= 0).all() and high.any():
-            shares.append(float(error.max() / high.max()))
+    shares = [rest.mask_error, rest.error / (rest.scale or 1)]
+    for part in small_parts(rest, rtol, atol):
+        low, high, error = (figures[part.indices] for figures in rest.parts()[part.axis])
+        shares.append(float(error.max() / (np.maximum(-low, high).max() or error.max())))
     return max(shares)
 
 

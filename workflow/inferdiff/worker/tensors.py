@@ -89,14 +89,17 @@ def fold(array: Any) -> Any:
     """A summary of at most about FOLDED values, in which a change of any value shows.
 
     Along the longest axes, neighbours are added up with fixed random signs. The short axes stay, and with them
-    the parts of different scale. Indices and strings must be equal, so a hash stands for them.
+    the parts of different scale. Ids must be equal, so a hash stands for them, with an even spread of them to show
+    whether more than near ties have changed.
     """
     if array.size <= FOLDED:
         return array
     if parts.must_be_equal(array):
         import zlib
 
-        return np.array([zlib.crc32(np.ascontiguousarray(array).tobytes()), *array.shape], np.int64)
+        some = array.flat[:: array.size // FOLDED + 1] if array.dtype.kind in "iub" else []
+        whole = [zlib.crc32(np.ascontiguousarray(array).tobytes()), *array.shape]
+        return np.concatenate([whole, np.asarray(some).astype(np.int64)])
     least_mask = parts.least_mask(array)
     if least_mask < np.inf:  # A mask would drown its neighbours, so the largest other value takes its place.
         sizes = np.abs(array)

@@ -52,8 +52,9 @@ def _generate_as_parent(model: Model, parent: Model, arrays: dict[str, str]) -> 
         input_.seed = seed if source.seed is None else source.seed
         if input_.made_up and input_.dtype[0] == source.dtype[0]:
             input_.range, input_.words, input_.columns = source.range, source.words, source.columns
+            input_.wider_range, input_.takes_negatives = source.wider_range, source.takes_negatives
         if input_.guessed and fits(input_.declared or [], source.shape):
-            input_.shape = source.shape
+            input_.shape, input_.guessed = source.shape, source.guessed
 
 
 def _check_size(model: Model, where: str) -> None:

@@ -20,6 +20,7 @@ SUFFIXES: dict[str, Format] = {
     ".tflite": "tflite",
 }
 WEIGHTS = {"darknet": ".weights", "ir": ".bin", "caffe": ".caffemodel"}
+IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm", ".avif", ".heic")
 ITEMS = "items"  # the dimension that counts the tensors of a sequence
 _IR_TYPES = {"f": "float", "i": "int", "u": "uint"}
 

@@ -17,7 +17,7 @@ _WORDS = "the a of and to in is it good bad new old north south red green 0 1 42
 _PAST = re.compile(r"past|cache", re.IGNORECASE)
 _STATE = re.compile(r"state|hidden|^[hc]\d?$", re.IGNORECASE)
 _SAMPLE_RATE = re.compile(r"^sr$|sampl(e|ing)_?rate")
-_FACTOR = re.compile(r"(^|_)(speed|scales?|temperature|rate)$")
+_FACTOR = re.compile(r"(^|_)(speed|scales?|temperature)$")
 _MOST_FACTORS = 16
 # The inputs of a text model that only describe its tokens, so that their values follow from the name.
 BESIDE_TOKENS = re.compile(r"(decoder_)?(attention_mask|token_type_ids|position_ids)|cache_position")
@@ -125,18 +125,21 @@ def values(input_: Input, declared: Declared, sequence: int | None, carried: boo
     else:
         input_.made_up = True
         count = math.prod(input_.shape)
+        input_.takes_negatives = declared.takes_negatives
+        if declared.wider_range and fits_type(declared.wider_range, declared.dtype) and not declared.table_rows:
+            input_.wider_range = declared.wider_range
         if declared.table_rows:
             input_.range = [0, min(declared.table_rows, limits(declared.dtype)[1] + 1)]
         elif declared.columns:
             input_.columns = declared.columns
             input_.range = [min(map(min, declared.columns)), max(map(max, declared.columns))]
+        elif not is_float and re.search(r"len(gth)?s?$", name) and sequence:
+            input_.range = [sequence, sequence]
         elif declared.range and fits_type(declared.range, declared.dtype):
             input_.range = declared.range
         elif count == 1 and _SAMPLE_RATE.search(name) and input_.itemsize > 1:
             input_.range = [16000, 16000]
         elif is_float:
             input_.range = [1, 1] if count <= _MOST_FACTORS and _FACTOR.search(name) else [0, 1]
-        elif re.search(r"len(gth)?s?$", name) and sequence:
-            input_.range = [sequence, sequence]
         else:
             input_.range = [0, {"uint8": 256, "int8": 128}.get(declared.dtype, 2)]

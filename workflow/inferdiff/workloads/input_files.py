@@ -16,7 +16,7 @@ from inferdiff.config.schema import InputEntry
 from inferdiff.errors import UserError
 from inferdiff.records.model import Declared, Image, Input, fits
 from inferdiff.workloads import guesses
-from inferdiff.workloads.formats import cannot_read, check_file
+from inferdiff.workloads.formats import IMAGES, cannot_read, check_file
 
 ARRAYS = (".npy", ".npz")
 TEXT = ".txt"
@@ -121,10 +121,10 @@ def _picture(path: str, where: str) -> Iterator[PIL.Image.Image]:
 def check_image(path: str, where: str) -> None:
     """A file that is neither NumPy's nor a .txt has to be an image."""
     suffix = Path(path).suffix.lower()
-    if suffix not in PIL.Image.registered_extensions():
+    if suffix not in IMAGES:
         try:
-            with _picture(path, where):
-                pass
+            with _picture(path, where) as picture:
+                picture.load()
         except UserError:
             raise UserError(f"{where}: {path} {cannot_read(suffix)}") from None
 
@@ -172,7 +172,7 @@ def _pixels(input_: Input, path: str, where: str) -> NDArray[Any]:
     pixels = np.asarray(resized, np.float64).reshape(height, width, -1)
     values = ((pixels[..., ::-1] if image.bgr else pixels) - image.mean) * scale
     values = values if input_.dtype[0] == "f" else values.round()
-    _check_range(values, input_.dtype, path, where, "Give the input a `mean` and a `scale` that bring them there.")
+    _check_range(values, input_.dtype, path, where, "Give the input a `mean` and a `scale` under `inputs`.")
     ordered = values.transpose(2, 0, 1) if image.channels_first else values
     return np.broadcast_to(ordered, shape).astype(input_.dtype, order="C")
 

@@ -74,6 +74,8 @@ def _declared(hints: Hints, value: onnx.ValueInfoProto, where: str) -> Declared:
         hints.compared_range(name, all(size == 1 for size in shape), is_whole) if dtype.kind in "fiu" else None,
         hints.columns(name, int(shape[-1])) if is_table else [],
         sequence,
+        hints.threshold_range(name) if dtype.kind in "fiu" else None,
+        hints.takes_negatives(name),
     )
 
 

@@ -10,6 +10,7 @@ import onnx
 from numpy.typing import NDArray
 
 _KEEPS_VALUES = ("Cast", "Reshape", "Identity", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Expand")
+_KEEPS_SIGNS = (*_KEEPS_VALUES, "Add", "Mul", "Div", "ReduceSum", "ReduceMean", "Gather", "Concat", "Split")
 _KEEPS_COLUMNS = ("Cast", "Identity")
 _THRESHOLDS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _VOCABULARIES = ("cats_strings", "keys_strings", "pool_strings")
@@ -50,26 +51,42 @@ class Hints:
     def table_rows(self, name: str) -> int | None:
         """Of the smallest table that this input indexes."""
         rows = []
+        scaled = {node.output[0]: node.input[0] for node in self.graph.node if node.op_type == "DequantizeLinear"}
         for node, at in self._readers(name):
-            if (node.op_type, at) == ("Gather", 1) and (table := self._constants.get(node.input[0])) and table.dims:
+            table = self._constants.get(scaled.get(node.input[0], node.input[0]))
+            if (node.op_type, at) == ("Gather", 1) and table and table.dims:
                 rows.append(table.dims[next((one.i for one in node.attribute if one.name == "axis"), 0)])
             elif (node.op_type, at) == ("OneHot", 0):
                 rows += map(int, self._numbers(node.input[1]))
         return min(rows, default=None)
 
     def compared_range(self, name: str, is_scalar: bool, is_whole: bool) -> list[float] | None:
-        """One that takes each branch of the first comparison that values in [0, 1] would never pass."""
+        """The values that it is first tested to equal, if those in [0, 1] never would."""
         for node, at in self._readers(name):
-            values = self._numbers(node.input[1 - at]) if node.op_type in ("Equal", *_THRESHOLDS) else np.zeros(0)
-            low, high = float(values.min(initial=0)), float(values.max(initial=0))
-            if node.op_type in _THRESHOLDS:
-                if 1 <= max(high, -low) < _LARGEST_THRESHOLD and (high > 1 or low < -1):
-                    return [2 * low, max(2 * high, 1 + is_whole)]
-            elif high > 1 and is_whole and len(values) > 2:
-                return [float(values[0]), high + 1]
-            elif high > 1 and is_scalar:
-                return [high, high]
+            values = self._numbers(node.input[1 - at]) if node.op_type == "Equal" else np.zeros(0)
+            if (high := float(values.max(initial=0))) > 1 and (is_scalar or (is_whole and len(values) > 2)):
+                return [float(values[0]), high + 1] if is_whole and len(values) > 2 else [high, high]
         return None
+
+    def threshold_range(self, name: str) -> list[float] | None:
+        """One that lies on both sides of the thresholds beyond 1 that it is compared with."""
+        readers = ((node, at) for node, at in self._readers(name) if node.op_type in _THRESHOLDS)
+        values = [float(value) for node, at in readers for value in self._numbers(node.input[1 - at])]
+        beyond = [value for value in values if 1 < abs(value) < _LARGEST_THRESHOLD]
+        return [2 * min(0, *beyond), 2 * max(1, *beyond)] if beyond else None
+
+    def takes_negatives(self, name: str) -> bool:
+        """Not if a logarithm or a root gets them. The NaN would be hidden where the model returns only ids."""
+        signed = {name}
+        for node in self.graph.node:
+            if node.input and node.input[0] in signed:
+                is_root = node.op_type == "Pow" and (self._numbers(node.input[1]) % 1).any()
+                if is_root or node.op_type in ("Log", "Sqrt"):
+                    return False
+            is_square = node.op_type == "Mul" and node.input[0] == node.input[1]
+            if node.op_type in _KEEPS_SIGNS and signed.intersection(node.input) and not is_square:
+                signed.update(node.output)
+        return True
 
     def columns(self, name: str, count: int) -> list[list[float]]:
         """For the input of a forest: each column's range, a little wider than its thresholds."""

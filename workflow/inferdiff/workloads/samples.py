@@ -11,12 +11,11 @@ from inferdiff.config.schema import InputEntry
 from inferdiff.errors import NeedsHintError, UserError
 from inferdiff.records.model import Declared, Input, Model, fits
 from inferdiff.workloads import guesses, inputs
-from inferdiff.workloads.formats import cannot_read, check_file
+from inferdiff.workloads.formats import IMAGES, cannot_read, check_file
 
 MOST_STORED = 1000
 MOST_STORED_BYTES = 256 << 20
-_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm", ".avif", ".heic")
-_KINDS = {".npy": "arrays", ".npz": "arrays", ".txt": "text"} | dict.fromkeys(_IMAGES, "images")
+_KINDS = {".npy": "arrays", ".npz": "arrays", ".txt": "text"} | dict.fromkeys(IMAGES, "images")
 
 
 def _kind(path: str) -> str | None:

@@ -7,7 +7,9 @@ from inferdiff.records.model import Input, Model
 PATCHES, STROKES = "generated patches", "generated strokes"
 BOTH_SIGNS = "generated values of both signs"
 WIDE = "generated values up to 255"  # only where all the others prove nothing
+THRESHOLDS = "generated values around its thresholds"
 SHIFTED = "shifted inputs"
+MAY_BE_OUT_OF_RANGE = (BOTH_SIGNS, WIDE, THRESHOLDS)
 _DRAWN = "generated values"
 _MOST_SETTINGS = 16  # An input this small, beside a larger one, is likely a setting, such as a scale.
 _LARGEST_BYTES = 128 << 20
@@ -45,5 +47,6 @@ def other_values(model: Model) -> list[str]:
     else:  # A small model may give no more than a label, and needs a few draws to give another.
         count = 0 if not inputs else 8 if model.size_bytes < _SMALL_MODEL_BYTES else 2
         labels = [f"{_DRAWN} {draw + 2}" for draw in range(count)]
-    labels += [BOTH_SIGNS] * any(map(has_any_range, inputs))
+    labels += [BOTH_SIGNS] * any(has_any_range(input_) and input_.takes_negatives for input_ in inputs)
+    labels += [THRESHOLDS] * any(input_.wider_range for input_ in inputs)
     return labels + [SHIFTED] * any(input_.file and is_signal(input_) for input_ in model.inputs)

@@ -74,7 +74,9 @@ def _varied(input_: Input, seed: int, label: str) -> NDArray[Any]:
         pattern, (low, high) = patterns.patches if label == variety.PATCHES else patterns.strokes, input_.range
         values = low + pattern(np.random.default_rng(seed), input_.shape) * (high - low)
         return np.asarray(values if input_.dtype[0] == "f" else np.floor(values), input_.dtype)
-    ranges = {variety.BOTH_SIGNS: [-1.0, 1.0], variety.WIDE: [0.0, 255.0]} if variety.has_any_range(input_) else {}
+    ranges = {variety.THRESHOLDS: input_.wider_range or input_.range}
+    if variety.has_any_range(input_):
+        ranges |= {variety.BOTH_SIGNS: [-1.0 * input_.takes_negatives, 1.0], variety.WIDE: [0.0, 255.0]}
     return generate(structs.replace(input_, seed=seed, range=ranges.get(label, input_.range)), seed)
 
 

@@ -103,7 +103,8 @@ class _Trial:
             answers, elapsed = self.answers(), time.monotonic() - started
             is_cheap = 2 * elapsed < _CHEAP_S and count < _CHEAP_DRAWS
             keys = [key for key, (answer, _) in answers.items() if answer == "open" or is_cheap]
-            is_over = count >= _MOST_DRAWS or 2 * elapsed > _BUDGET_S
+            is_steady = count >= _ENOUGH_TO_REFUSE and not any(self.draws[key].baseline_varies for key in keys)
+            is_over = count >= _MOST_DRAWS or 2 * elapsed > _BUDGET_S or is_steady
             if not keys or is_over or any(answer == "differs" for answer, _ in answers.values()):
                 for key in (key for key in keys if self.draws[key].count >= _ENOUGH_TO_REFUSE):
                     if self.draws[key].answer() == "open" and is_over:

@@ -25,7 +25,7 @@ from inferdiff.stats.noise_floor import Sizes
 from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_outputs
 from inferdiff.worker.tensors import fold
-from inferdiff.workloads import shapes
+from inferdiff.workloads import shapes, variety
 
 _NAMES = ("{baseline}", "{candidate}")
 _MOST_CORRECTED = 3  # If the candidate is right on this many of the worst samples, the others are not asked about.
@@ -106,7 +106,13 @@ def _ask_about_the_worst(
         twins = [twin for twin in inferences.twins(*sides) if (twin.sample, twin.step) == (sample, worst.step)]
         answers = ask(launch, sample, worst.step)
         votes, said = weigh(answers, twins, allowed)
-        if votes[1] and not votes[0]:
+        # A model may be undefined on such values, and where it returns only ids, no NaN says so.
+        is_guess = sample in variety.MAY_BE_OUT_OF_RANGE and not twins[0].failed
+        has_floats = any(array.dtype.kind == "f" for array in twins[0].baseline().values())
+        if is_guess and not has_floats and not _confirm(answers, twins, allowed):
+            result.left_out.append(sample)
+            result.notes.append(f"The {sample} are left out, since nothing confirms that the model takes them. {said}")
+        elif votes[1] and not votes[0]:
             if worst.step and worst.step != launch.model.steps and not right_at_last_step(sample):
                 result.notes.append(f"At step {worst.step}: {said} Nothing confirms {_NAMES[1]} at the last step.")
                 return

@@ -116,9 +116,7 @@ class _Trials:
         self.count = 0
 
     def is_promising(self) -> bool:
-        """Ids have no size, and so say nothing on this."""
-        floors = [floor for floors in self.open.values() for floor in floors]
-        return bool(self.explained) or any(floor.sizes and floor.covers_sizes() for floor in floors)
+        return bool(self.explained) or any(floor.is_promising for floors in self.open.values() for floor in floors)
 
     def choose(self, keys: list[Key]) -> None:
         worst_first = sorted(keys, key=lambda key: -max(floor.spread for floor in self.open[key]))
@@ -154,16 +152,15 @@ class _Trials:
                         floor.add(before[name], after[name], is_slight, is_aligned)
                 is_aligned &= not self.is_random or all(before[name].shape == after[name].shape for name in before)
         for key in [key for key, floors in self.open.items() if all(floor.covers() for floor in floors)]:
-            self.explained.append(Rounding(*key, movement=self.open.pop(key)[0].moved))
+            floor = self.open.pop(key)[0]
+            self.explained.append(Rounding(*key, floor.moved, floor.is_by_outline))
 
     def waiting(self, is_slight: bool) -> list[Key]:
-        """Slight trials go on until the sizes are covered. Larger ones are for the rest, and for shapes."""
+        """Slight trials go on until the sizes are covered. Larger ones are for those, and for ids and shapes."""
         if is_slight:
             return [key for key, floors in self.open.items() if not all(floor.covers_sizes() for floor in floors)]
         return [
-            key
-            for key, floors in self.open.items()
-            if all(floor.covers_sizes() or not floor.keeps_shape for floor in floors)
+            key for key, floors in self.open.items() if all(floor.covers_sizes() or not floor.sizes for floor in floors)
         ]
 
 

@@ -63,7 +63,8 @@ def _urgency(found: OutputDifference) -> tuple[object, ...]:
         counts * -(found.step or 0),
         found.chance == "open",
         bool(found.rounding),
-        bool(found.chance),
+        # A late call has drawn other noise, which says nothing of the inferences that the seed lines up.
+        bool(found.chance) * (-1 if found.sample in shapes.LATE else 1),
         tensors.badness(found),
     )
 
@@ -72,13 +73,14 @@ def _excused(
     baseline: Behaviour, candidate: Behaviour, allowed: Allowance, checked: CrossCheck, with_failures: bool
 ) -> Iterator[tuple[Twin, list[OutputDifference]]]:
     """As `differences`, with what the cross-check found of each."""
-    movements = {(one.sample or None, one.step, one.threads, one.output): one.movement for one in checked.rounding}
+    movements = {(one.sample or None, one.step, one.threads, one.output): one for one in checked.rounding}
     draws = {(one.sample or None, one.step, one.threads, one.output): one for one in checked.drawn}
     for twin, compared in differences(baseline, candidate, allowed, with_failures=with_failures):
         for found in (found for found in compared if found.differs in ("values", "shape")):
             key = (found.sample, found.step, found.threads, found.name)
             if key in movements:
-                found.differs, found.rounding = None, movements[key]
+                found.differs, found.rounding = None, movements[key].movement
+                found.allowed_error = None if movements[key].by_outline else found.allowed_error
             elif (drawn := draws.get(key)) and drawn.answer != "differs":
                 found.differs, found.chance = None, drawn.answer
             elif drawn and drawn.detail:

@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
-import numpy as np
 from msgspec import Struct, structs
 
+from inferdiff.probes.outputs import proof
 from inferdiff.records.outputs import Inference, OutputDifference, OutputRun, Pass
 from inferdiff.stats import tensors
 from inferdiff.stats.tensors import Allowance, Arrays
 from inferdiff.store.tensors import read_inference, read_outputs
 from inferdiff.worker.tensors import fold
-from inferdiff.workloads import shapes
 
 _GARBAGE = 0.25  # of the largest value
 
@@ -41,7 +40,7 @@ class Twin(Struct):
     folded: bool = False
     failed: bool = False  # on the candidate alone, which is a matter of status
     tokens_differ: bool = False
-    inputs_differ: bool = False  # in a decoder's tokens or a random model's noise, so its values say nothing
+    inputs_differ: bool = False  # since an earlier step chose different tokens, so its values say nothing
 
     def compare(self, allowed: Allowance, loosely: bool = False) -> list[OutputDifference]:
         if self.failed:
@@ -101,19 +100,14 @@ def twins(baseline: Behaviour, candidate: Behaviour) -> Iterator[Twin]:
     theirs = {inference.sample: (pass_, inference) for pass_ in candidate.seen for inference in pass_.inferences}
     for seen in baseline.seen:
         for inference in (inference for inference in seen.inferences if inference.sample in theirs):
-            twin = _twin(seen, inference, *theirs[inference.sample])
-            twin.inputs_differ = baseline.random and inference.sample in shapes.LATE
-            yield twin
+            yield _twin(seen, inference, *theirs[inference.sample])
 
 
 def _is_in_range(baseline: Behaviour, twin: Twin) -> bool:
-    """Whether the baseline takes these generated values. If not, it gives more NaN or infinities than at first."""
     pass_ = baseline.passes.get(baseline.steadiest)
     if pass_ is None or twin.sample not in pass_.varied or pass_.inferences[0].status != "ok":
         return True
-    sides = read(pass_, pass_.inferences[0], twin.folded), twin.baseline()
-    first, now = ([(~np.isfinite(one)).sum() for one in side.values() if one.dtype.kind == "f"] for side in sides)
-    return bool(sum(now) <= sum(first))
+    return proof.takes(read(pass_, pass_.inferences[0], twin.folded), twin.baseline())
 
 
 def outweighs(own: list[OutputDifference], found: list[OutputDifference]) -> bool:

@@ -76,9 +76,11 @@ def _add_wide_values(probe: ProbeProcess, pass_: Pass) -> None:
 def _add_late_call(probe: ProbeProcess, result: Outputs, calls: int, is_slow: bool) -> None:
     """Some faults come only once a model has been called a few times."""
     with attempt(probe.launch, shapes.phrase(shapes.LATE[0]), shapes.LATE[0]):
+        # What a random model draws depends on the number of calls, so that must not depend on the clock.
+        is_random = len({run_.file for run_ in result.runs}) > 1
         for _ in range(calls, _LEAST_CALLS):
             probe.call("run_sample")
-        deadline = time.monotonic() + _CALLS_S * (not is_slow)
+        deadline = time.monotonic() + _CALLS_S * (not (is_slow or is_random))
         while time.monotonic() < deadline:
             probe.call("run_sample")
         result.seen = Pass(probe.launch.subject.threads, [], [])

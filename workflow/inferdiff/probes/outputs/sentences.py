@@ -60,7 +60,7 @@ def agreeing(baseline: Behaviour, worst: list[OutputDifference], parted: Twin | 
         floor = words.count(round(drift.rounding or 0), "value") if is_counted else f"{drift.rounding:.3g}"
         what = f"outputs differ only by rounding{where}: {drift.name} {tensors.describe(drift)}"
         what += f", and the noise floor is {floor}"
-        what += ". Outputs of different shapes are compared only in their sizes and their root mean square" * (
+        what += ". Since the baseline's own shape moves, only sizes and overall figures were compared" * (
             drift.allowed_error is None
         )
     elif any(found.chance for found in worst):
