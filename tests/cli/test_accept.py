@@ -62,7 +62,7 @@ def test_json_stays_json_and_an_alias_keeps_its_meaning(tmp_path):
 )
 def test_a_layout_that_would_be_lost_is_left_alone(tmp_path, typed):
     (tmp_path / "config.yaml").write_text(typed)
-    with pytest.raises(UserError, match="Add this under `accept`: .model: m"):
+    with pytest.raises(UserError, match=r"Add this under `accept`: \{model: m"):
         editing.accept(tmp_path / "config.yaml", ENTRY, None)
     assert (tmp_path / "config.yaml").read_text() == typed
 

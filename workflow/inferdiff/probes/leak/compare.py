@@ -152,7 +152,11 @@ def _on_new_shapes(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict
 
 def judge(baseline: LeakResult, candidate: LeakResult) -> tuple[Verdict, str, float | None]:
     if "inconclusive" in (baseline.verdict, candidate.verdict):
-        return "inconclusive", "memory neither settled nor kept growing within the leak probe's budget", None
+        return (
+            "inconclusive",
+            "memory, threads or descriptors neither settled nor kept growing within the leak probe's budget",
+            None,
+        )
     before, after = rates_of(baseline), rates_of(candidate)
     if new := _beyond(baseline, candidate):
         ratio = max(rate / before[name] for name, rate in new.items()) if new.keys() <= before.keys() else None

@@ -18,7 +18,7 @@ from inferdiff.workloads import shapes, variety
 
 _SLOW_S = 0.25
 _FIRST_RUNS = 2  # The same on every version, since what a random model draws depends on the calls before.
-_LEAST_CALLS, _CALLS_S = 5, 0.03  # before the late one
+_LEAST_CALLS, _CALLS_IF_RANDOM, _CALLS_S = 5, 32, 0.03  # before the late one
 
 
 def stored(probe: ProbeProcess, folder: str | Path = locations.TENSORS) -> OutputRun:
@@ -78,7 +78,7 @@ def _add_late_call(probe: ProbeProcess, result: Outputs, calls: int, is_slow: bo
     with attempt(probe.launch, shapes.phrase(shapes.LATE[0]), shapes.LATE[0]):
         # What a random model draws depends on the number of calls, so that must not depend on the clock.
         is_random = len({run_.file for run_ in result.runs}) > 1
-        for _ in range(calls, _LEAST_CALLS):
+        for _ in range(calls, _CALLS_IF_RANDOM if is_random and not is_slow else _LEAST_CALLS):
             probe.call("run_sample")
         deadline = time.monotonic() + _CALLS_S * (not (is_slow or is_random))
         while time.monotonic() < deadline:
