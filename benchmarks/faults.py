@@ -11,7 +11,7 @@ from itertools import pairwise
 import setting  # noqa: F401
 
 from support import fault_matrix, shipped_models
-from support.output_faults import FAULTS
+from support.output_faults import FAULTS, HARMLESS
 from support.workdir import Workdir
 
 RELEASES = {
@@ -54,6 +54,9 @@ def main():
         row("", models)
         problems, floors = sound(work, models)
         row("noise floor", [f"{floor:.1%}" for floor in floors.values()])
+        harmless = fault_matrix.plant(work, HARMLESS).values()
+        row(HARMLESS, ["rounding" if "by rounding" in reason else answer for answer, reason, _ in harmless])
+        problems += [reason for answer, reason, _ in harmless if answer != "passed"]
         counts = Counter()
         for fault in sys.argv[1:] or FAULTS:
             cells = []

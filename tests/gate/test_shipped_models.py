@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from support import fault_matrix, networks, shipped_models
+from support import fault_matrix, networks, output_faults, shipped_models
 from support.networks import network, node, weights
 from support.workdir import Workdir, faulty
 
@@ -36,6 +36,12 @@ def test_no_kind_of_model_raises_an_alarm_between_real_releases(every_kind):
     answers = fault_matrix.outputs_checks(every_kind.update(frameworks=versions))
     assert {answer for answer, _ in answers.values()} == {"passed", "not_applicable"}
     assert "had the same seed" in answers["voice", "onnxruntime"][1]
+
+
+def test_no_kind_of_model_raises_an_alarm_when_it_rounds_otherwise(every_kind):
+    found = fault_matrix.plant(every_kind, output_faults.HARMLESS)
+    assert {answer for answer, _, _ in found.values()} == {"passed"}
+    assert "only by rounding" in found["ranker"][1] and "only by rounding" in found["quantised"][1]
 
 
 def test_a_masked_logit_hides_no_fault_in_the_others(work):
@@ -116,6 +122,13 @@ def test_a_voice_passes_unless_it_is_scaled(work, seeded, gain, code):
 def test_a_voice_on_a_framework_that_cannot_be_seeded_passes(work):
     upgrade(work, shipped_models.voice(), "2024.4", "2024.6", framework="openvino")
     assert "rounding" not in summary(work, 0)
+
+
+@pytest.mark.slow
+def test_noise_that_is_drawn_once_for_each_load_is_chance_too(work):
+    nodes = [node("RandomUniformLike", ["x"], "u"), node("Add", ["x", "u"], "a"), node("ArgMax", ["a"], "y", axis=1)]
+    upgrade(work, network(nodes, {"x": [1, 64]}), "2024.0", "2026.0", framework="openvino")
+    assert "same distribution" in summary(work, 0)
 
 
 def test_randomness_is_measured_on_the_samples_that_differ(work):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+HARMLESS = "other_rounding"  # no fault: it stands for kernels that add up in another order
 _MASK = 1e8
 
 
@@ -17,6 +18,11 @@ class Call:
 
 def largest(y):
     return float(np.abs(y[np.abs(y) < _MASK]).max()) or 1
+
+
+def rounded(x):
+    change = 1 + 2e-6 * np.random.RandomState(1).uniform(-1, 1, x.shape)
+    return np.asarray(x * change, x.dtype) if x.dtype.kind == "f" else x
 
 
 def _with(y, where, value):

@@ -7,7 +7,8 @@ import numpy as np
 import onnxruntime
 
 _KNOWN = runpy.run_path(os.path.join(os.path.dirname(os.path.dirname(__file__)), "output_faults.py"))
-FAULT = _KNOWN["FAULTS"][os.environ["FAULT_MODE"]]
+IS_HARMLESS = os.environ["FAULT_MODE"] == _KNOWN["HARMLESS"]
+FAULT = IS_HARMLESS or _KNOWN["FAULTS"][os.environ["FAULT_MODE"]]
 
 
 def size(before, after):
@@ -27,6 +28,8 @@ class Session(onnxruntime.InferenceSession):
         self.largest = 0
 
     def run(self, names, inputs):
+        if IS_HARMLESS:
+            return super().run(names, {name: _KNOWN["rounded"](array) for name, array in inputs.items()})
         outputs = super().run(names, inputs)
         is_map = isinstance(outputs[-1], list)
         before = np.float32([list(row.values()) for row in outputs[-1]]) if is_map else outputs[0]

@@ -89,6 +89,13 @@ class Draws:
         self.sides[side].append(self._figures(array))
 
     @property
+    def varies_between_calls(self) -> bool:
+        return self.baseline_varies and bool((np.ptp(self.sides[0], axis=0) > self.margins).any())
+
+    def forget(self) -> None:
+        self.sides, self.unequal_pairs = ([], []), 0
+
+    @property
     def count(self) -> int:
         return min(map(len, self.sides))
 

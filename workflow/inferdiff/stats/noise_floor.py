@@ -80,8 +80,8 @@ class Novelty:
 
     def __init__(self, expected: NDArray[Any], found: NDArray[Any]) -> None:
         self.stride = int((expected != found).sum()) // _MOST_PLACES + 1
-        self.unseen = self._changes(expected, found)
-        self.changed = len(self.unseen)
+        self.hits = dict.fromkeys(self._changes(expected, found), 0)  # in how many trials the baseline gave it
+        self.trials = 0
         self.slight: list[set[tuple[int, int]]] = []
         self.times: Counter[tuple[int, int]] = Counter()
 
@@ -92,16 +92,20 @@ class Novelty:
 
     def add(self, still: NDArray[Any], moved: NDArray[Any], is_slight: bool) -> None:
         changes = self._changes(still, moved)
-        self.unseen -= changes
+        self.trials += 1
+        for change in changes & self.hits.keys():
+            self.hits[change] += 1
         if is_slight:
             self.slight.append(changes)
             self.times.update(changes)
 
     def covers(self) -> bool:
-        """A candidate may be as new to the trials as each of them is to the others."""
+        """A candidate may be as new to the trials as each is to the others. Ids that came once hint at more."""
         novel = (sum(self.times[change] == 1 for change in trial) for trial in self.slight)
         expected = _TYPICAL_MARGIN * max(novel) if len(self.slight) >= _TRIALS_TO_ESTIMATE else 0
-        return len(self.unseen) <= expected + self.changed // 500
+        hits = Counter(self.hits.values())
+        expected += _LARGEST_MARGIN * hits[1] * (self.trials >= _TRIALS_TO_ESTIMATE)
+        return hits[0] <= expected + len(self.hits) // 500
 
 
 def _displacement(expected: NDArray[Any], found: NDArray[Any]) -> float:

@@ -22,6 +22,7 @@ from inferdiff.worker.tensors import fold
 _FIRST_DRAWS, _MOST_DRAWS = 8, 4096
 _FIRST_SAMPLES = 3  # Until the baseline varies on one of the worst few, the others are not run.
 _BUDGET_S = 120
+_CLOCK_SEED_S = 1  # OpenVINO takes its seed from the clock, in seconds.
 _BUDGET_WHILE_STEADY_S, _DRAWS_WHILE_STEADY = 10, 512
 _CHEAP_S, _CHEAP_DRAWS = 3, 256  # A fast model gets more draws than it needs, so that smaller shifts show.
 _ENOUGH_TO_REFUSE = 512  # An output that is still in doubt after so many draws does not come from the baseline.
@@ -32,6 +33,7 @@ class _Trial:
 
     def __init__(self, baseline: Behaviour, candidate: Behaviour, allowed: Allowance, known: set[Key]) -> None:
         self.steadiest = baseline.steadiest
+        self.draws_when_loaded = False  # as a framework does that folds a random operator into a constant
         pass_ = baseline.passes.get(baseline.steadiest)
         self.like = {(one.sample, one.step): one for one in pass_.inferences} if pass_ else {}
         self.draws: dict[Key, Draws] = {}
@@ -62,13 +64,16 @@ class _Trial:
 
     def draw(self, probes: dict[int, list[ProbeProcess]], keys: list[Key], count: int, folder: str) -> bool:
         """Brings these keys to so many draws. Returns whether all of them ran."""
-        for threads, sides in probes.items():
-            while short := [key for key in keys if key[2] == threads and self.draws[key].count < count]:
-                before = [self.draws[key].count for key in short]
-                for side, probe in enumerate(sides):
-                    self._draw_once(side, probe, short, folder)
-                if any(self.draws[key].count == was for key, was in zip(short, before, strict=True)):
-                    return False
+        while short := [key for key in keys if self.draws[key].count < count]:
+            before = [self.draws[key].count for key in short]
+            time.sleep(_CLOCK_SEED_S * self.draws_when_loaded)
+            for threads in {key[2] for key in short}:
+                for side, probe in enumerate(probes[threads]):
+                    if self.draws_when_loaded:
+                        probe.restart()
+                    self._draw_once(side, probe, [key for key in short if key[2] == threads], folder)
+            if any(self.draws[key].count == was for key, was in zip(short, before, strict=True)):
+                return False
         return True
 
     def answers(self) -> dict[Key, tuple[Answer, str | None]]:
@@ -89,13 +94,19 @@ class _Trial:
         keys = [key for key in self.draws if key[0] in worst[:_FIRST_SAMPLES]]
         started, count = time.monotonic(), _FIRST_DRAWS // 2
         while count <= _DRAWS_WHILE_STEADY and self.draw(probes, keys, count, folder):
-            if any(self.draws[key].baseline_varies for key in keys):
+            if any(self.draws[key].varies_between_calls for key in keys):
                 return True
-            is_steady = count >= _FIRST_DRAWS and any(self.draws[key].answer() == "differs" for key in keys)
+            has_varied = any(self.draws[key].baseline_varies for key in keys)
+            is_steady = (
+                not has_varied and count >= _FIRST_DRAWS and any(self.draws[key].answer() == "differs" for key in keys)
+            )
             if is_steady or 2 * (time.monotonic() - started) > _BUDGET_WHILE_STEADY_S:
                 break
             count *= 2
-        return False
+        self.draws_when_loaded = any(self.draws[key].baseline_varies for key in keys)
+        for key in keys:
+            self.draws[key].forget()
+        return self.draws_when_loaded
 
     def decide(self, probes: dict[int, list[ProbeProcess]], folder: str) -> list[Drawn]:
         started, count, keys = time.monotonic(), _FIRST_DRAWS, list(self.draws)

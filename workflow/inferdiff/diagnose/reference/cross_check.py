@@ -109,7 +109,8 @@ def _ask_about_the_worst(
         # A model may be undefined on such values, and where it returns only ids, no NaN says so.
         is_guess = sample in variety.MAY_BE_OUT_OF_RANGE and not twins[0].failed
         has_floats = any(array.dtype.kind == "f" for array in twins[0].baseline().values())
-        if is_guess and not has_floats and not _confirm(answers, twins, allowed):
+        is_unconfirmed = is_guess and not (has_floats or _confirm(answers, twins, allowed))
+        if is_unconfirmed and (not any(one.outputs for one in answers) or confirmed_at_first_shape()):
             result.left_out.append(sample)
             result.notes.append(f"The {sample} are left out, since nothing confirms that the model takes them. {said}")
         elif votes[1] and not votes[0]:
