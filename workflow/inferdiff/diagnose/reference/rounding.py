@@ -5,9 +5,9 @@ they were. Turning its optimisations off would be simpler, but a wrong fusion wo
 """
 
 import tempfile
+import time
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ _LARGER = (0.1, 1, 1, 1)  # times `rtol`: these find the near ties, and excuse n
 _LARGEST = 0.01
 _HALF_PRECISION = 100  # float16 would not notice less
 _PAIRS_WITHOUT_SUCCESS = 3
+_MOST_REPEATS, _REPEATS_S = 32, 1
 _FIRST_SAMPLES = 8  # Until rounding explains one of the worst few, the others are not run.
 _LEAST_WEIGHTS = 16  # A smaller constant may be an exponent or a scale that decides a shape.
 _LARGEST_MODEL_BYTES = 1 << 30
@@ -128,11 +129,19 @@ class _Trials:
         self.chosen = chosen
 
     def repeats_itself(self, allowed: Allowance) -> bool:
-        """If not, it cannot be seeded, and its movement is chance."""
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder, suppress(ProbeError):
-            pairs = _pairs(self.still, _run(self.launch, self.like, self.still_of, Path(folder)))
-            return all(tensors.agree(tensors.compare(before, after, allowed)) for _, before, after in pairs)
-        return False
+        """If not, it cannot be seeded, and its movement is chance. A label may take many runs to change."""
+        deadline = time.monotonic() + _REPEATS_S
+        for _ in range(_MOST_REPEATS):
+            with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+                try:
+                    pairs = _pairs(self.still, _run(self.launch, self.like, self.still_of, Path(folder)))
+                except ProbeError:
+                    return False
+                if not all(tensors.agree(tensors.compare(before, after, allowed)) for _, before, after in pairs):
+                    return False
+            if time.monotonic() > deadline:
+                break
+        return True
 
     def run(self, size: float, is_slight: bool) -> None:
         waiting: dict[_Place, list[tuple[str, NoiseFloor]]] = {}
