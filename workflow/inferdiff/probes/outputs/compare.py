@@ -23,7 +23,7 @@ from inferdiff.workloads import shapes
 
 _TOO_FEW_DRAWS = (
     "the model is random, and too few draws fit in the time to show that both versions draw alike. "
-    "Give fewer or smaller samples, or set the `seed` attribute of its random operators"
+    "Give fewer or smaller samples, or `ignore` its random outputs under `tolerance.by_output`"
 )
 
 
