@@ -42,6 +42,7 @@ def test_rounds_differ_in_how_a_buffer_is_aligned(work):
     assert len({int(address) % 4096 for address in addresses}) >= 3
 
 
+@pytest.mark.alone
 def test_a_spent_budget_is_inconclusive_and_its_command_adds_to_the_stored_rounds(work):
     versions = ["1.19", {"name": "copy", "version": "1.19"}]
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["latency"])
