@@ -34,8 +34,12 @@ def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspect
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(_lock, unsolved))
         draft = build.build(loaded, sources, models, gpus, suspects)
-    entries = loaded.config.models
-    found = {name: sizing.shapes_that_run(draft, name, dry_run) for name in models if not entries[name].variant_of}
+    entries, planned = loaded.config.models, draft.models_by_name
+    found = {
+        name: sizing.shapes_that_run(draft, name, planned.get(name), dry_run)
+        for name in models
+        if not entries[name].variant_of
+    }
     shapes = {name: own for name, own in found.items() if own}
     # A variant takes its model's shapes, if that has any.
     has_shapes = shapes.keys() | (found.keys() - first.keys())

@@ -109,9 +109,8 @@ def _search(plan: Plan, name: str, model: Model, subjects: list[Subject]) -> _Re
     return found
 
 
-def shapes_that_run(plan: Plan, name: str, dry_run: bool) -> Shapes | None:
+def shapes_that_run(plan: Plan, name: str, model: Model | None, dry_run: bool) -> Shapes | None:
     """They are remembered for the model, so that every later pair of versions gets the same inputs."""
-    model = plan.models_by_name.get(name)
     if model is None or not _open_axes(model):
         return None
     on_cpu = (case.subject for case in plan.cases if case.model == name and case.target == "cpu" and case.subject)

@@ -143,9 +143,8 @@ class Model(Struct, kw_only=True):
             for input_ in self.inputs
             if input_.declared and not fits(input_.declared, input_.shape) and self.format == "onnx"
         ]
-        for input_ in [one for one in self.inputs if one.guessed and any(one.shape[at] > 1 for at in one.open_axes)][
-            :1
-        ]:
+        guessed = (one for one in self.inputs if one.guessed and any(one.shape[at] > 1 for at in one.open_axes))
+        if input_ := next(guessed, None):
             sentences.append(f"The shape {input_.shape} of {input_.name} is a guess, which `--shape` replaces.")
         # Whole numbers are the likeliest cause, as they are often rates, lengths or indices.
         if made_up := sorted((input_ for input_ in self.inputs if input_.made_up), key=lambda i: i.dtype[0] == "f"):
