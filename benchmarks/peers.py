@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 import setting
-from calibration import neighbour
 
+from support.neighbours import neighbours
 from support.workdir import ROOT
 
 
@@ -88,7 +88,7 @@ def main():
         for share in (0, 0.1, 0.03):
             verdicts = Counter()
             for trial in range(count):
-                with neighbour(busy=trial % 2):
+                with neighbours(busy=trial % 2):
                     verdicts.update(peers.verdicts(share).items())
             print(f"+{share:.0%}:", *(f"{peer} {verdict} {n}," for (peer, verdict), n in sorted(verdicts.items())))
 

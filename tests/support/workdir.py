@@ -30,9 +30,9 @@ def faulty(name, fault, where="True"):
     return {"name": name, "version": "1.19", "env": variables}
 
 
-def slowed(name, module="onnxruntime", version="1.19", share=0, every=0):
+def slowed(name, module="onnxruntime", version="1.19", **delays):
     """A real release with the delays of support/planted_delays."""
-    variables = {"SLOW_MODULE": module, "SLOW_SHARE": share, "SLOW_EVERY": every}
+    variables = {"SLOW_MODULE": module, "SLOW_BY": json.dumps(delays)}
     return {
         "name": name,
         "version": version,

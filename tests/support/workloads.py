@@ -121,3 +121,14 @@ def quantised(layers=6, width=128):
             node("DequantizeLinear", [f"q{at}", "step", "zero"], f"t{at + 1}"),
         ]
     return network(nodes, {"t0": [1, 1024, width]}, constants)
+
+
+def one_marked(folder, model, count=20):
+    """Samples of which one is slow under `slowed(marked=...)`. Returns the glob."""
+    shape = [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim]
+    folder.mkdir(exist_ok=True)
+    for at in range(count):
+        values = np.random.default_rng(at).random(shape, np.float32)
+        values.flat[0] = -1 if at == count // 3 else 1
+        np.save(folder / f"{at:02}.npy", values)
+    return f"{folder.name}/*.npy"

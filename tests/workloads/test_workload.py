@@ -140,7 +140,7 @@ def test_without_steps_the_state_runs_through_the_samples_from_wherever_timing_s
     for index in (1, 2, 3):
         np.save(f"s{index}.npy", np.full((1, 4), index))
     player = player_of(described(workloads.running_sum(), samples="s*.npy", carry={"state": "next"}))
-    player.lead_up_to(2, 0)
+    player.seek(2)
     assert [feed["state"][0, 0] for feed in play(player, 2)] == [0, 1, 3, 0]
 
 

@@ -58,12 +58,12 @@ class Session(onnxruntime.InferenceSession):
             threading.Thread(target=threading.Event().wait, daemon=True).start()
 
     def run(self, names, inputs):
-        started = time.perf_counter()
+        started = time.thread_time()
         outputs = super().run(names, inputs)
         Session.count += 1
         if KIND == "slower" or (KIND == "slow_start" and Session.count <= AMOUNT):
-            until = started + (time.perf_counter() - started) * (1 + AMOUNT if KIND == "slower" else 3)
-            while time.perf_counter() < until:
+            until = started + (time.thread_time() - started) * (1 + AMOUNT if KIND == "slower" else 3)
+            while time.thread_time() < until:
                 pass
         elif KIND == "malloc":
             malloc(int(AMOUNT))

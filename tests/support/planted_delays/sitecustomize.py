@@ -1,21 +1,46 @@
-"""Slows the real framework that SLOW_MODULE names: by the share SLOW_SHARE, and by 100 ms in every SLOW_EVERY calls."""
+"""Slows the real framework that SLOW_MODULE names, as the JSON in SLOW_BY says:
 
+share     more work after each call, as a share of the call's own
+sleep     the same as a sleep
+every     a sleep of 100 ms in every so many calls
+drawn     more work by up to this share, drawn once as Python starts
+halves    more work by this share, in half of the starts of Python
+marked    more work by this share, for an input whose first value is negative
+"""
+
+import ctypes
 import importlib
 import itertools
+import json
 import os
+import random
 import time
 
-SHARE, EVERY = float(os.environ.get("SLOW_SHARE", 0)), int(os.environ.get("SLOW_EVERY", 0))
+BY = json.loads(os.environ["SLOW_BY"])
+LUCK = (1 + random.uniform(0, BY.get("drawn", 0))) * (1 + random.choice((0, BY.get("halves", 0))))
+FACTOR, SLEEP, EVERY, MARKED = LUCK * (1 + BY.get("share", 0)), BY.get("sleep"), BY.get("every"), BY.get("marked")
 CALLS = itertools.count(1)
+ctypes.CDLL(None).prctl(29, 1, 0, 0, 0)  # PR_SET_TIMERSLACK, or each sleep would be 50 microseconds longer
 
 
-def slowed(infer):
+def is_marked(value):
+    if isinstance(value, (dict, list, tuple)):
+        return any(map(is_marked, value.values() if isinstance(value, dict) else value))
+    return hasattr(value, "flat") and value.flat[0] < 0
+
+
+def slowed(infer, inputs=lambda *arguments: arguments):
+    """By the thread's own clock, which stands still while the process is stopped or waits for a core."""
+
     def call(*arguments, **options):
-        started = time.perf_counter()
+        factor = FACTOR * (1 + MARKED if MARKED and is_marked(inputs(*arguments)) else 1)
+        started = time.thread_time()
         outputs = infer(*arguments, **options)
-        until = started + (time.perf_counter() - started) * (1 + SHARE)
-        while time.perf_counter() < until:
+        seconds = time.thread_time() - started
+        while time.thread_time() < started + seconds * factor:
             pass
+        if SLEEP:
+            time.sleep(SLEEP * seconds)
         if EVERY and next(CALLS) % EVERY == 0:
             time.sleep(0.1)
         return outputs
@@ -26,7 +51,7 @@ def slowed(infer):
 class SlowNet:
     def __init__(self, net):
         self.net, self.inputs = net, []
-        self.forward = slowed(self._forward)
+        self.forward = slowed(self._forward, lambda _: self.inputs)
 
     def setInput(self, *arguments):
         self.inputs.append(arguments)

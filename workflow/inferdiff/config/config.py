@@ -88,8 +88,10 @@ def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
         for replaced in layer.keys() & {"frameworks", "models"}:
             merged.pop(replaced, None)
         for model in merged.get("models", {}).values():  # a later file or --config also replaces a model's own value
-            for key in layer.keys() & {"timing", "targets", "probes", "threads"}:
+            for key in layer.keys() & {"targets", "probes", "threads"}:
                 model.pop(key, None)
+            if "timing" in model:  # key by key, so that a larger budget keeps a model's pause
+                model["timing"] = model["timing"] | layer.get("timing", {})
         merged = _merge(merged, layer)
         origins |= dict.fromkeys(layer, origin)
     _inherit(merged)

@@ -29,6 +29,8 @@ class Framework(Struct, frozen=True):
     blocked_modules: tuple[str, ...] = ()  # send its telemetry, and it works without them
     placement_variables: dict[str, str] = {}  # for the process that proves where the layers ran
 
+    pins_threads: bool = False  # to the cores that it has while it loads a model
+
     stand_by: str | None = None  # a shipped release that serves as a reference when a run has no other framework
     layer_decorations: tuple[str, ...] = ()  # patterns of what it adds to a node's name to name a layer
 

@@ -25,8 +25,6 @@ def summed_up(pair: Pair, findings: list[Finding]) -> Variant:
         if finding.ratio and ASPECTS[finding.aspect].figure and ASPECTS[finding.aspect].by_default == "required"
     ]
     parts += [f"file size {words.times(size_ratio)}"] if size_ratio else []
-    for finding in findings:
-        finding.command = None
     what = (pair.findings.get("outputs") or pair.findings["status"]).summary.removeprefix(f"{pair.title}: ")
     return Variant(
         model=a.model,

@@ -8,7 +8,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import cases, series, side_by_side, variants
 from inferdiff.plan.records import Plan
 from inferdiff.probes import status
-from inferdiff.probes.pair import Pair, Setting, Side
+from inferdiff.probes.pair import More, Pair, Setting, Side
 from inferdiff.probes.registry import CHOICES, PROBE_OF, PROBES
 from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
@@ -82,12 +82,23 @@ def _setting(plan: Plan) -> Setting:
     asked = {(check.model, check.aspect) for check in plan.checks}
     models = {model for model, _ in asked}
     required = [aspect for aspect in plan.gate.required if all((model, aspect) in asked for model in models)]
-    return Setting(plan.config, plan.sources, plan.risk, required)
+    return Setting(plan.config, plan.risk, required)
+
+
+def _offer_more(plan: Plan, wanting: list[tuple[Finding, More]]) -> None:
+    """Each command raises every budget that fell short, so one run settles all that the gate waits for."""
+    budgets = {
+        more.key: plan.sources.overrides.get(more.key, {}) | {"budget_s": more.budget_s}
+        for _, more in sorted(wanting, key=lambda wanted: wanted[1].budget_s)
+    }
+    for finding, more in wanting:
+        gate = {"gate": more.gate} if more.gate else {}
+        finding.command = words.run_command(plan.sources, **dict(sorted(budgets.items())), **gate)
 
 
 def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], CrossCheck]) -> Findings:
     """`cross_checks` are by model, framework, target, baseline and candidate."""
-    setting, findings = _setting(plan), []
+    setting, findings, wanting = _setting(plan), [], []
     lines: dict[tuple[str, str, str], list[Side]] = {}
     for side in summed:
         lines.setdefault(series.key(side.case), []).append(side)
@@ -99,7 +110,10 @@ def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], Cr
             for finding in _compare(pair):
                 if finding.verdict == "regressed":
                     finding.command = _bisect_command(plan, pair, finding)
+                elif finding.aspect in pair.wants:
+                    wanting.append((finding, pair.wants[finding.aspect]))
                 findings.append(finding)
+    _offer_more(plan, wanting)
     regressed = dict.fromkeys(finding.model for finding in findings if finding.verdict == "regressed")
     return Findings(
         inferdiff=__version__,

@@ -14,7 +14,6 @@ from inferdiff.records.measurement import Measurement
 from inferdiff.records.model import Model
 from inferdiff.records.names import Verdict
 from inferdiff.records.outputs import CrossCheck
-from inferdiff.records.settings import Sources
 from inferdiff.records.task import Subject
 from inferdiff.records.timing import Timing
 from inferdiff.records.tolerance import Tolerance
@@ -58,9 +57,16 @@ class Setting(Struct):
     """What the pairs of one run share."""
 
     config: Config
-    sources: Sources
     risk: float
     required: list[str]  # the aspects that the gate needs an answer on for every model
+
+
+class More(Struct):
+    """What would settle an inconclusive finding."""
+
+    key: str  # of the config, under which the budget stands
+    budget_s: int
+    gate: list[str] = []
 
 
 class Pair(Struct):
@@ -72,6 +78,7 @@ class Pair(Struct):
     cross_check: CrossCheck | None = None
     findings: dict[str, Finding] = {}  # by aspect
     witnesses: dict[str, str] = {}  # by aspect, the probe that saw the regression, where any probe can
+    wants: dict[str, More] = {}  # by aspect
 
     @property
     def of_variant(self) -> bool:

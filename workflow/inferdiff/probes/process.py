@@ -73,6 +73,16 @@ class StarvedError(UserError):
     """Memory ran out while the probe held next to none of it, so the model is not to blame."""
 
 
+class _Wait(msgspec.Struct):
+    """For the answer to one command."""
+
+    steps: int
+    waited_s: float
+    unchecked_s: float = 0  # since the limits were last checked
+    queued_s: float | None = None
+    line: bytes = b""
+
+
 _WORKERS: dict[tuple[object, ...], Worker] = {}
 
 
@@ -97,9 +107,8 @@ class ProbeProcess:
         small_pages: bool = False,
         watch_gpu: bool = False,
         fork: bool = False,
-        worker: Worker | None = None,
     ) -> None:
-        """A fork is for all but memory, load time and first inference, which need a fresh process."""
+        """A fork is for all but memory and time, which need a fresh process."""
         if launch.unavailable:
             raise ProbeError("unavailable", launch.unavailable)
         self.launch, self.fork = launch, fork
@@ -110,19 +119,19 @@ class ProbeProcess:
         self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
         self.output = Path(self.scratch.name, "output")
         self.variables, self.small_pages = launch.variables | (variables or {}), small_pages
-        self._start(worker)
+        self._start()
 
-    def _start(self, worker: Worker | None = None) -> None:
-        python, subject = self.launch.python, self.launch.subject
+    def _start(self) -> None:
+        python, subject, worker = self.launch.python, self.launch.subject, None
         # CUDA's libraries may not survive a fork, and a worker would wait out an import that hangs.
-        if self.fork and not (worker or on_cuda(subject.target) or self.launch.context.patience.has_hung(subject)):
+        if self.fork and not (on_cuda(subject.target) or self.launch.context.patience.has_hung(subject)):
             worker = _shared_worker(python, self.variables, subject.framework)
         with self.output.open("ab") as output:
-            child = (worker.fork if self.fork else worker.hand_over)(output) if worker and worker.is_ready() else None
+            child = worker.fork(output) if worker and worker.is_ready() else None
             self.child = child or OS.start_child(python, self.variables, output, self.small_pages)
         self.pid, self.pause, self.resume = self.child.pid, self.child.pause, self.child.resume
         self.started = time.monotonic()
-        self._send("start", {"setup": self._setup()})
+        self.ask("start", setup=self._setup())
 
     def load(self) -> None:
         self.ready()
@@ -155,7 +164,7 @@ class ProbeProcess:
     def ready(self, batch: int | None = None) -> int:
         """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
         try:
-            version = self._receive()
+            version = self._value()
         except ProbeError as error:
             if error.status == "failed":  # an exception, such as a library that this machine lacks
                 error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
@@ -170,20 +179,41 @@ class ProbeProcess:
             self.sampler.mark_context(self.pid)
         return int(self.call("read_inputs", batch=batch))
 
-    def call(self, command: str, **arguments: Any) -> Any:
-        self._send(command, arguments)
-        steps = 2 if arguments.get("loads") else arguments.get("least", 1)
+    def ask(self, command: str, **arguments: Any) -> None:
+        """The answer may take the limit for each of the command's steps, and the time that the command allows."""
+        self.command = command
+        self.child.send(json.dumps([command, arguments]).encode() + b"\n")
+        steps, extra_s = 2 if arguments.get("loads") else arguments.get("least", 1), arguments.get("seconds", 0)
         if command == "cpu_layers":  # a load and three inferences, and then the time for which the GPU is held
-            steps, arguments = 4, {"seconds": min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)}
-        steps += arguments.get("unmeasured", 0)
-        started, usage = time.monotonic(), self.launch.usage
-        value = self._receive(steps, arguments.get("seconds", 0))
-        usage.longest_s = max(
-            usage.longest_s, round((time.monotonic() - started - arguments.get("seconds", 0)) / steps, 3)
-        )
-        if command == "infer":
-            self.inferences += len(value["samples_s"]) + arguments.get("unmeasured", 0)
+            steps, extra_s = 4, min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)
+        self.wait = _Wait(steps, -extra_s)
+
+    def has_answered(self, within_s: float) -> bool:
+        wait, started = self.wait, time.monotonic()
+        chunk = self.child.receive(within_s)
+        if chunk == b"":
+            self._died()
+        wait.line += chunk or b""
+        # One look counts for a second at most: a longer one means that we were suspended.
+        wait.unchecked_s += min(time.monotonic() - started, 1)
+        if not chunk and wait.unchecked_s >= self._interval_s:
+            self._supervise()
+            before_s, wait.queued_s = wait.queued_s, OS.waited_for_core_s(self.pid)  # which does not count
+            wait.waited_s += wait.unchecked_s - (max(wait.queued_s - before_s, 0) if before_s is not None else 0)
+            wait.unchecked_s = 0
+            self._check_time(wait.waited_s, wait.steps)
+        return wait.line.endswith(b"\n")
+
+    def answer(self) -> Any:
+        value, wait, usage = self._value(), self.wait, self.launch.usage
+        usage.longest_s = max(usage.longest_s, round((wait.waited_s + wait.unchecked_s) / wait.steps, 3))
+        if self.command == "infer":
+            self.inferences += len(value["samples_s"])
         return value
+
+    def call(self, command: str, **arguments: Any) -> Any:
+        self.ask(command, **arguments)
+        return self.answer()
 
     def first_inference(self) -> float:
         """Also checks what ran: no figure is taken before this."""
@@ -203,9 +233,9 @@ class ProbeProcess:
             snapshot.gpu_bytes, snapshot.gpu_peak_bytes = self.sampler.take(self.pid)
         return snapshot
 
-    def _send(self, command: str, arguments: dict[str, Any]) -> None:
-        self.command = command
-        self.child.send(json.dumps([command, arguments]).encode() + b"\n")
+    @property
+    def _interval_s(self) -> float:
+        return _GPU_POLL_S if self.sampler else self.poll_s
 
     @property
     def _doing(self) -> str:
@@ -223,26 +253,10 @@ class ProbeProcess:
             confirmed = launch.context.patience.note_hang(launch.subject, usual_s)
             raise ProbeError("timeout", f"{self._doing} took more than {limit_s:.3g} s ({why}).", not confirmed)
 
-    def _receive(self, steps: int = 1, extra_s: float = 0) -> Any:
-        """It may take the limit for each of the steps, and the extra time. Waiting for a core does not count."""
-        line = b""
-        waited_s, queued_s = -extra_s, None
-        interval = _GPU_POLL_S if self.sampler else self.poll_s
-        while not line.endswith(b"\n"):
-            started = time.monotonic()
-            chunk = self.child.receive(interval)
-            if chunk == b"":
-                self._died()
-            if chunk:
-                line += chunk
-                continue
-            self._supervise()
-            # One look counts for a second at most: a longer one means that we were suspended.
-            waited_s += min(time.monotonic() - started, 1)
-            before_s, queued_s = queued_s, OS.waited_for_core_s(self.pid)
-            waited_s -= max(queued_s - before_s, 0) if before_s is not None else 0
-            self._check_time(waited_s, steps)
-        answer = json.loads(line)
+    def _value(self) -> Any:
+        while not (self.wait.line.endswith(b"\n") or self.has_answered(self._interval_s)):
+            pass
+        answer = json.loads(self.wait.line)
         if "error" not in answer:
             return answer["value"]
         machine.check_scratch()

@@ -9,7 +9,7 @@ from inferdiff.records.measurement import Measurement
 
 
 class Process(Struct):
-    """One process of one round."""
+    """One start of Python in one round. On the CPU, its times leave out what it waited for a core."""
 
     load_s: float
     first_inference_s: float
@@ -18,8 +18,11 @@ class Process(Struct):
     steady_from: int = 0  # the first turn after warm-up
     cpu_s: float = 0  # during the turns
     major_faults: int = 0
-    fresh: bool = True  # a fork's load and first inference are not those of a new program
+    fresh: bool = True  # nothing else of ours ran beside its load and first inference, so they count
     mixed: bool = False  # its inferences have different inputs; those of one cycle have the same in each version
+    covered: float = 1  # the share of the workload's samples and steps that it ran
+    queued_s: float = 0  # what was left out of the turns
+    pace: float | None = None  # its work per inference in slices, over that in the turns
 
 
 Round = dict[str, Process]  # by label
@@ -34,7 +37,7 @@ class Timing(Struct, kw_only=True):
     wall_s: float
     warnings: list[str]
     pause_s: float = 0
-    sampling_s: float = 0  # the part of `wall_s` that went into turns
+    sampling_s: float = 0  # the part of `wall_s` that went into turns and slices
     round_s: float = 0  # what the last round took for each version in it
     finished_for: str | None = None  # the hash of the budget, tolerance and comparisons that it last stopped at
     clocks_mhz: list[int] = []  # the GPU's, after each round

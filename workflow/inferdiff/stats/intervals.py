@@ -10,9 +10,11 @@ from msgspec import Struct
 from inferdiff.records.names import Verdict
 
 Interval = tuple[float, float]
+# All of one version's starts of Python are slower than all of an equal version's once in 924 times with six of each.
+LEAST_ROUNDS = 6
+_MARGIN_OF_FEW_ROUNDS = 2  # the factor by which fewer starts may have been lucky
 _MIXTURE = 0.1  # tunes the confidence sequence to be narrowest at about ten rounds
 _LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
-_ONE_OUTLIER_IN = 10  # rounds, at each end: a neighbour can spoil a whole round
 _WIDEST = 20
 
 
@@ -44,22 +46,29 @@ def _standard_error(logs: Sequence[float]) -> float:
     return max(math.sqrt(_squares(logs) / (len(logs) - 1)), _LEAST_SPREAD) / math.sqrt(len(logs))
 
 
-def sequence(logs: Sequence[float], risk: float) -> Interval | None:
-    """Of a ratio, from its logarithms: the mixture confidence sequence for the t statistic (arXiv 2310.03722).
-
-    It is meant to miss, at any number of values, with a chance of at most `risk`. With too few values there is none.
-    """
-    outer = len(logs) // _ONE_OUTLIER_IN
-    inner = sorted(logs)[outer : len(logs) - outer]
-    count = len(inner)
+def width(count: int, risk: float) -> float:
+    """Half of `sequence`'s interval, in standard deviations."""
     shrunk = _MIXTURE / (count + _MIXTURE)
     bound = (risk**2 * shrunk) ** (-1 / max(count, 1))
     if count < 2 or bound * shrunk >= 1:
+        return math.inf
+    return math.sqrt((count - 1) * (bound - 1) / (1 - bound * shrunk) / count)
+
+
+def sequence(logs: Sequence[float], risk: float, trim: float = 0) -> Interval | None:
+    """Of a ratio, from its logarithms: the mixture confidence sequence for the t statistic (arXiv 2310.03722).
+
+    It is meant to miss, at any number of values, with a chance of at most `risk`. With too few values there is none.
+    `trim` is the share of them that is set aside at each end.
+    """
+    outer = int(len(logs) * trim)
+    inner = sorted(logs)[outer : len(logs) - outer]
+    if math.isinf(deviations := width(len(inner), risk)):
         return None
     # Yuen's standard error of a trimmed mean: the outer values count as the nearest inner one.
-    spread = math.sqrt(_squares([inner[0]] * outer + inner + [inner[-1]] * outer) / (count - 1))
-    error = max(spread, _LEAST_SPREAD) / math.sqrt(count)
-    return _around(fmean(inner), math.sqrt((count - 1) * (bound - 1) / (1 - bound * shrunk)) * error)
+    spread = math.sqrt(_squares([inner[0]] * outer + inner + [inner[-1]] * outer) / (len(inner) - 1))
+    margin = math.log(_MARGIN_OF_FEW_ROUNDS) * (len(logs) < LEAST_ROUNDS)
+    return _around(fmean(inner), deviations * max(spread, _LEAST_SPREAD) + margin)
 
 
 def fixed(logs: Sequence[float], risk: float) -> Interval | None:
@@ -67,15 +76,10 @@ def fixed(logs: Sequence[float], risk: float) -> Interval | None:
     return _around(fmean(logs), t_quantile(len(logs) - 1, risk) * _standard_error(logs)) if len(logs) > 2 else None
 
 
-def with_prior(logs: Sequence[float], variance: float, freedom: float, risk: float) -> Interval:
-    """For a few values whose `variance` is known from elsewhere, as well as `freedom` more values would tell it.
-
-    The look at n values takes 1/(n(n+1)) of the risk, and those shares sum to one.
-    """
-    count = len(logs)
-    pooled = (_squares(logs) + freedom * variance) / (count - 1 + freedom)
-    quantile = t_quantile(round(count - 1 + freedom, 1), risk / (count * (count + 1)))
-    return _around(fmean(logs), quantile * math.sqrt(pooled / count))
+def of_totals(before: Sequence[float], after: Sequence[float]) -> list[float]:
+    """Values whose mean is the logarithm of the ratio of the totals, and whose spread is that of the pairs."""
+    own, other = fmean(before), fmean(after)
+    return [math.log(other / own) + b / other - a / own for a, b in zip(before, after, strict=True)]
 
 
 def exact(before: float, after: float) -> Estimate:
@@ -94,9 +98,9 @@ def verdict(estimate: Estimate, tolerance: float, floor: float = 0) -> Verdict:
     if estimate.interval is None:
         return "inconclusive"
     (low, high), (lower, upper) = estimate.interval, allowed(estimate, tolerance, floor)
-    if low > 1 and estimate.ratio > upper:
+    if low > upper:
         return "regressed"
-    if high < 1 and estimate.ratio < lower:
+    if high < lower:
         return "improved"
     return "same" if lower <= low and high <= upper else "inconclusive"
 

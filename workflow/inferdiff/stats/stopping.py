@@ -11,13 +11,14 @@ from inferdiff.records.comparison import Comparison
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.timing import Round, Timing
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.stats import sequential
+from inferdiff.stats import intervals, sequential
 from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
 
 _ROUNDS_WITHOUT_COMPARISON = 3
 _PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, the gated comparisons get all of them
 _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
+_PRECISION = 0.3  # of the tolerance; about eight rounds can then decide
 _LONG = 50  # inferences in one process; shorter rounds would dilute a delay that they cannot reach
 
 
@@ -25,8 +26,9 @@ class Request(Struct):
     """The next round."""
 
     steady: dict[str, bool]  # who takes part, and whether past the first inference
-    fresh: bool = False  # in fresh processes, for load time and first inference
+    fresh: bool = False  # with nothing beside each load, for load time and first inference
     long: bool = False  # with enough inferences in each process to show its tail
+    precision: float = 0.015  # the standard error of a ratio at which the round has sampled enough
 
 
 def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: float, floor_s: float) -> bool:
@@ -47,22 +49,20 @@ def _has_suspicious_tail(rounds: list[Round], comparison: Comparison, share: flo
     )
 
 
-def _can_be_decided(found: Judgement | None, rounds_left: float) -> bool:
-    """Whether the interval, which narrows with the root of the rounds, can get clear of a limit in time."""
-    if found is None or found.estimate.interval is None:
+def _can_be_decided(found: Judgement | None, rounds_left: float, risk: float) -> bool:
+    """Whether the interval can get clear of a limit with the rounds that are left."""
+    if found is None or found.estimate.interval is None or found.estimate.count < intervals.LEAST_ROUNDS:
         return True
-    if found.estimate.count < 2 * sequential.LEAST_ROUNDS and rounds_left > _PLENTY_OF_ROUNDS:
-        return True  # at first it narrows much faster
     ratio, count = found.estimate.ratio, found.estimate.count
-    half = math.log(found.estimate.interval[1] / ratio)
-    needed = max(abs(math.log(ratio)), math.log(found.allowed[1]))
-    return half * math.sqrt(count / (count + rounds_left)) < 1.5 * needed
+    narrowing = intervals.width(count + int(rounds_left), risk) / intervals.width(count, risk)
+    needed = max(abs(math.log(ratio / found.allowed[1])), math.log(found.allowed[1]))
+    return math.log(found.estimate.interval[1] / ratio) * narrowing < 1.5 * needed
 
 
 class _Needs:
     def __init__(self, timing: Timing, planned: PlannedTask) -> None:
         self.timing, self.planned = timing, planned
-        self.rounds_left = (planned.budget_s - timing.wall_s) / max(2 * timing.round_s, 1e-3)
+        self.rounds_left = max(planned.budget_s - timing.wall_s, 0) / max(2 * timing.round_s, 1e-3)
 
     def _tolerance(self, comparison: Comparison) -> Tolerance:
         return comparison.tolerance or self.planned.tolerance
@@ -71,15 +71,19 @@ class _Needs:
         """For a comparison that the gate can do without."""
         looks_worse = found is not None and found.estimate.ratio > found.allowed[1]
         if aspect == "latency" or (aspect == "cpu_time" and self.timing.pause_s):
-            return _can_be_decided(found, self.rounds_left)
+            return _can_be_decided(found, self.rounds_left, self.planned.risk)
         if aspect == "latency_p99":
-            limits = sequential.limits(aspect, self._tolerance(comparison))
-            is_fast = not self.timing.pause_s and self._latency_s(comparison) * 700 < self.planned.budget_s
-            return is_fast and _has_suspicious_tail(self.timing.rounds, comparison, *limits)
+            return self.has_delays(comparison)
         if aspect == "cpu_time":
-            return looks_worse and _can_be_decided(found, self.rounds_left)
+            return looks_worse and _can_be_decided(found, self.rounds_left, self.planned.risk)
         affordable = self.timing.wall_s < _UNGATED_STARTUP_SHARE * self.planned.budget_s
         return looks_worse and affordable and found is not None and found.estimate.count < _UNGATED_STARTUP_ROUNDS
+
+    def has_delays(self, comparison: Comparison) -> bool:
+        """Only long rounds can follow them up, so the model must be fast enough for those."""
+        limits = sequential.limits("latency_p99", self._tolerance(comparison))
+        is_fast = not self.timing.pause_s and self._latency_s(comparison) * 700 < self.planned.budget_s
+        return is_fast and _has_suspicious_tail(self.timing.rounds, comparison, *limits)
 
     def _latency_s(self, comparison: Comparison) -> float:
         processes = sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency")
@@ -105,8 +109,10 @@ class _Needs:
 
 def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     alive = [label for label, version in timing.versions.items() if version.status == "ok"]
+    tolerances = [(one.tolerance or planned.tolerance).latency for one in planned.comparisons]
+    precision = _PRECISION * min(tolerances, default=planned.tolerance.latency)
     if not timing.rounds or not alive:
-        return Request(dict.fromkeys(alive, True), fresh=True) if alive else None
+        return Request(dict.fromkeys(alive, True), fresh=True, precision=precision) if alive else None
     needs = _Needs(timing, planned)
     compared = [
         structs.replace(one, baseline=baseline)
@@ -124,12 +130,13 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     versions = {label for _, comparison, _ in open_ones for label in (comparison.baseline, comparison.candidate)}
     if needs.rounds_left * 2 < _PLENTY_OF_ROUNDS * len(versions):
         open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
-    request = Request({})
+    request = Request({}, precision=precision)
     for _, comparison, aspect in open_ones:
         for label in (comparison.baseline, comparison.candidate):
             request.steady[label] = request.steady.get(label, False) or aspect not in STARTUP
         request.fresh |= aspect in STARTUP
-        request.long |= aspect == "latency_p99"
+        # Rounds that end before a delay comes would leave it out of the total time.
+        request.long |= aspect == "latency_p99" or (aspect == "latency" and needs.has_delays(comparison))
     if len(timing.rounds) < _ROUNDS_WITHOUT_COMPARISON and (not compared or needs.rounds_left > _PLENTY_OF_ROUNDS):
         request.steady |= dict.fromkeys(alive, True)
     fits = timing.wall_s + timing.round_s * len(request.steady) / 2 < planned.budget_s

@@ -50,8 +50,8 @@ def describe(
             f"The machine swapped {swapped_bytes >> 20} MiB. Free some memory.",
         ),
         (major_faults > 50, f"Steady inferences waited for the disk {major_faults} times. Free some memory."),
-        (stolen > 0.05, f"The hypervisor took {stolen:.0%} of the CPU time. Use a quieter machine."),
-        (others > max(0.5, cores / 4), f"Other programs kept {others:.1f} of {cores} cores busy. Stop them."),
+        (stolen > 0.05, f"The hypervisor took {stolen:.0%} of the CPU time."),
+        (others > max(0.5, cores / 4), f"Other programs kept {others:.1f} of {cores} cores busy."),
         (threads > cores, f"{threads} threads ran on {cores} cores. Lower `threads`."),
         (
             quota is not None and quota < min(threads, cores),

@@ -26,7 +26,9 @@ class Child(Protocol):
         """A part of its answer. It is None if nothing came in time, and empty once the process has ended."""
 
     def ending(self) -> Ending: ...
-    def pause(self) -> None: ...
+    def pause(self, wait: bool = False) -> None:
+        """With `wait`, it returns once every thread has stopped."""
+
     def resume(self) -> None: ...
     def close(self) -> None: ...
 
@@ -34,15 +36,10 @@ class Child(Protocol):
 class Worker(Protocol):
     """Has imported a framework, so that a child starts faster. A system that cannot fork starts fresh children."""
 
-    children: int
-
     def is_ready(self) -> bool:
         """Waits for the import. False where that failed; a fresh child then finds out why."""
 
     def fork(self, output: IO[bytes]) -> Child: ...
-    def hand_over(self, output: IO[bytes]) -> Child | None:
-        """The process that did the import, which is as good as a fresh one. None once it has served otherwise."""
-
     def close(self) -> None: ...
 
 

@@ -12,6 +12,7 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from inferdiff.worker import memory
+from inferdiff.worker.stopwatch import Clock, Watcher
 
 if TYPE_CHECKING:
     from inferdiff.worker.player import Player
@@ -30,6 +31,8 @@ class Probe:
         self._player: Player | None = None
         self.kept: list[Any] = []
         self.repeater: Any = None
+        self.clock = Clock()
+        self.watcher: Watcher | None = None
 
     @property
     def player(self) -> Player:
@@ -50,10 +53,10 @@ class Probe:
         gc.freeze()  # later collections then skip all that the imports made
         return str(self.adapter.version)
 
-    def scatter(self) -> None:
+    def scatter(self, seed: int) -> None:
         from inferdiff.worker import layout
 
-        layout.scatter(self.setup["threads"])
+        layout.scatter(self.setup["threads"], seed)
         self.workload.first = {name: layout.moved(array) for name, array in self.workload.first.items()}
 
     def read_inputs(self, batch: int | None) -> int:
@@ -76,55 +79,54 @@ class Probe:
         self.workload = self.workload.only({name: tensors.read(path, None) for name, path in inputs.items()})
         self._player = self._player and Player(self.adapter, self.workload)
 
+    def choose_clock(self, cores: int) -> None:
+        """With no `cores`, the time that it waits for one counts too.
+
+        A later call goes by the threads that have worked since the call before.
+        """
+        earlier, self.watcher = self.watcher, Watcher(cores, self.setup["threads"])
+        self.clock = (earlier if earlier and cores else self.watcher).clock(has_watched=bool(earlier))
+
     def load(self, profile: bool = False) -> float:
         from inferdiff.worker.player import Player
 
         inputs = self.inputs
         self.adapter.seed(self.setup.get("seed", 0))
-        started = time.perf_counter()
-        self.adapter.load(inputs, profile)
-        seconds = time.perf_counter() - started
+        seconds = self.clock.time(lambda: self.adapter.load(inputs, profile))[1]
         self._player = Player(self.adapter, self.workload)
         return seconds
 
     def infer(
-        self,
-        count: int = 1,
-        seconds: float = 0.5,
-        unmeasured: int = 0,
-        start: int = 0,
-        pause_s: float = 0,
-        stir: bool = False,
+        self, count: int = 1, seconds: float = 0.5, start: int = 0, pause_s: float = 0, stir: int = 0
     ) -> dict[str, Any]:
         """Times up to `count` inferences from the place `start` on; none begins after `seconds`.
 
-        Reading a sample, making a step's inputs and resetting the state are outside both clocks. A pause follows
-        each inference, and only `cpu_s` counts it.
+        Reading a sample, making a step's inputs and resetting the state are outside the clocks. A pause follows
+        each inference, and only `cpu_s` counts it. `stir` is a seed with which to move the heap first.
         """
         if stir:
-            importlib.import_module("inferdiff.worker.layout").stir()
-        player, clock = self.player, time.perf_counter
-        unmeasured_s = player.lead_up_to(start, unmeasured)
+            importlib.import_module("inferdiff.worker.layout").stir(stir)
+        player, clock = self.player, self.clock
+        player.seek(start)
         is_plain = self.workload.length == 1 and not player.has_state
-        samples = []
-        deadline = clock() + seconds
+        samples_s, work_s, queued_s = [], [], 0.0
+        deadline = time.perf_counter() + seconds
         cpu_s = -time.process_time()
         for _ in range(count):
             if not is_plain:
                 cpu_s += time.process_time()
                 player.advance()
                 cpu_s -= time.process_time()
-            call = player.call
-            started = clock()
-            player.result = call()
-            ended = clock()
-            samples.append(ended - started)
+            player.result, own_s, worked_s, left_out_s = clock.time(player.call)
+            samples_s.append(round(own_s, 9))
+            work_s.append(worked_s)
+            queued_s += left_out_s
             if pause_s:
                 time.sleep(pause_s)
-            if ended + pause_s > deadline:
+            if time.perf_counter() > deadline:
                 break
         cpu_s += time.process_time()
-        return {"cpu_s": cpu_s, "unmeasured_s": unmeasured_s, "samples_s": [round(sample, 9) for sample in samples]}
+        return {"samples_s": samples_s, "work_s": work_s, "queued_s": queued_s, "cpu_s": cpu_s}
 
     def streams(self) -> bool:
         """Whether each sample depends on those before it."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any, Callable
 
 from inferdiff.worker.adapter import Adapter, Tensors
@@ -58,19 +57,3 @@ class Player:
         while self.place != place:
             self.advance()
             self.run()
-
-    def lead_up_to(self, place: int, count: int) -> float:
-        """Seeks a place, with so many inferences before it to refill the caches. Returns the time that they took.
-
-        These are the places before it, so that the change of shape costs what it does in a whole pass. A model
-        with state repeats its last call, unless that would change a state inside the framework.
-        """
-        self.seek(place if self.has_state else place - count)
-        seconds = 0.0
-        for _ in range(0 if self.adapter.stateful else count):
-            if not self.has_state:
-                self.advance()
-            started = time.perf_counter()
-            self.run()
-            seconds += time.perf_counter() - started
-        return seconds

@@ -11,7 +11,7 @@ import signal
 import socket
 import sys
 
-from inferdiff.worker import layout, main
+from inferdiff.worker import main
 
 _PR_SET_PDEATHSIG = 1
 _USED_BY_FORKS = ("inferdiff.worker.tensors", "inferdiff.worker.player", "hashlib", "zipfile", "encodings.cp437")
@@ -25,7 +25,7 @@ def _become_probe(commands: int, answers: int, output: int) -> None:
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)
-    layout.on_shifted_stack(lambda: main.serve(commands, answers))
+    main.serve(commands, answers)
 
 
 def warm(control_fd: int, framework: str) -> None:
@@ -39,7 +39,7 @@ def warm(control_fd: int, framework: str) -> None:
         request, attached, _, _ = control.recvmsg(64, socket.CMSG_LEN(_PIPES * array.array("i").itemsize))
         if not request:
             os._exit(0)
-        if request not in (b"fork", b"hand over"):
+        if request != b"fork":
             pid, flags = map(int, request.split())
             ended, status = os.waitpid(pid, flags)
             code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
@@ -47,15 +47,12 @@ def warm(control_fd: int, framework: str) -> None:
             continue
         descriptors = array.array("i", attached[0][2])
         pid = os.fork()
-        # In a hand-over the two swap roles: this process becomes the probe, and its child goes on as the worker.
-        if (pid == 0) == (request == b"fork"):
+        if pid == 0:
             try:
                 control.close()
                 _become_probe(*descriptors)
             finally:
                 os._exit(1)
-        if pid == 0:
-            os.setsid()
         for descriptor in descriptors:
             os.close(descriptor)
-        control.send(str(pid or os.getpid()).encode())
+        control.send(str(pid).encode())

@@ -9,6 +9,7 @@ FRAMEWORK = Framework(
     module="openvino",
     formats=("onnx", "ir", "tensorflow", "tflite"),
     targets=("cpu", "auto"),
+    pins_threads=True,
     switches={
         "precision": Switch(
             choice('config["INFERENCE_PRECISION_HINT"] = "{}"', f32="f32", bf16="bf16", f16="f16"),

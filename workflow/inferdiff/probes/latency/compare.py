@@ -1,16 +1,20 @@
 """Judges times. A case's are tied to the first version's by the measured ratios, so that the two agree."""
 
 import math
+from itertools import takewhile
 from statistics import fmean, median
 
 from inferdiff import words
-from inferdiff.probes.pair import MORE_BUDGET, Pair, Setting, Side
+from inferdiff.probes.pair import MORE_BUDGET, More, Pair, Side
 from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.finding import Finding, Suspect
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import intervals, sequential
+from inferdiff.stats.intervals import Estimate
 from inferdiff.stats.sequential import TimeAspect
+
+_WORTH_TELLING = 0.05  # of the time, waiting for a core
 
 
 def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
@@ -18,22 +22,44 @@ def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
     if aspect == "latency_p99":
         blocks = [math.log(figure) for figure, _ in sequential.tail_blocks(processes)]
         return math.exp(fmean(blocks)) if blocks else None
-    return median(sequential.seconds(process, aspect) for process, _ in processes) if processes else None
+    typical = fmean if aspect in sequential.TOTALS else median
+    return typical([sequential.seconds(process, aspect) for process, _ in processes]) if processes else None
 
 
 def _figure(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
-    """Versions leave the timing at different moments, and the machine's speed drifts meanwhile."""
+    """Versions leave the timing at different moments, and the machine's speed drifts meanwhile.
+
+    So a figure is tied to that of an earlier version: the most alike, and of those the one that it met most often.
+    """
     alive = {name: version.origin.settings for name, version in timing.versions.items() if version.status == "ok"}
     subject = timing.versions[label].origin.settings
-    same_framework = [name for name, other in alive.items() if other.framework == subject.framework]
-    same_line = [name for name in same_framework if alive[name].model == subject.model]
-    anchor = next(
-        (names[0] for names in (same_line, same_framework, list(alive)) if names and names[0] != label), label
-    )
-    if anchor != label and (found := sequential.estimate(timing.rounds, anchor, label, aspect)):
-        anchored = _figure(timing, anchor, aspect)
-        return anchored and anchored * found.ratio
-    return _own(timing, label, aspect)
+
+    def closeness(name: str) -> tuple[bool, bool, int]:
+        met = len(sequential.shared(timing.rounds, name, label, aspect))
+        same_framework = alive[name].framework == subject.framework
+        return same_framework, same_framework and alive[name].model == subject.model, met
+
+    anchor = max(takewhile(label.__ne__, alive), key=closeness, default=None)
+    if not (anchor and (processes := sequential.shared(timing.rounds, anchor, label, aspect))):
+        return _own(timing, label, aspect)
+    found = sequential.estimate(timing.rounds, anchor, label, aspect)
+    if aspect in sequential.TOTALS and not closeness(anchor)[0]:  # only the versions of one framework share slices
+        found = sequential.in_turns_and_slices(processes, aspect)[0]
+    anchored = _figure(timing, anchor, aspect)
+    return anchored * found.ratio if anchored and found else _own(timing, label, aspect)
+
+
+def _left_out(processes: list[Process], side: Side) -> list[str]:
+    queued_s = sum(process.queued_s for process in processes)
+    share = queued_s / (queued_s + sum(sum(turn) for process in processes for turn in process.turns_s))
+    notes = []
+    if share > _WORTH_TELLING:
+        notes.append("The machine was busy. The time that an inference waited for a core is left out.")
+        if side.subject and side.subject.cores > 1:
+            notes.append("Threads held each other up on the busy cores, so their times hold only for such a load.")
+    if (covered := sum(process.covered for process in processes)) < 0.999:
+        notes.append(f"Only {covered:.0%} of the samples were timed. Raise `timing.budget_s` to time all.")
+    return notes
 
 
 def describe(side: Side) -> None:
@@ -47,29 +73,34 @@ def describe(side: Side) -> None:
     processes = [process for process, _ in sequential.shared(timing.rounds, label, label, "latency")]
     if not (processes and case.latency_s):
         return
-    medians = [sequential.seconds(process, "latency") for process in processes]
-    scale = case.latency_s / median(medians)
+    case.warnings += _left_out(processes, side)
+    means = [sequential.seconds(process, "latency") for process in processes]
+    scale = case.latency_s / fmean(means)
     samples = sorted(scale * sample for process in processes for sample in sequential.steady_samples(process))
-    case.latency_range_s = (scale * min(medians), scale * max(medians))
-    case.throughput_per_s = batch / fmean(samples)
+    case.latency_range_s = (scale * min(means), scale * max(means))
+    case.throughput_per_s = batch / case.latency_s
     if case.latency_p99_s:
-        case.latency_p99_s = max(case.latency_p99_s, case.latency_s)
-        case.latency_p95_s = min(max(samples[len(samples) * 95 // 100], case.latency_s), case.latency_p99_s)
+        case.latency_p95_s = min(samples[len(samples) * 95 // 100], case.latency_p99_s)
 
 
 def is_worse(aspect: TimeAspect, before: float, after: float, tolerance: Tolerance) -> bool:
     return intervals.verdict(intervals.exact(before, after), *sequential.limits(aspect, tolerance)) == "regressed"
 
 
-def _sample_more(setting: Setting, timing: Timing, aspect: str) -> str:
-    """Only an aspect that the gate needs an answer on is sampled until it is decided."""
-    more: dict[str, object] = {
-        "timing": {"budget_s": math.ceil(MORE_BUDGET * timing.budget_s)}
-        | ({"pause_s": timing.pause_s} if timing.pause_s else {})
-    }
-    if aspect not in (*setting.required, "latency"):
-        more["gate"] = [*setting.required, aspect]
-    return words.run_command(setting.sources, **more)
+def _more_budget_s(timing: Timing) -> int:
+    """Enough for the fewest rounds that can decide, and as many again."""
+    round_s = timing.wall_s / len(timing.rounds) if timing.rounds else 0
+    return math.ceil(max(MORE_BUDGET * timing.budget_s, 2 * intervals.LEAST_ROUNDS * round_s))
+
+
+def _agreeing(pair: Pair, aspect: TimeAspect, found: Estimate) -> tuple[float, float]:
+    """The baseline's figure, and the ratio to show: that of the two figures, wherever the interval allows it."""
+    before, after = (getattr(case, ASPECTS[aspect].figure or "") for case in pair.cases)
+    low, high = found.interval or (0, math.inf)
+    return (
+        before or found.baseline,
+        after / before if before and after and low <= after / before <= high else found.ratio,
+    )
 
 
 def _add(pair: Pair, timing: Timing, aspect: TimeAspect) -> Finding | None:
@@ -79,13 +110,12 @@ def _add(pair: Pair, timing: Timing, aspect: TimeAspect) -> Finding | None:
         what = f"p99 latency is inconclusive: fewer than {sequential.TAIL_BLOCK} inferences of each were timed"
         return pair.add(aspect, "inconclusive", what) if aspect == "latency_p99" else None
     found, (share, floor_s) = judged.estimate, sequential.limits(aspect, pair.tolerance)
-    figures = (words.duration(getattr(case, ASPECTS[aspect].figure or "")) for case in pair.cases)
-    what = f"{TITLES[aspect]} {words.rise(found.ratio, found.interval, judged.verdict, judged.no_worse, *figures)}"
-    if judged.verdict == "same" and abs(found.ratio - 1) > share:
+    before, ratio = _agreeing(pair, aspect, found)
+    figures = words.duration(before), words.duration(before * ratio)
+    what = f"{TITLES[aspect]} {words.rise(ratio, found.interval, judged.verdict, judged.no_worse, *figures)}"
+    if judged.verdict == "same" and abs(ratio - 1) > share:
         what += f"; a change under {words.duration(floor_s)} is no finding"
-    finding = pair.add(
-        aspect, judged.verdict, what, no_worse=judged.no_worse, ratio=found.ratio, interval=found.interval
-    )
+    finding = pair.add(aspect, judged.verdict, what, no_worse=judged.no_worse, ratio=ratio, interval=found.interval)
     finding.confidence, finding.tolerance = 1 - risk, judged.allowed[1] - 1
     return finding
 
@@ -95,8 +125,10 @@ def compare(pair: Pair) -> None:
     for aspect in sequential.TIME_ASPECTS:
         if not (records and (finding := _add(pair, records[1], aspect))):
             continue
-        if finding.verdict == "inconclusive" and not finding.no_worse and not pair.of_variant:
-            finding.command = _sample_more(pair.setting, records[1], aspect)
+        if finding.verdict == "inconclusive" and not finding.no_worse:
+            # Only an aspect that the gate needs an answer on is sampled until it is decided.
+            gate = [] if aspect in (*pair.setting.required, "latency") else [*pair.setting.required, aspect]
+            pair.wants[aspect] = More("timing", _more_budget_s(records[1]), gate)
         for name, before, after in (("precision", a.precision, b.precision), ("device", a.device, b.device)):
             finding.notes += [f"The {name} differs: {before} against {after}."] * (before != after)
         fallen = [name for name in b.cpu_layers or [] if name not in (a.cpu_layers or [])]

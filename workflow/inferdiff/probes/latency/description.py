@@ -6,7 +6,7 @@ from inferdiff.records.timing import Timing
 PROBE = Probe(
     name="latency",
     record=Timing,
-    protocol=4,
+    protocol=5,
     aspects=(
         Aspect("latency", "latency", "required", "time", "latency_s"),
         # A busy machine can keep these two from being decided.

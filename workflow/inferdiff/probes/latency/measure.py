@@ -33,6 +33,8 @@ def _resume(session: Session, stored: Timing) -> None:
         own.peaks |= version.peaks
     for round_ in stored.rounds:
         session.latency_s |= {label: sequential.seconds(one, "latency") for label, one in round_.items() if one.turns_s}
+    covered = sum(max((one.covered for one in round_.values() if one.turns_s), default=0) for round_ in stored.rounds)
+    session.place = round(covered * session.sequence_length) % session.sequence_length
 
 
 def _run_rounds(
@@ -54,13 +56,7 @@ def _run_rounds(
         while request := next_round(timing):
             began = time.monotonic()
             try:
-                # Judging takes longer as the rounds add up, so it is asked less often.
-                for _ in range(repeats := 1 if request.fresh or request.long else 1 + len(timing.rounds) // 12):
-                    request.steady = {
-                        label: request.steady[label] for label in session.alive if label in request.steady
-                    }
-                    if request.steady:
-                        timing.rounds.append(session.run(request, len(timing.rounds) == earlier, started + budget_s))
+                timing.rounds.append(session.run(request, len(timing.rounds) == earlier, budget_s, started + budget_s))
             except UnconfirmedHangError:
                 started += time.monotonic() - began  # the wait is not taken from the budget
                 continue
@@ -70,7 +66,7 @@ def _run_rounds(
                 timing.warnings.append(_ALTERNATED)
                 continue
             timing.wall_s = round(time.monotonic() - started, 3)
-            timing.round_s = round((time.monotonic() - began) / repeats / max(len(request.steady), 1), 4)
+            timing.round_s = round((time.monotonic() - began) / len(request.steady), 4)
     faults = sum(process.major_faults for round_ in timing.rounds[earlier:] for process in round_.values())
     timing.sampling_s = round(timing.sampling_s + session.sampling_s, 3)
     timing.clocks_mhz += session.watch.clocks_mhz
@@ -88,7 +84,7 @@ def sample(
     fresh: bool = True,
     pause_s: float = 0,
 ) -> Timing:
-    """A timing with a stopping rule of the caller's own. With `fresh` false, only the first round is fresh."""
+    """A timing with a stopping rule of the caller's own. With `fresh`, every round times the start-up."""
 
     def next_round(timing: Timing) -> Request | None:
         alive = [label for label, version in timing.versions.items() if version.status == "ok"]

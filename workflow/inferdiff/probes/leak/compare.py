@@ -4,7 +4,7 @@ import math
 
 from inferdiff import words
 from inferdiff.probes.leak.record import Leak
-from inferdiff.probes.pair import MORE_BUDGET, Pair, Side
+from inferdiff.probes.pair import MORE_BUDGET, More, Pair, Side
 from inferdiff.records.finding import Observation
 from inferdiff.records.leak import LeakResult, Retention
 from inferdiff.records.names import Verdict
@@ -190,8 +190,8 @@ def compare(pair: Pair) -> None:
     (a, b), record = pair.cases, pair.candidate.record(Leak, whole=False)
     if a.leak and b.leak:
         verdict, what, ratio = judge(a.leak, b.leak)
-        more = {"budget_s": math.ceil(MORE_BUDGET * pair.setting.config.leak.budget_s)}
-        command = words.run_command(pair.setting.sources, leak=more) if verdict == "inconclusive" else None
-        pair.add("leak", verdict, what, ratio=ratio, command=command)
+        pair.add("leak", verdict, what, ratio=ratio)
+        if verdict == "inconclusive":
+            pair.wants["leak"] = More("leak", math.ceil(MORE_BUDGET * pair.setting.config.leak.budget_s))
     elif a.leak and b.status == "ok" and record and record.status == "out_of_memory":
         pair.add("leak", "regressed", "when repeated, it now runs out of memory")

@@ -23,7 +23,6 @@ _BOOT = (
 )
 _PROBE = "from inferdiff.worker.main import serve; serve(*map(int, sys.argv[2:]))"
 _WORKER = "from inferdiff.worker.serve import warm; warm(int(sys.argv[2]), sys.argv[3])"
-_PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_THP_DISABLE = 41
 
 
@@ -95,8 +94,11 @@ class _Child:
     def ending(self) -> Ending:
         return processes.ending(self.process.wait())
 
-    def pause(self) -> None:
+    def pause(self, wait: bool = False) -> None:
         self.process.send_signal(signal.SIGSTOP)
+        if wait:
+            with contextlib.suppress(ChildProcessError):  # it has ended, or is a worker's child
+                os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)
@@ -118,8 +120,6 @@ class _Worker:
         with theirs:
             self.process = _start(python, variables, [_WORKER, framework], [theirs.fileno()], subprocess.DEVNULL)
         self.imported: bool | None = None
-        self.children = 0
-        self.successor: int | None = None
 
     def is_ready(self) -> bool:
         if self.imported is None:
@@ -135,26 +135,12 @@ class _Worker:
         raise UserError("a worker was stopped from outside. Run again.")
 
     def fork(self, output: IO[bytes]) -> _Child:
-        self.children += 1
         return _Child(lambda pipes: _Fork(self, [*pipes, output.fileno()]))
-
-    def hand_over(self, output: IO[bytes]) -> _Child | None:
-        """A fork of it goes on as the worker."""
-
-        def swap(pipes: list[int]) -> subprocess.Popen[bytes]:
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that the fork becomes ours to wait for
-            self.successor = int(self.ask("hand over", [*pipes, output.fileno()]))
-            return self.process
-
-        return None if self.children or self.successor else _Child(swap)
 
     def close(self) -> None:
         self.control.close()
         self.process.kill()
         self.process.wait()
-        if self.successor:
-            os.kill(self.successor, signal.SIGKILL)
-            os.waitpid(self.successor, 0)
 
 
 def start_child(python: str, variables: dict[str, str], output: IO[bytes], small_pages: bool) -> _Child:

@@ -1,0 +1,267 @@
+"""Lets the loaded processes of one round alternate: first in whole turns, and then in slices.
+
+The machine's speed changes within one inference, so only slices give every version the same machine. They count
+work alone, since a sleep goes on while its process is stopped. Whole turns give the waits, the tail and the figures.
+"""
+
+import math
+import random
+import time
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from itertools import pairwise
+from statistics import fmean, median
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from inferdiff.probes.process import ProbeProcess
+from inferdiff.records.timing import Process
+from inferdiff.stats import sequential
+from inferdiff.stats.sequential import SLOW_S
+from inferdiff.system import OS
+
+_SLICES_IN_INFERENCE = 25
+_SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
+_SLICE_RANGE_WITH_THREADS_S = (0.0015, 0.003)  # a neighbour on either core holds up all threads, so noise is greater
+_TURN_S = 0.002
+_TURN_WITH_THREADS_S = 0.012  # a pool's threads take some milliseconds to settle on their cores after a stop
+_MOST_IN_TURN = 40
+_CHEAP_REFILL_S = 0.004  # above this latency, refilling the CPU caches adds about 1% to every version alike
+_LEAST_AFTER_REFILL = 4
+_LEAST_CYCLES = 4
+_PILOT_INFERENCES = 64  # the first round looks for a long warm-up, and for a delay in every so many inferences
+_ENOUGH_WITHOUT_SLICES = 32  # turns
+_QUIET_POLL_S = 0.25  # each look at a probe takes a core from it
+
+
+class Effort(Struct, kw_only=True):
+    """How long one round goes on."""
+
+    precision: float  # the standard error of a ratio at which it ends
+    least_s: float
+    most_s: float
+    longest_s: float  # what the first round and a pass over the samples may take
+    deadline: float
+    is_first: bool
+    long: bool
+
+
+class Window(Struct):
+    """The places in the workload that a round runs, which are the same for every version."""
+
+    length: int
+    start: int = 0
+    size: int | None = None
+    sliced: bool = True
+
+
+class _Turn(NamedTuple):
+    place: int
+    inferences: int
+
+
+class _Answer(Struct):
+    samples_s: list[float] = []
+    work_s: list[float] = []
+    queued_s: float = 0
+    cpu_s: float = 0
+
+
+class Timed:
+    """A process that is loaded, warm and stopped."""
+
+    def __init__(self, probe: ProbeProcess, process: Process, latency_s: float, on_cpu: bool, pause_s: float) -> None:
+        self.probe, self.process, self.latency_s, self.on_cpu, self.pause_s = probe, process, latency_s, on_cpu, pause_s
+        self.framework = probe.launch.subject.framework
+        self.level_bytes = OS.private_bytes(probe.pid)[0]
+        self.turns: list[_Turn] = []
+        self.work_s: list[float] = []  # of each turn
+        self.sliced_s: list[list[float]] = []  # the work of each inference, for each turn that ran in slices
+        probe.poll_s = _QUIET_POLL_S
+
+    def begin(self, turn: _Turn, seed: int) -> None:
+        self.turn, self.seed, self.got = turn, seed, _Answer()
+        self._ask()
+
+    def _ask(self) -> None:
+        done = len(self.got.samples_s)
+        place, count = self.turn.place + done, self.turn.inferences - done
+        self.probe.ask(
+            "infer", count=count, seconds=0.5 + self.pause_s, start=place, pause_s=self.pause_s, stir=self.seed
+        )
+
+    def run(self, slice_s: float | None = None) -> bool:
+        """Goes on with its turn for a slice, or to its end. Returns whether it has ended."""
+        self.probe.resume()
+        while len(self.got.samples_s) < self.turn.inferences and (not slice_s or self.probe.has_answered(slice_s)):
+            answer = self.probe.answer()
+            for name, value in answer.items():
+                setattr(self.got, name, getattr(self.got, name) + value)
+            if len(self.got.samples_s) < self.turn.inferences:
+                self._ask()
+        self.probe.pause(wait=bool(slice_s))
+        return len(self.got.samples_s) == self.turn.inferences
+
+    def take_turn(self, turn: _Turn, seed: int, refill: bool) -> None:
+        """The inference that refills the CPU caches and wakes the threads counts only if it was held up."""
+        self.begin(turn._replace(inferences=turn.inferences + refill), seed)
+        self.run()
+        got, process, probe = self.got, self.process, self.probe
+        first = int(refill and got.samples_s[0] < 2 * median(got.samples_s[1:]) + sequential.LEAST_DELAY_S)
+        self.turns.append(turn)
+        self.work_s.append(sum(got.work_s[first:]))
+        process.turns_s.append(got.samples_s[first:])
+        process.cpu_s += got.cpu_s * (1 - first / len(got.samples_s))
+        process.queued_s += got.queued_s
+        now, peak = OS.private_bytes(probe.pid)
+        grown = max(now - self.level_bytes, 0)  # what a leak adds depends on the number of inferences
+        probe.launch.note_peak("while it was timed", peak - grown, probe.inferences, in_passing=True)
+        # Over several turns, or one delay would pass for a slow model, whose turns are short.
+        self.latency_s = median(map(median, process.turns_s[-5:]))
+
+    @property
+    def inferences(self) -> int:
+        return sum(map(len, self.process.turns_s))
+
+    @property
+    def pace(self) -> float | None:
+        if not self.sliced_s:
+            return None
+        in_turns_s = sum(self.work_s[self.process.steady_from :]) / len(sequential.steady_samples(self.process))
+        return fmean([work_s for turn in self.sliced_s for work_s in turn]) / in_turns_s
+
+    @property
+    def waits(self) -> list[float]:
+        """Each turn's time over its work: what slices cannot show."""
+        return [sum(turn) / work_s for turn, work_s in zip(self.process.turns_s, self.work_s, strict=True)]
+
+
+def new_seed() -> int:
+    return random.randrange(1, 1 << 30)
+
+
+def _is_precise(series: Iterable[list[float]], precision: float) -> bool:
+    """Whether each ratio of neighbours' means is known that well. The series have a value for each cycle."""
+    scaled = [[value / mean for value in values] for values in series if (mean := fmean(values))]
+    for own, other in pairwise(scaled):
+        if len(own) < _LEAST_CYCLES or math.dist(own, other) / (len(own) - 1) > precision:
+            return False
+    return True
+
+
+class Turns:
+    def __init__(
+        self,
+        live: dict[str, Timed],
+        guarded: Callable[[str], AbstractContextManager[None]],
+        effort: Effort,
+        window: Window,
+    ) -> None:
+        """`guarded` takes a version that dies out of `live`."""
+        self.live, self.guarded, self.effort, self.window = live, guarded, effort, window
+        self.pause_s = max(timed.pause_s for timed in live.values())
+        self.has_threads = any(timed.probe.launch.subject.cores > 1 for timed in live.values())
+        self.played = 0  # places of the window, over all passes
+        self.may_shorten = window.size is None  # where processes alternate, the later ones follow the first
+        if window.size is None:
+            fit = int(effort.longest_s / sum(timed.latency_s + self.pause_s for timed in live.values()))
+            window.sliced = fit >= 2 * window.length or fit < min(window.length, _ENOUGH_WITHOUT_SLICES)
+            window.size = max(min(window.length, fit // 2 if window.sliced else fit), 1)
+            window.start *= window.size < window.length
+
+    def _groups(self) -> list[list[str]]:
+        """The versions of one framework stay together, so that their turns lie close in time."""
+        groups: dict[str, list[str]] = {}
+        for label in random.sample(list(self.live), len(self.live)):
+            groups.setdefault(self.live[label].framework, []).append(label)
+        return list(groups.values())
+
+    def _count(self, latency_s: float, refill: bool) -> int:
+        """It varies, so that a delay in every so many inferences cannot keep step with the turns."""
+        turn_s = (_TURN_WITH_THREADS_S if self.has_threads else _TURN_S) * random.uniform(0.5, 1.5)
+        count = min(math.ceil(turn_s / max(latency_s, 1e-7)), _MOST_IN_TURN - random.randrange(4))
+        return 1 if self.pause_s else max(count, _LEAST_AFTER_REFILL * refill)
+
+    def _cycle(self) -> None:
+        window, size = self.window, self.window.size or 1
+        is_cheap = any(one.latency_s < (_CHEAP_REFILL_S if one.on_cpu else SLOW_S) for one in self.live.values())
+        refill = is_cheap and window.length == 1 and not self.pause_s
+        refills = {label: refill and timed.latency_s < SLOW_S for label, timed in self.live.items()}
+        counts = {label: self._count(timed.latency_s, refills[label]) for label, timed in self.live.items()}
+        if window.length > 1:
+            counts = dict.fromkeys(counts, min(*counts.values(), size - self.played % size))
+        place, seed = window.start + self.played % size, new_seed()
+        for label in (label for group in self._groups() for label in group):
+            with self.guarded(label):
+                self.live[label].take_turn(_Turn(place, counts[label]), seed, refills[label])
+        self.played += min(counts.values())
+
+    def _will_slice(self) -> bool:
+        """A fast model's turns are as short as slices. On a GPU, and on some systems, no work is counted."""
+        is_long = self.has_threads or any(timed.latency_s > _TURN_S for timed in self.live.values())
+        is_counted = all(all(timed.work_s) for timed in self.live.values())
+        return is_long and is_counted and self.window.sliced and not self.pause_s
+
+    def _has_enough_turns(self, elapsed_s: float) -> bool:
+        effort, window, all_timed = self.effort, self.window, list(self.live.values())
+        if self.played % (window.size or 1):
+            if self.may_shorten and self.played < (window.size or 1) and elapsed_s > 2 * effort.longest_s:
+                window.size = self.played  # the first sample was far quicker than the others
+            return window.size == self.played
+        if time.monotonic() > effort.deadline:
+            return True
+        inferences = min(timed.inferences for timed in all_timed)
+        is_slow = max(timed.latency_s for timed in all_timed) > SLOW_S
+        if effort.long and inferences < 1.1 * sequential.TAIL_BLOCK and not self.pause_s:
+            return False
+        is_pilot = effort.is_first and not is_slow and not self.pause_s
+        if is_pilot and inferences < _PILOT_INFERENCES and elapsed_s < effort.longest_s:
+            return False
+        if elapsed_s < effort.least_s:
+            return False
+        will_slice = self._will_slice()
+        if elapsed_s > effort.most_s / (4 if will_slice else 1) or (will_slice and is_slow):
+            return True
+        series = {
+            label: timed.waits if will_slice else list(map(fmean, timed.process.turns_s))
+            for label, timed in self.live.items()
+        }
+        return len(all_timed[0].turns) >= _LEAST_CYCLES and all(
+            _is_precise(map(series.__getitem__, group), effort.precision) for group in self._groups()
+        )
+
+    def _slice(self, labels: list[str], at: int) -> None:
+        """Runs each version's turn of that cycle again, all at once."""
+        running, seed = random.sample(labels, len(labels)), new_seed()
+        shortest_s, longest_s = _SLICE_RANGE_WITH_THREADS_S if self.has_threads else _SLICE_RANGE_S
+        latency_s = min(self.live[label].latency_s for label in labels)
+        slice_s = min(max(latency_s / _SLICES_IN_INFERENCE, shortest_s), longest_s)
+        for label in running:
+            self.live[label].begin(self.live[label].turns[at], seed)
+        while running:
+            label = running.pop(0)
+            with self.guarded(label):
+                running += [] if self.live[label].run(slice_s) else [label]
+        for timed in (self.live[label] for label in labels if label in self.live):
+            timed.sliced_s.append(timed.got.work_s)
+
+    def _take_slices(self, labels: list[str], most_s: float) -> None:
+        """With samples it ends after a whole pass, so that it has the same inputs as the turns."""
+        deadline, turns = min(time.monotonic() + most_s, self.effort.deadline), self.live[labels[0]].turns
+        done = 0
+        while len(labels := [label for label in labels if label in self.live]) > 1:
+            if done and turns[done % len(turns)].place == turns[0].place:
+                series = (list(map(fmean, self.live[label].sliced_s)) for label in labels)
+                if time.monotonic() > deadline or _is_precise(series, self.effort.precision):
+                    return
+            self._slice(labels, done % len(turns))
+            done += 1
+
+    def run(self) -> None:
+        started = time.monotonic()
+        self._cycle()
+        while self.live and not self._has_enough_turns(time.monotonic() - started):
+            self._cycle()
+        for group in self._groups() if self.live and self._will_slice() else ():
+            self._take_slices(group, 0.75 * self.effort.most_s * len(group) / len(self.live))
