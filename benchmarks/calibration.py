@@ -121,7 +121,7 @@ def main():
                     show(f"  {part}", row, own)
             show(f"{title}, {load}", row, done)
             if options.record and title == "identical":
-                noise = [simulation.recording(trial.timing) for trial in done]
+                noise = [round_ for trial in done for round_ in simulation.recording(trial.timing)]
                 simulation.noise_file(load).write_text(json.dumps(noise, separators=(",", ":")) + "\n")
 
 

@@ -11,6 +11,8 @@ import setting
 from inferdiff.engine.folder import RunFolder
 from inferdiff.probes import launch
 from inferdiff.probes.latency.rounds import Session
+from inferdiff.probes.latency.turns import Turn, new_seed
+from inferdiff.stats.stopping import Request
 from inferdiff.system import OS
 from support import networks
 from support.workdir import Workdir
@@ -30,10 +32,9 @@ for _ in sys.stdin:
 def one_set_of_processes(launches, core):
     """Bursts of the plain loop alternate with the schedule's own turns."""
     session = Session(launches)
-    session._renew_workers(list(launches))
-    session._start(list(launches), fresh=False)
+    session._start(list(launches))
+    session._prepare(Request(dict.fromkeys(launches, True), fresh=True))
     for label in launches:
-        session._load(label, steady=True, fresh=False)
         OS.confine(session.live[label].pid, [core])
     command = [setting.runtime_python(), "-c", setting.SESSION.format(path="m.onnx") + PLAIN]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as plain:
@@ -42,12 +43,11 @@ def one_set_of_processes(launches, core):
         for _ in range(60):
             print(file=plain.stdin, flush=True)
             theirs = float(plain.stdout.readline())
-            for label in launches:
-                session._turn(label, session._count(session.latency_s[label]), refill=1)
+            for timed in session.timed.values():
+                timed.take_turn(Turn(0, 20), new_seed(), refill=True)
             pairs += [(median(session.round[label].turns_s[-1]), theirs) for label in launches]
     for probe in session.live.values():
         probe.close()
-    session.close()
     return median(ours / theirs for ours, theirs in pairs), median(theirs for _, theirs in pairs)
 
 

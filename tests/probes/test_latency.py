@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from inferdiff.system.conditions import describe
-from support import networks
+from support import networks, workloads
+from support.neighbours import neighbours
 from support.workdir import planted, slowed
 
 
@@ -27,7 +30,36 @@ def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     assert case["cpu_time_s"] > case["latency_s"] / 2
 
 
-def test_rounds_differ_in_how_a_buffer_is_aligned(work):
+@pytest.mark.alone
+def test_beside_busy_neighbours_a_copy_passes_and_more_work_or_a_sleep_does_not(work):
+    versions = [slowed("base"), slowed("copy"), slowed("work", share=0.4), slowed("sleep", sleep=0.4)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(6, 56, 64)})
+    work.update(probes=["latency"], tolerance={"latency": 0.15, "latency_p99": 9, "startup_floor_s": 5})
+    with neighbours():
+        printed = work.inferdiff("run", expect=[1]).stdout
+    found = {name: work.finding("latency", baseline="base", candidate=name) for name in ("copy", "work", "sleep")}
+    assert found["copy"]["no_worse"]
+    for name in ("work", "sleep"):
+        assert (found[name]["verdict"], found[name]["ratio"]) == ("regressed", pytest.approx(1.4, abs=0.15))
+    assert "waited for a core is left out" in printed
+    [timing] = work.results("latency")
+    assert all(process["pace"] for process in timing["rounds"][0].values())
+    for finding in (one for one in work.report["findings"] if one["aspect"] == "latency"):
+        before, after = map(float, re.search(r": ([\d.]+) ms → ([\d.]+) ms", finding["summary"]).groups())
+        assert after / before == pytest.approx(finding["ratio"], rel=0.011)
+    for case in work.report["cases"]:
+        assert case["throughput_per_s"] * case["latency_s"] == pytest.approx(1)
+
+
+def test_one_slow_sample_of_twenty_is_a_regression(work):
+    model = networks.convolutions(4, 56, 32)
+    models = {"m": {"path": model, "samples": workloads.one_marked(work / "samples", model)}}
+    work.configure(frameworks={"onnxruntime": [slowed("base"), slowed("one", marked=9)]}, models=models)
+    work.update(probes=["latency"], gate=["latency"], tolerance={"latency_p99": 99}).inferdiff("run", expect=[1])
+    assert work.finding("latency")["ratio"] == pytest.approx(1.45, abs=0.2)
+
+
+def test_each_round_is_a_start_of_python_with_a_layout_of_its_own(work):
     """Else a lucky alignment would repeat in every round, and pass for a change of speed."""
     versions = [planted("placed", "address=50000"), planted("other", "slower=0")]
     work.configure(
@@ -37,8 +69,8 @@ def test_rounds_differ_in_how_a_buffer_is_aligned(work):
         tolerance={"latency": 0.5, "startup_floor_s": 5},
     ).snakemake()
     [timing] = work.results("latency")
-    addresses = (work / "addresses").read_text().split()[-len(timing["rounds"]) :]
-    assert len(addresses) >= 5
+    addresses, starts = zip(*map(str.split, (work / "addresses").read_text().splitlines()), strict=True)
+    assert len(set(starts)) == len(timing["rounds"]) >= 6
     assert len({int(address) % 4096 for address in addresses}) >= 3
 
 
@@ -53,18 +85,33 @@ def test_a_spent_budget_is_inconclusive_and_its_command_adds_to_the_stored_round
     work.call(["sh", "-c", f"PATH=$0:$PATH; {command}", work.bin], expect=[0, 3])
     [after] = work.results("latency")
     assert after["rounds"][0] == before["rounds"][0]
-    assert [round_["onnxruntime copy"]["fresh"] for round_ in after["rounds"][:3]] == [True, False, False]
+    assert len(after["rounds"]) >= 6
+
+
+def test_one_command_settles_a_leak_and_models_with_budgets_of_their_own(work):
+    models = {
+        name: {"path": networks.tiny(), "timing": {"budget_s": 0.1, "pause_s": pause_s}}
+        for name, pause_s in (("plain", 0), ("pausing", 0.001))
+    }
+    work.configure(frameworks={"onnxruntime": ["1.19", planted("copy", "slower=0")]}, models=models)
+    work.update(probes=["latency", "leak"], leak={"budget_s": 0.001}, tolerance={"latency": 9, "cpu_time": 9})
+    printed = work.inferdiff("run", expect=[3]).stdout
+    open_ones = {(one["model"], one["aspect"]) for one in work.report["checks"] if one["answer"] == "inconclusive"}
+    assert open_ones == {(name, aspect) for name in models for aspect in ("latency", "leak")}
+    [command] = re.findall(r"To sample more: `?([^`\n]*)", printed)
+    work.call(["sh", "-c", f"PATH=$0:$PATH; {command}", work.bin], expect=[0])
+    assert sorted(timing["pause_s"] for timing in work.results("latency")) == [0, 0.001]
 
 
 @pytest.mark.alone
-def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_throughput(work):
+def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_the_total_time(work):
     versions = [slowed("base"), slowed("stalling", every=25)]
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(4, 56, 32)})
     work.update(probes=["latency"], tolerance={"latency": 0.3}).inferdiff("run", expect=[1])
-    assert (work.finding("latency_p99")["verdict"], work.finding("latency")["no_worse"]) == ("regressed", True)
+    assert (work.finding("latency_p99")["verdict"], work.finding("latency")["verdict"]) == ("regressed", "regressed")
     case = work.case("stalling")
     assert case["latency_p99_s"] > 0.08
-    assert 1 / case["throughput_per_s"] > case["latency_s"] + 0.002
+    assert case["latency_s"] > work.case("base")["latency_s"] + 0.002
 
 
 def test_a_delay_does_not_pass_for_a_slow_model_and_end_the_round_that_looks_for_delays(work):

@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -13,18 +14,57 @@ from inferdiff.stats.intervals import Estimate
 from support import simulation
 from support.simulation import effort, process, timing
 
+LOADS = pytest.mark.parametrize("load", ["idle", "busy"])
 
-def test_identical_builds_raise_no_alarm_and_are_decided():
-    found = list(simulation.trials(400))
+
+def share(found, holds):
+    return sum(map(holds, found)) / len(found)
+
+
+@LOADS
+def test_identical_builds_raise_no_alarm_and_are_decided(load):
+    found = list(simulation.trials(load))
     assert not {"regressed", "improved"} & {judged.verdict for judged in found}
-    assert sum(judged.no_worse for judged in found) >= 0.95 * len(found)
+    assert share(found, lambda judged: judged.no_worse) >= 0.95
 
 
-@pytest.mark.parametrize(("planted", "least", "most"), [(1.10, 0.95, 1), (1.02, 0, 0.01)])
-def test_a_slowdown_is_found_only_beyond_the_tolerance_and_its_interval_holds(planted, least, most):
-    found = list(simulation.trials(200, planted))
-    assert least <= sum(judged.verdict == "regressed" for judged in found) / len(found) <= most
-    assert sum(not judged.estimate.interval[0] <= planted <= judged.estimate.interval[1] for judged in found) <= 1
+@LOADS
+def test_a_slowdown_of_twice_the_tolerance_is_found_and_its_interval_holds_it(load):
+    found = list(simulation.trials(load, 1.1))
+    assert not any(judged.no_worse for judged in found)
+    assert share(found, lambda judged: judged.verdict == "regressed") >= 0.95
+    assert share(found, lambda judged: judged.estimate.interval[0] <= 1.1 <= judged.estimate.interval[1]) >= 0.99
+
+
+@LOADS
+@pytest.mark.parametrize("planted", [1.025, 1.04])
+def test_a_slowdown_within_the_tolerance_never_fails(load, planted):
+    assert "regressed" not in {judged.verdict for judged in simulation.trials(load, planted, every=4)}
+
+
+@LOADS
+@pytest.mark.parametrize("luck", [lambda chance: chance.uniform(1, 1.3), lambda chance: chance.choice((1, 1.4))])
+def test_a_speed_that_is_drawn_at_each_start_gives_no_false_verdict(load, luck):
+    assert not {"regressed", "improved"} & {judged.verdict for judged in simulation.trials(load, 1, luck, every=8)}
+    assert not any(judged.no_worse for judged in simulation.trials(load, 1.2, luck, every=8))
+
+
+@pytest.mark.parametrize("latency_s", [0.01, 2])
+@pytest.mark.parametrize(
+    ("ratio", "rounds", "verdict"),
+    [
+        (1, 1, "inconclusive"),
+        (1.2 / 1.4, 5, "inconclusive"),
+        (1.4, 5, "inconclusive"),
+        (1.4, 6, "regressed"),
+        (1, 6, "same"),
+        (9, 2, "inconclusive"),
+        (9, 3, "regressed"),
+    ],
+)
+def test_a_few_starts_that_agree_decide_only_a_very_large_change(latency_s, ratio, rounds, verdict):
+    found = sequential.judge(steady(rounds, a=latency_s, b=ratio * latency_s), "a", "b", "latency", Tolerance())
+    assert (found.verdict, found.no_worse) == (verdict, verdict == "same")
 
 
 def test_looking_after_every_round_does_not_inflate_the_misses():
@@ -39,12 +79,14 @@ def test_looking_after_every_round_does_not_inflate_the_misses():
 @pytest.mark.parametrize(
     ("ratio", "interval", "floor", "verdict", "no_worse"),
     [
-        (1.08, (1.01, 1.15), 0, "regressed", False),
+        (1.08, (1.06, 1.10), 0, "regressed", False),
+        (1.08, (1.01, 1.15), 0, "inconclusive", False),
         (1.08, (0.99, 1.17), 0, "inconclusive", False),
         (1.03, (1.02, 1.04), 0, "same", True),
         (1.03, (1.01, 1.06), 0, "inconclusive", False),
         (0.96, (0.90, 1.03), 0, "inconclusive", True),
-        (0.90, (0.85, 0.99), 0, "improved", True),
+        (0.90, (0.85, 0.99), 0, "inconclusive", True),
+        (0.90, (0.85, 0.94), 0, "improved", True),
         (2.00, (1.90, 2.10), 0.005, "same", True),
         (9.00, None, 0, "inconclusive", False),
     ],
@@ -72,29 +114,77 @@ def test_warm_up_is_dropped_and_the_next_process_runs_past_it():
 
 
 @pytest.mark.parametrize(
-    ("ratio", "rounds", "verdict"),
-    [(0.7, 1, "improved"), (1.35, 1, "inconclusive"), (1.35, 3, "regressed"), (2.5, 1, "regressed")],
+    ("slowed", "ratio"), [([0.01] * 19 + [0.1], 1.45), (([0.01] * 9 + [0.11]) * 2, 2)], ids=["one sample", "stalls"]
 )
-def test_a_slow_models_turns_decide_it_but_raise_no_alarm_that_one_layout_could_cause(ratio, rounds, verdict):
-    turns = [2.0, 2.03, 1.98, 2.01]
-    round_ = {"a": process(2, samples=turns), "b": process(2, samples=[ratio * turn for turn in turns[::-1]])}
-    assert sequential.judge([round_] * rounds, "a", "b", "latency", Tolerance()).verdict == verdict
+def test_the_ratio_is_that_of_the_total_times(slowed, ratio):
+    rounds = [{"a": process(0, samples=[0.01] * 20), "b": process(0, samples=slowed)}] * 6
+    found = sequential.judge(rounds, "a", "b", "latency", Tolerance())
+    assert (found.verdict, found.estimate.ratio) == ("regressed", pytest.approx(ratio))
 
 
-def test_one_stray_turn_of_a_slow_model_does_not_widen_its_interval():
-    def width(stray):
-        usual = {"a": process(0, samples=[0.32, 0.31, 0.33, 0.32]), "b": process(0, samples=[0.32] * 4)}
-        odd = usual | {"a": process(0, samples=[0.32, 0.31, stray, 0.32])}
-        low, high = sequential.estimate([odd, usual, usual, usual], "a", "b", "latency").interval
-        return math.log(high / low)
-
-    assert width(0.57) < 1.6 * width(0.33)
+def test_a_slow_sample_that_few_rounds_have_time_for_is_not_set_aside():
+    rounds = (steady(1, a=0.01, b=0.03) + steady(14, a=0.01, b=0.01)) * 4
+    found = sequential.judge(rounds, "a", "b", "latency", Tolerance())
+    assert (found.no_worse, found.estimate.ratio) == (False, pytest.approx(17 / 15))
 
 
-def test_over_a_mix_of_inputs_a_slowdown_of_the_long_ones_counts_by_their_time():
-    own, other = process(0, samples=[0.001] * 14 + [0.01] * 6), process(0, samples=[0.001] * 14 + [0.02] * 6)
-    own.mixed = other.mixed = True
-    assert sequential.estimate([{"a": own, "b": other}], "a", "b", "latency").ratio > 1.6
+def in_both_ways(turns, slices):
+    pairs = zip(turns, itertools.cycle(slices))
+    rounds = [{"a": process(0.01, pace=1), "b": process(0.01 * whole, pace=sliced / whole)} for whole, sliced in pairs]
+    return sequential.judge(rounds, "a", "b", "latency", Tolerance())
+
+
+def test_slices_decide_where_whole_turns_are_too_noisy():
+    assert in_both_ways([0.8, 1.2] * 4, [0.995, 1.005]).verdict == "same"
+    assert in_both_ways([0.9, 1.3] * 4, [1.095, 1.105]).verdict == "regressed"
+
+
+@pytest.mark.parametrize(("turns", "slices"), [([0.9, 1.3], 1), ([0.8, 1.2], 1.1), ([0.98, 1.08], 0.8)])
+def test_slices_decide_nothing_that_whole_turns_speak_against(turns, slices):
+    assert not in_both_ways(turns * 4, [slices]).decided
+
+
+def test_whole_turns_decide_where_slices_changed_the_answer():
+    assert in_both_ways([1.19, 1.21] * 4, [1]).verdict == "regressed"
+
+
+_SECONDS = st.floats(1e-7, 100)
+_PROCESSES = st.builds(
+    Process,
+    _SECONDS,
+    _SECONDS,
+    turns_s=st.lists(st.lists(_SECONDS, min_size=1, max_size=3), max_size=3),
+    cpu_s=st.floats(0, 100),
+    fresh=st.booleans(),
+    pace=st.none() | st.floats(0.01, 100),
+)
+_ASPECTS = st.lists(st.sampled_from(sequential.TIME_ASPECTS), unique=True)
+
+
+@given(
+    rounds=st.lists(st.dictionaries(st.sampled_from("abc"), _PROCESSES), max_size=5),
+    repeats=st.sampled_from([1, 4, 60]),
+    alive=st.sets(st.sampled_from("abc")),
+    seconds=st.tuples(st.floats(0.01, 100), st.floats(0, 1000), st.floats(0, 100)),
+    tolerance=st.floats(0, 10),
+    gated=_ASPECTS,
+    required=_ASPECTS,
+)
+def test_the_stopping_rule_never_raises_and_never_outruns_the_budget(
+    rounds, repeats, alive, seconds, tolerance, gated, required
+):
+    done = timing(sorted(alive), rounds * repeats)
+    comparisons = [Comparison("a", "b"), Comparison("a", "c", gated, required, later_baselines=["b"])]
+    planned = effort(comparisons, latency=tolerance)
+    planned.budget_s, done.wall_s, done.round_s = seconds
+    if request := stopping.next_round(done, planned):
+        assert set(request.steady) <= alive
+        assert not rounds or done.wall_s < planned.budget_s
+
+
+def test_a_budget_that_the_last_round_overran_ends_the_timing():
+    rounds = steady(20, 0.2, a=0.01, b=0.01)
+    assert stopping.next_round(timing("ab", rounds, wall_s=90), effort([Comparison("a", "b")])) is None
 
 
 def steady(count, noise=0.0, **latencies):
@@ -121,13 +211,13 @@ def test_a_tighter_tolerance_asks_for_more_of_the_same_rounds():
 @pytest.mark.parametrize(
     ("first_s", "required", "wanted"), [(0.1, [], False), (0.3, [], True), (0.1, ["first_inference"], True)]
 )
-def test_fresh_processes_are_started_only_where_start_up_is_gated_or_looks_worse(first_s, required, wanted):
+def test_start_up_is_timed_again_only_where_start_up_is_gated_or_looks_worse(first_s, required, wanted):
     rounds = [
         {"a": process(0.01, 0.1, fresh=True), "b": process(0.01, first_s, fresh=True)},
         *steady(9, a=0.01, b=0.01),
     ]
     request = stopping.next_round(timing("ab", rounds), effort([Comparison("a", "b", required, required)]))
-    assert request == (stopping.Request({"a": False, "b": False}, fresh=True) if wanted else None)
+    assert (request and (request.steady, request.fresh)) == (({"a": False, "b": False}, True) if wanted else None)
 
 
 @pytest.mark.parametrize(("baseline_too", "wanted"), [(False, True), (True, False)])
@@ -136,6 +226,11 @@ def test_delays_in_the_candidate_alone_ask_for_long_rounds(baseline_too, wanted)
     rounds = [{"a": delayed if baseline_too else process(0, samples=[0.01] * 50), "b": delayed}]
     request = stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9))
     assert bool(request and request.long) == wanted
+
+
+def test_delays_make_every_round_long_while_the_total_time_is_open():
+    first = {"a": process(0, samples=[0.01] * 50), "b": process(0, samples=([0.01] * 24 + [0.11]) * 2)}
+    assert stopping.next_round(timing("ab", [first]), effort()).long
 
 
 def test_one_long_delay_is_followed_up_although_the_baseline_had_a_short_one():

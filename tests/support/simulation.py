@@ -1,8 +1,10 @@
 """Replays recorded noise through the real stopping rule."""
 
+import itertools
 import json
 import random
 from pathlib import Path
+from statistics import fmean
 from types import SimpleNamespace
 
 from inferdiff.records.comparison import RISK, Comparison
@@ -10,15 +12,25 @@ from inferdiff.records.timing import Process, Timing
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import sequential, stopping
 
-# For each trial of two identical builds in benchmarks/calibration.py, the ratio of latency in each round.
-NOISE = Path(__file__).with_name("noise.json")
 _ROUND_S = 0.3
-_STRETCH = 5  # neighbouring rounds stay together, as slow spells last
 
 
-def process(latency_s, first_s=0.001, fresh=False, samples=None):
+def noise_file(load):
+    """The rounds of benchmarks/calibration.py on identical builds, in the order in which they ran."""
+    return Path(__file__).with_name(f"noise_{load}.json")
+
+
+def recording(done):
+    """For each round its seconds, and each side's time in turns and pace in slices. The baseline's mean is 1."""
+    pairs = sequential.shared(done.rounds, *done.versions, "latency")
+    mean = fmean(sequential.seconds(own, "latency") for own, _ in pairs)
+    sides = [[(sequential.seconds(one, "latency") / mean, one.pace or 1) for one in pair] for pair in pairs]
+    return [[round(value, 4) for value in (done.wall_s / len(done.rounds), *own, *other)] for own, other in sides]
+
+
+def process(latency_s, first_s=0.001, fresh=False, samples=None, pace=None):
     samples = samples or [latency_s]
-    return Process(0.001, first_s, turns_s=[[sample] for sample in samples], cpu_s=sum(samples), fresh=fresh)
+    return Process(0.001, first_s, turns_s=[[sample] for sample in samples], cpu_s=sum(samples), fresh=fresh, pace=pace)
 
 
 def timing(labels, rounds=(), wall_s=0):
@@ -34,18 +46,14 @@ def effort(comparisons=None, **tolerance):
     return SimpleNamespace(budget_s=60, tolerance=Tolerance(**tolerance), comparisons=comparisons, risk=RISK)
 
 
-def trials(count, planted=1.0, latency_tolerance=0.05, seed=0):
-    """The judgement of latency in each trial."""
-    recorded, chance = json.loads(NOISE.read_text()), random.Random(seed)
-    planned = effort(latency=latency_tolerance)
-    for _ in range(count):
-        # A short recording would repeat its own mean, so each round swaps the two sides at random.
-        ratios, done = chance.choice(recorded), timing("ab")
+def trials(load, planted=1.0, luck=lambda chance: 1, every=1):
+    """The judgement of latency in a trial from each round of the recording on. `luck` draws the speed of a start."""
+    recorded, chance, planned = json.loads(noise_file(load).read_text()), random.Random(0), effort()
+    for start in range(0, len(recorded), every):
+        rounds, done = itertools.cycle(recorded[start:] + recorded[:start]), timing("ab")
         while stopping.next_round(done, planned):
-            for _ in range(1 + len(done.rounds) // 12):
-                if len(done.rounds) % _STRETCH == 0:
-                    start = chance.randrange(len(ratios))
-                ratio = ratios[(start + len(done.rounds)) % len(ratios)] ** chance.choice((1, -1))
-                done.rounds.append({"a": process(0.01), "b": process(0.01 * ratio * planted)})
-                done.wall_s += _ROUND_S
+            seconds, own, own_pace, other, other_pace = next(rounds)
+            own, other = 0.01 * own * luck(chance), 0.01 * other * planted * luck(chance)
+            done.rounds.append({"a": process(own, pace=own_pace), "b": process(other, pace=other_pace)})
+            done.wall_s += seconds
         yield sequential.judge(done.rounds, "a", "b", "latency", planned.tolerance)

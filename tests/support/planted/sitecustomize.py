@@ -14,6 +14,7 @@ AMOUNT = AMOUNT if KIND == "mapped" else float(AMOUNT or 0)
 LIBC = ctypes.CDLL(None)
 LIBC.malloc.restype = ctypes.c_void_p
 KEPT = {}
+START = os.urandom(8).hex()  # the same in the forks of one Python
 if KIND == "import_segfault":
     ctypes.string_at(0)
 
@@ -53,7 +54,7 @@ class Session(onnxruntime.InferenceSession):
             self.mapped[:: mmap.PAGESIZE]
         elif KIND == "address":
             with open("addresses", "a") as file:
-                print(LIBC.malloc(int(AMOUNT)), file=file)
+                print(LIBC.malloc(int(AMOUNT)), START, file=file)
         elif KIND == "load_thread":
             threading.Thread(target=threading.Event().wait, daemon=True).start()
 

@@ -87,13 +87,14 @@ def _setting(plan: Plan) -> Setting:
 
 def _offer_more(plan: Plan, wanting: list[tuple[Finding, More]]) -> None:
     """Each command raises every budget that fell short, so one run settles all that the gate waits for."""
-    budgets = {
-        more.key: plan.sources.overrides.get(more.key, {}) | {"budget_s": more.budget_s}
-        for _, more in sorted(wanting, key=lambda wanted: wanted[1].budget_s)
-    }
-    for finding, more in wanting:
-        gate = {"gate": more.gate} if more.gate else {}
-        finding.command = words.run_command(plan.sources, **dict(sorted(budgets.items())), **gate)
+    needed = {more.key: more for _, more in sorted(wanting, key=lambda one: one[1].budget_s) if not more.gate}
+    for finding, own in wanting:
+        overrides: dict[str, object] = {
+            more.key: plan.sources.overrides.get(more.key, {}) | {"budget_s": more.budget_s}
+            for more in sorted([*needed.values(), own], key=lambda more: more.budget_s)
+        }
+        gate = {"gate": own.gate} if own.gate else {}
+        finding.command = words.run_command(plan.sources, **dict(sorted(overrides.items())), **gate)
 
 
 def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], CrossCheck]) -> Findings:

@@ -12,7 +12,8 @@ from inferdiff.records.names import Verdict
 Interval = tuple[float, float]
 # All of one version's starts of Python are slower than all of an equal version's once in 924 times with six of each.
 LEAST_ROUNDS = 6
-_MARGIN_OF_FEW_ROUNDS = 2  # the factor by which fewer starts may have been lucky
+_FEW_ROUNDS = 3  # from here on, a change shows if it is far larger than luck with a start can be
+_MOST_LUCK = 2
 _MIXTURE = 0.1  # tunes the confidence sequence to be narrowest at about ten rounds
 _LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
 _WIDEST = 20
@@ -47,7 +48,7 @@ def _standard_error(logs: Sequence[float]) -> float:
 
 
 def width(count: int, risk: float) -> float:
-    """Half of `sequence`'s interval, in standard deviations."""
+    """Half of the confidence sequence's interval, in standard deviations."""
     shrunk = _MIXTURE / (count + _MIXTURE)
     bound = (risk**2 * shrunk) ** (-1 / max(count, 1))
     if count < 2 or bound * shrunk >= 1:
@@ -61,14 +62,15 @@ def sequence(logs: Sequence[float], risk: float, trim: float = 0) -> Interval | 
     It is meant to miss, at any number of values, with a chance of at most `risk`. With too few values there is none.
     `trim` is the share of them that is set aside at each end.
     """
+    if len(logs) < _FEW_ROUNDS:
+        return None
     outer = int(len(logs) * trim)
     inner = sorted(logs)[outer : len(logs) - outer]
-    if math.isinf(deviations := width(len(inner), risk)):
-        return None
+    if len(logs) < LEAST_ROUNDS or math.isinf(deviations := width(len(inner), risk)):
+        return _around(fmean(logs), max(abs(log - fmean(logs)) for log in logs) + math.log(_MOST_LUCK))
     # Yuen's standard error of a trimmed mean: the outer values count as the nearest inner one.
     spread = math.sqrt(_squares([inner[0]] * outer + inner + [inner[-1]] * outer) / (len(inner) - 1))
-    margin = math.log(_MARGIN_OF_FEW_ROUNDS) * (len(logs) < LEAST_ROUNDS)
-    return _around(fmean(inner), deviations * max(spread, _LEAST_SPREAD) + margin)
+    return _around(fmean(inner), deviations * max(spread, _LEAST_SPREAD))
 
 
 def fixed(logs: Sequence[float], risk: float) -> Interval | None:

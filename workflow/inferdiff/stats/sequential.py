@@ -25,6 +25,7 @@ LEAST_DELAY_S = 0.001  # a shorter one is what any interrupt causes
 _Pair = tuple[Process, Process]
 _RISK_OF_DISTRUST = 0.05  # a needless distrust of slices only costs rounds
 _HARMLESS = 1.005
+_BUSY = 0.1
 _TRIM = 0.1  # of start-up times and tails, at each end: a cold disk can spoil a whole round
 
 
@@ -56,6 +57,12 @@ def warm_up(process: Process, in_turns: bool = True) -> tuple[int, int]:
 
 def steady_samples(process: Process) -> list[float]:
     return [sample for turn in process.turns_s[process.steady_from :] for sample in turn]
+
+
+def was_busy(processes: list[Process]) -> bool:
+    """Whether they waited for a core for a part of their turns that matters."""
+    timed_s = sum(sum(turn) for process in processes for turn in process.turns_s)
+    return sum(process.queued_s for process in processes) > _BUSY * timed_s
 
 
 def p99(samples: Sequence[float]) -> float:

@@ -54,7 +54,9 @@ def _can_be_decided(found: Judgement | None, rounds_left: float, risk: float) ->
     if found is None or found.estimate.interval is None or found.estimate.count < intervals.LEAST_ROUNDS:
         return True
     ratio, count = found.estimate.ratio, found.estimate.count
-    narrowing = intervals.width(count + int(rounds_left), risk) / intervals.width(count, risk)
+    if math.isinf(now := intervals.width(count, risk)):
+        return True
+    narrowing = intervals.width(count + int(rounds_left), risk) / now
     needed = max(abs(math.log(ratio / found.allowed[1])), math.log(found.allowed[1]))
     return math.log(found.estimate.interval[1] / ratio) * narrowing < 1.5 * needed
 

@@ -14,8 +14,6 @@ from inferdiff.stats import intervals, sequential
 from inferdiff.stats.intervals import Estimate
 from inferdiff.stats.sequential import TimeAspect
 
-_WORTH_TELLING = 0.05  # of the time, waiting for a core
-
 
 def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
     processes = sequential.shared(timing.rounds, label, label, aspect)
@@ -50,10 +48,8 @@ def _figure(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
 
 
 def _left_out(processes: list[Process], side: Side) -> list[str]:
-    queued_s = sum(process.queued_s for process in processes)
-    share = queued_s / (queued_s + sum(sum(turn) for process in processes for turn in process.turns_s))
     notes = []
-    if share > _WORTH_TELLING:
+    if sequential.was_busy(processes):
         notes.append("The machine was busy. The time that an inference waited for a core is left out.")
         if side.subject and side.subject.cores > 1:
             notes.append("Threads held each other up on the busy cores, so their times hold only for such a load.")

@@ -211,9 +211,9 @@ class Session:
                 self.round[label] = self.timed[label].process
 
     def _sample(self, effort: Effort, window: Window) -> None:
-        started = time.monotonic()
+        started, turns = time.monotonic(), Turns(self.timed, self.guarded, effort, window)
         with self.watch.during():
-            Turns(self.timed, self.guarded, effort, window).run()
+            turns.run()
         self.sampling_s += time.monotonic() - started
         for label, timed in self.timed.items():
             process = timed.process
@@ -222,7 +222,7 @@ class Session:
             if not process.mixed:  # a large input would look like a slow start
                 in_turns = effort.is_first and timed.latency_s <= SLOW_S
                 process.steady_from, self.warm_up[label] = sequential.warm_up(process, in_turns)
-            process.pace = timed.pace
+            process.pace = timed.pace(turns.are_held_up)
             self.latency_s[label] = sequential.seconds(process, "latency") if process.mixed else timed.latency_s
 
     def run(self, request: Request, is_first: bool, budget_s: float, deadline: float) -> Round:

@@ -9,8 +9,8 @@ import random
 import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from itertools import pairwise
-from statistics import fmean, median
+from itertools import chain, pairwise
+from statistics import fmean, median, median_low
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -23,7 +23,8 @@ from inferdiff.system import OS
 
 _SLICES_IN_INFERENCE = 25
 _SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
-_SLICE_RANGE_WITH_THREADS_S = (0.0015, 0.003)  # a neighbour on either core holds up all threads, so noise is greater
+_HELD_UP_SLICE_S = 0.0008
+_SHARE_OF_SLICES = 0.8  # of a round that noise keeps going
 _TURN_S = 0.002
 _TURN_WITH_THREADS_S = 0.012  # a pool's threads take some milliseconds to settle on their cores after a stop
 _MOST_IN_TURN = 40
@@ -56,7 +57,7 @@ class Window(Struct):
     sliced: bool = True
 
 
-class _Turn(NamedTuple):
+class Turn(NamedTuple):
     place: int
     inferences: int
 
@@ -75,12 +76,12 @@ class Timed:
         self.probe, self.process, self.latency_s, self.on_cpu, self.pause_s = probe, process, latency_s, on_cpu, pause_s
         self.framework = probe.launch.subject.framework
         self.level_bytes = OS.private_bytes(probe.pid)[0]
-        self.turns: list[_Turn] = []
+        self.turns: list[Turn] = []
         self.work_s: list[float] = []  # of each turn
         self.sliced_s: list[list[float]] = []  # the work of each inference, for each turn that ran in slices
         probe.poll_s = _QUIET_POLL_S
 
-    def begin(self, turn: _Turn, seed: int) -> None:
+    def begin(self, turn: Turn, seed: int) -> None:
         self.turn, self.seed, self.got = turn, seed, _Answer()
         self._ask()
 
@@ -103,7 +104,7 @@ class Timed:
         self.probe.pause(wait=bool(slice_s))
         return len(self.got.samples_s) == self.turn.inferences
 
-    def take_turn(self, turn: _Turn, seed: int, refill: bool) -> None:
+    def take_turn(self, turn: Turn, seed: int, refill: bool) -> None:
         """The inference that refills the CPU caches and wakes the threads counts only if it was held up."""
         self.begin(turn._replace(inferences=turn.inferences + refill), seed)
         self.run()
@@ -124,12 +125,18 @@ class Timed:
     def inferences(self) -> int:
         return sum(map(len, self.process.turns_s))
 
-    @property
-    def pace(self) -> float | None:
+    def pace(self, is_held_up: bool) -> float | None:
+        """The time of an inference whose work is that of the slices, over its time in turns.
+
+        A caller also sleeps while it waits for a thread that a neighbour holds up. Then only its usual wait counts.
+        """
         if not self.sliced_s:
             return None
-        in_turns_s = sum(self.work_s[self.process.steady_from :]) / len(sequential.steady_samples(self.process))
-        return fmean([work_s for turn in self.sliced_s for work_s in turn]) / in_turns_s
+        process = self.process
+        total_s = sum(sequential.steady_samples(process))
+        wait = total_s / sum(self.work_s[process.steady_from :])
+        wait = median_low(self.waits) if is_held_up and not process.mixed else wait
+        return wait * fmean(chain(*self.sliced_s)) / sequential.seconds(process, "latency")
 
     @property
     def waits(self) -> list[float]:
@@ -170,6 +177,11 @@ class Turns:
             window.size = max(min(window.length, fit // 2 if window.sliced else fit), 1)
             window.start *= window.size < window.length
 
+    @property
+    def are_held_up(self) -> bool:
+        """Whether neighbours take the cores of threads that wait for each other, which makes their work vary."""
+        return self.has_threads and sequential.was_busy([timed.process for timed in self.live.values()])
+
     def _groups(self) -> list[list[str]]:
         """The versions of one framework stay together, so that their turns lie close in time."""
         groups: dict[str, list[str]] = {}
@@ -194,7 +206,7 @@ class Turns:
         place, seed = window.start + self.played % size, new_seed()
         for label in (label for group in self._groups() for label in group):
             with self.guarded(label):
-                self.live[label].take_turn(_Turn(place, counts[label]), seed, refills[label])
+                self.live[label].take_turn(Turn(place, counts[label]), seed, refills[label])
         self.played += min(counts.values())
 
     def _will_slice(self) -> bool:
@@ -221,7 +233,7 @@ class Turns:
         if elapsed_s < effort.least_s:
             return False
         will_slice = self._will_slice()
-        if elapsed_s > effort.most_s / (4 if will_slice else 1) or (will_slice and is_slow):
+        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * will_slice) or (will_slice and is_slow):
             return True
         series = {
             label: timed.waits if will_slice else list(map(fmean, timed.process.turns_s))
@@ -231,12 +243,9 @@ class Turns:
             _is_precise(map(series.__getitem__, group), effort.precision) for group in self._groups()
         )
 
-    def _slice(self, labels: list[str], at: int) -> None:
+    def _slice(self, labels: list[str], at: int, slice_s: float) -> None:
         """Runs each version's turn of that cycle again, all at once."""
         running, seed = random.sample(labels, len(labels)), new_seed()
-        shortest_s, longest_s = _SLICE_RANGE_WITH_THREADS_S if self.has_threads else _SLICE_RANGE_S
-        latency_s = min(self.live[label].latency_s for label in labels)
-        slice_s = min(max(latency_s / _SLICES_IN_INFERENCE, shortest_s), longest_s)
         for label in running:
             self.live[label].begin(self.live[label].turns[at], seed)
         while running:
@@ -249,13 +258,15 @@ class Turns:
     def _take_slices(self, labels: list[str], most_s: float) -> None:
         """With samples it ends after a whole pass, so that it has the same inputs as the turns."""
         deadline, turns = min(time.monotonic() + most_s, self.effort.deadline), self.live[labels[0]].turns
+        slice_s = min(self.live[label].latency_s for label in labels) / _SLICES_IN_INFERENCE
+        slice_s = _HELD_UP_SLICE_S if self.are_held_up else min(max(slice_s, _SLICE_RANGE_S[0]), _SLICE_RANGE_S[1])
         done = 0
         while len(labels := [label for label in labels if label in self.live]) > 1:
             if done and turns[done % len(turns)].place == turns[0].place:
                 series = (list(map(fmean, self.live[label].sliced_s)) for label in labels)
                 if time.monotonic() > deadline or _is_precise(series, self.effort.precision):
                     return
-            self._slice(labels, done % len(turns))
+            self._slice(labels, done % len(turns), slice_s)
             done += 1
 
     def run(self) -> None:
@@ -264,4 +275,4 @@ class Turns:
         while self.live and not self._has_enough_turns(time.monotonic() - started):
             self._cycle()
         for group in self._groups() if self.live and self._will_slice() else ():
-            self._take_slices(group, 0.75 * self.effort.most_s * len(group) / len(self.live))
+            self._take_slices(group, _SHARE_OF_SLICES * self.effort.most_s * len(group) / len(self.live))

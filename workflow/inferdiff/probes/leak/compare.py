@@ -186,12 +186,23 @@ def describe(side: Side) -> None:
         side.case.observations += observations(side.case.leak)
 
 
+def _shortfall(leak: Leak) -> float:
+    """How many times as long its series must be for any verdict."""
+    factors = [
+        (rule.to_call_a_leak if found.unsettled else growth.LEAST_POINTS) / series[-1][0]
+        for series, rule in ((leak.inferences, growth.INFERENCES), (leak.loads, growth.LOADS))
+        if series and (found := growth.judge(series, rule)).verdict == "inconclusive"
+    ]
+    return max(factors, default=0)
+
+
 def compare(pair: Pair) -> None:
     (a, b), record = pair.cases, pair.candidate.record(Leak, whole=False)
     if a.leak and b.leak:
         verdict, what, ratio = judge(a.leak, b.leak)
         pair.add("leak", verdict, what, ratio=ratio)
         if verdict == "inconclusive":
-            pair.wants["leak"] = More("leak", math.ceil(MORE_BUDGET * pair.setting.config.leak.budget_s))
+            factor = max([MORE_BUDGET, *(2 * _shortfall(leak) for leak in pair.records(Leak) or ())])
+            pair.wants["leak"] = More("leak", math.ceil(factor * pair.setting.config.leak.budget_s))
     elif a.leak and b.status == "ok" and record and record.status == "out_of_memory":
         pair.add("leak", "regressed", "when repeated, it now runs out of memory")
