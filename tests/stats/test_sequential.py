@@ -198,7 +198,7 @@ def test_the_end_of_a_budget_goes_to_the_gated_comparison():
     planned = effort([Comparison("a", "b"), Comparison("b", "c"), Comparison("a", "c", ["latency"], ["latency"])])
     rounds = steady(8, 0.2, a=0.01, b=0.01, c=0.01)
     assert set(stopping.next_round(timing("abc", rounds, wall_s=5), planned).steady) == set("abc")
-    assert set(stopping.next_round(timing("abc", rounds, wall_s=59), planned).steady) == set("ac")
+    assert set(stopping.next_round(timing("abc", rounds, wall_s=59.2), planned).steady) == set("ac")
     assert stopping.next_round(timing("abc", rounds, wall_s=60), planned) is None
 
 

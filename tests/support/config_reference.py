@@ -17,7 +17,7 @@ This page is generated from the schema. `inferdiff init` writes a commented conf
 - `--configfile` names your file. Without it, `config.yaml` or `config/config.yaml` of the working directory is read.
 - Your file is laid over [the defaults](config.yaml), and `--config KEY=VALUE` over that. \
 `frameworks` and `models` are replaced whole; other maps are merged. \
-A later `targets`, `probes`, `threads` or `timing` also replaces a model's own.
+A later `targets`, `probes`, `threads` or key of `timing` also replaces a model's own.
 - Relative paths start at the working directory.
 - Every value is read as text first, so `1.10` is never 1.1. \
 Keys and names of frameworks and targets take any letter case, and one value needs no brackets.

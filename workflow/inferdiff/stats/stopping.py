@@ -15,7 +15,7 @@ from inferdiff.stats import intervals, sequential
 from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
 
 _ROUNDS_WITHOUT_COMPARISON = 3
-_PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, the gated comparisons get all of them
+_PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, none goes into what is only good to know
 _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
 _PRECISION = 0.3  # of the tolerance; about eight rounds can then decide
@@ -130,7 +130,8 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     late = timing.wall_s > planned.budget_s / 2 and any("latency_p99" in entry[1].gated for entry in tails)
     open_ones = [entry for entry in open_ones if entry[0] == 0 or (entry[0] == 1 and not late)] or tails or costly
     versions = {label for _, comparison, _ in open_ones for label in (comparison.baseline, comparison.candidate)}
-    if needs.rounds_left * 2 < _PLENTY_OF_ROUNDS * len(versions):
+    # The gated comparisons keep what they are likely to need of the budget.
+    if needs.rounds_left - len(versions) / 2 < max(intervals.LEAST_ROUNDS + 1 - len(timing.rounds), 2):
         open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
     request = Request({}, precision=precision)
     for _, comparison, aspect in open_ones:

@@ -145,8 +145,7 @@ class Session:
 
     def _load(self, label: str, alone: bool) -> Process:
         probe = self.live[label]
-        if alone:
-            _prime(self.growth_bytes[label])
+        _prime(self.growth_bytes[label])
         probe.resume()
         before = probe.snapshot().resident_bytes
         self._choose_clock(label)

@@ -233,7 +233,9 @@ class Turns:
         if elapsed_s < effort.least_s:
             return False
         will_slice = self._will_slice()
-        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * will_slice) or (will_slice and is_slow):
+        if will_slice and is_slow:  # by chance, or a sleep in every few calls could always fall into the slices
+            return elapsed_s > effort.most_s / 2 or random.random() < 0.5
+        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * will_slice):
             return True
         series = {
             label: timed.waits if will_slice else list(map(fmean, timed.process.turns_s))
