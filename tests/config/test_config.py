@@ -35,7 +35,7 @@ def test_the_users_frameworks_replace_the_defaults_and_other_keys_merge(here):
 def test_text_from_the_command_line_is_converted_by_the_schema(here):
     loaded = load(here, "", explain="false", timing={"budget_s": "7"})
     assert (loaded.explain, loaded.timing.budget_s) == (False, 7)
-    assert loaded.models["yolov3"].timing is None  # or the command that samples more would not
+    assert loaded.timing_of("yolov3").budget_s == 7  # or the command that samples more would not
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
