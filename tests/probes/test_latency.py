@@ -51,6 +51,15 @@ def test_beside_busy_neighbours_a_copy_passes_and_more_work_or_a_sleep_does_not(
         assert case["throughput_per_s"] * case["latency_s"] == pytest.approx(1)
 
 
+@pytest.mark.alone
+def test_a_cost_in_one_early_call_neither_raises_an_alarm_nor_hides_a_slowdown(work):
+    versions = [slowed("base"), slowed("once", once=4), slowed("slow", share=0.6)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(4, 56, 32)})
+    work.update(probes=["latency"], tolerance={"latency": 0.25, "startup_floor_s": 5}).snakemake()
+    assert work.finding("latency", baseline="base", candidate="once")["no_worse"]
+    assert work.finding("latency", baseline="once", candidate="slow")["verdict"] == "regressed"
+
+
 def test_one_slow_sample_of_twenty_is_a_regression(work):
     model = networks.convolutions(4, 56, 32)
     models = {"m": {"path": model, "samples": workloads.one_marked(work / "samples", model)}}

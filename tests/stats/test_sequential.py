@@ -106,13 +106,6 @@ def test_swapping_the_versions_swaps_the_verdict(logs):
     assert judge([-log for log in logs]) == mirror.get(judge(logs), judge(logs))
 
 
-def test_warm_up_is_dropped_and_the_next_process_runs_past_it():
-    first, next_warm_up = sequential.warm_up(Process(0, 1, [3.0], [[3.0]] * 10 + [[1.0]] * 20))
-    assert 9 <= first <= 10
-    assert next_warm_up > 20
-    assert sequential.warm_up(Process(0, 1, [1.0], [[1.0]] * 30)) == (0, 1)
-
-
 @pytest.mark.parametrize(
     ("slowed", "ratio"), [([0.01] * 19 + [0.1], 1.45), (([0.01] * 9 + [0.11]) * 2, 2)], ids=["one sample", "stalls"]
 )
@@ -126,6 +119,15 @@ def test_a_slow_sample_that_few_rounds_have_time_for_is_not_set_aside():
     rounds = (steady(1, a=0.01, b=0.03) + steady(14, a=0.01, b=0.01)) * 4
     found = sequential.judge(rounds, "a", "b", "latency", Tolerance())
     assert (found.no_worse, found.estimate.ratio) == (False, pytest.approx(17 / 15))
+
+
+def test_nothing_passes_before_every_sample_was_timed():
+    rounds = steady(10, a=0.01, b=0.01)
+    for round_ in rounds:
+        round_["a"].covered = round_["b"].covered = 0.1
+    passes = [sequential.judge(own, "a", "b", "latency", Tolerance()).no_worse for own in (rounds[:9], rounds)]
+    assert passes == [False, True]
+    assert stopping.next_round(timing("ab", rounds[:9]), effort())
 
 
 def in_both_ways(turns, slices):
@@ -225,24 +227,32 @@ def test_delays_in_the_candidate_alone_ask_for_long_rounds(baseline_too, wanted)
     delayed = process(0, samples=([0.01] * 24 + [0.11]) * 2)
     rounds = [{"a": delayed if baseline_too else process(0, samples=[0.01] * 50), "b": delayed}]
     request = stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9))
-    assert bool(request and request.long) == wanted
+    assert bool(request and request.least_inferences) == wanted
 
 
 def test_delays_make_every_round_long_while_the_total_time_is_open():
     first = {"a": process(0, samples=[0.01] * 50), "b": process(0, samples=([0.01] * 24 + [0.11]) * 2)}
-    assert stopping.next_round(timing("ab", [first]), effort()).long
+    assert stopping.next_round(timing("ab", [first]), effort()).least_inferences > 100
+
+
+@pytest.mark.parametrize("side", "ab")
+def test_a_slower_models_rounds_become_long_enough_for_its_delays(side):
+    first = dict.fromkeys("ab", process(0, samples=[0.05] * 60)) | {side: process(0, samples=([0.05] * 9 + [0.15]) * 6)}
+    assert stopping.next_round(timing("ab", [first]), effort()).least_inferences == 20
 
 
 def test_one_long_delay_is_followed_up_although_the_baseline_had_a_short_one():
     rounds = [{"a": process(0, samples=[0.016] * 63 + [0.036]), "b": process(0, samples=[0.016] * 63 + [0.116])}]
-    assert stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9)).long
+    assert (
+        stopping.next_round(timing("ab", rounds + steady(9, a=0.01, b=0.01)), effort(cpu_time=9)).least_inferences > 100
+    )
 
 
 def test_short_rounds_neither_hide_a_delay_nor_rule_one_out():
     first = {"a": process(0, samples=[0.01] * 50), "b": process(0, samples=([0.01] * 24 + [0.11]) * 2)}
     rounds = [first] + [dict.fromkeys("ab", process(0, samples=[0.01] * 10))] * 150
     assert not sequential.judge(rounds, "a", "b", "latency_p99", Tolerance()).no_worse
-    assert stopping.next_round(timing("ab", rounds), effort(cpu_time=9)).long
+    assert stopping.next_round(timing("ab", rounds), effort(cpu_time=9)).least_inferences > 100
 
 
 def test_each_version_meets_the_one_before_and_the_baseline():

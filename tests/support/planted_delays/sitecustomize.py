@@ -3,6 +3,7 @@
 share     more work after each call, as a share of the call's own
 sleep     the same as a sleep
 every     a sleep of 100 ms in every so many calls
+once      a sleep of 100 ms in this one call
 drawn     more work by up to this share, drawn once as Python starts
 halves    more work by this share, in half of the starts of Python
 marked    more work by this share, for an input whose first value is negative
@@ -41,7 +42,8 @@ def slowed(infer, inputs=lambda *arguments: arguments):
             pass
         if SLEEP:
             time.sleep(SLEEP * seconds)
-        if EVERY and next(CALLS) % EVERY == 0:
+        number = next(CALLS)
+        if number == BY.get("once") or (EVERY and number % EVERY == 0):
             time.sleep(0.1)
         return outputs
 

@@ -13,7 +13,7 @@ Interval = tuple[float, float]
 # All of one version's starts of Python are slower than all of an equal version's once in 924 times with six of each.
 LEAST_ROUNDS = 6
 _FEW_ROUNDS = 3  # from here on, a change shows if it is far larger than luck with a start can be
-_MOST_LUCK = 2
+_MOST_LUCK = 3
 _MIXTURE = 0.1  # tunes the confidence sequence to be narrowest at about ten rounds
 _LEAST_SPREAD = 0.003  # a few rounds can agree by luck far better than processes do
 _WIDEST = 20

@@ -11,7 +11,7 @@ from inferdiff.records.comparison import RISK
 from inferdiff.records.names import Verdict
 from inferdiff.records.timing import Process, Round
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.stats import intervals
+from inferdiff.stats import delays, intervals
 from inferdiff.stats.intervals import Estimate, Interval
 
 TimeAspect = Literal["latency", "latency_p99", "cpu_time", "first_inference", "load_time"]
@@ -20,7 +20,6 @@ STARTUP: tuple[TimeAspect, ...] = ("first_inference", "load_time")
 TOTALS: tuple[TimeAspect, ...] = ("latency", "cpu_time")
 SLOW_S = 0.1  # above this latency a round holds too few inferences to show a warm-up or a tail
 TAIL_BLOCK = 100  # the inferences that give one p99
-LEAST_DELAY_S = 0.001  # a shorter one is what any interrupt causes
 
 _Pair = tuple[Process, Process]
 _RISK_OF_DISTRUST = 0.05  # a needless distrust of slices only costs rounds
@@ -40,23 +39,13 @@ class Judgement(Struct):
         return self.no_worse or self.verdict == "regressed"
 
 
-def warm_up(process: Process, in_turns: bool = True) -> tuple[int, int]:
-    """The first steady turn, and how many inferences the next process should run before its turns.
-
-    Only a long round can show a warm-up `in_turns`. In a short one, a slow moment of the machine looks the same.
-    """
-    turns = [median(turn) for turn in process.turns_s]
-    steady = 1.15 * median(turns[len(turns) * 3 // 4 :])
-    first = next((at for at in range(len(turns)) if median(turns[at : at + 3]) <= steady), 0) * in_turns
-    if first > 1:
-        seen = len(process.warm_up_s) + sum(len(turn) + 1 for turn in process.turns_s[:first])
-    else:
-        seen = next((at for at, sample in enumerate(process.warm_up_s) if sample <= steady), len(process.warm_up_s))
-    return first, math.ceil(1.2 * seen) + 1 if seen > 1 else 1
-
-
 def steady_samples(process: Process) -> list[float]:
     return [sample for turn in process.turns_s[process.steady_from :] for sample in turn]
+
+
+def covered(processes: list[_Pair]) -> float:
+    """The share of the samples that were timed."""
+    return min(round(sum(process.covered for process, _ in processes), 9), 1)
 
 
 def was_busy(processes: list[Process]) -> bool:
@@ -173,7 +162,7 @@ def limits(aspect: TimeAspect, tolerance: Tolerance) -> tuple[float, float]:
     """The tolerance and the floor. What the user allows in latency also shows in the tail and in CPU time."""
     if aspect in STARTUP:
         return tolerance.startup, tolerance.startup_floor_s
-    return max(getattr(tolerance, aspect), tolerance.latency), LEAST_DELAY_S if aspect == "latency_p99" else 0
+    return max(getattr(tolerance, aspect), tolerance.latency), delays.LEAST_S if aspect == "latency_p99" else 0
 
 
 def judge(
@@ -185,6 +174,8 @@ def judge(
         verdict, no_worse = intervals.verdict(found, share, floor), intervals.is_no_worse(found, share, floor)
         if aspect in STARTUP and max(seconds(process, aspect) for pair in processes for process in pair) < floor:
             verdict, no_worse = "same", True  # no change between such times can reach the floor
+        if aspect in TOTALS and no_worse and covered(processes) < 1:
+            verdict, no_worse = "inconclusive", False  # the slow one may be among the others
         return Judgement(found, verdict, no_worse, intervals.allowed(found, share, floor))
 
     if aspect not in TOTALS or not processes:

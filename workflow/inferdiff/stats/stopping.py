@@ -11,7 +11,7 @@ from inferdiff.records.comparison import Comparison
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.timing import Round, Timing
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.stats import intervals, sequential
+from inferdiff.stats import delays, intervals, sequential
 from inferdiff.stats.sequential import STARTUP, TIME_ASPECTS, Judgement, TimeAspect
 
 _ROUNDS_WITHOUT_COMPARISON = 3
@@ -19,6 +19,7 @@ _PLENTY_OF_ROUNDS = 5  # with fewer left in the budget, none goes into what is o
 _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
 _PRECISION = 0.3  # of the tolerance; about eight rounds can then decide
+_WITH_A_TAIL = sequential.TAIL_BLOCK + 10  # inferences, of which some may be a warm-up
 _LONG = 50  # inferences in one process; shorter rounds would dilute a delay that they cannot reach
 
 
@@ -27,7 +28,7 @@ class Request(Struct):
 
     steady: dict[str, bool]  # who takes part, and whether past the first inference
     fresh: bool = False  # with nothing beside each load, for load time and first inference
-    long: bool = False  # with enough inferences in each process to show its tail
+    least_inferences: int = 0  # in each process, to show its delays or its tail
     precision: float = 0.015  # the standard error of a ratio at which the round has sampled enough
 
 
@@ -75,17 +76,27 @@ class _Needs:
         if aspect == "latency" or (aspect == "cpu_time" and self.timing.pause_s):
             return _can_be_decided(found, self.rounds_left, self.planned.risk)
         if aspect == "latency_p99":
-            return self.has_delays(comparison)
+            return self._has_tail(comparison)
         if aspect == "cpu_time":
             return looks_worse and _can_be_decided(found, self.rounds_left, self.planned.risk)
         affordable = self.timing.wall_s < _UNGATED_STARTUP_SHARE * self.planned.budget_s
         return looks_worse and affordable and found is not None and found.estimate.count < _UNGATED_STARTUP_ROUNDS
 
-    def has_delays(self, comparison: Comparison) -> bool:
+    def _has_tail(self, comparison: Comparison) -> bool:
         """Only long rounds can follow them up, so the model must be fast enough for those."""
         limits = sequential.limits("latency_p99", self._tolerance(comparison))
         is_fast = not self.timing.pause_s and self._latency_s(comparison) * 700 < self.planned.budget_s
         return is_fast and _has_suspicious_tail(self.timing.rounds, comparison, *limits)
+
+    def inferences(self, comparison: Comparison, aspect: TimeAspect, precision: float) -> int:
+        """Rounds that end before a delay comes would leave it out of the total time."""
+        if aspect == "latency_p99" or (aspect == "latency" and self._has_tail(comparison)):
+            return _WITH_A_TAIL
+        processes = sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency")
+        if aspect != "latency" or any(own.mixed for own, _ in processes):
+            return 0
+        sides = zip(*processes, strict=True)
+        return max((delays.reach(list(map(sequential.steady_samples, side)), precision) for side in sides), default=0)
 
     def _latency_s(self, comparison: Comparison) -> float:
         processes = sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency")
@@ -138,8 +149,7 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
         for label in (comparison.baseline, comparison.candidate):
             request.steady[label] = request.steady.get(label, False) or aspect not in STARTUP
         request.fresh |= aspect in STARTUP
-        # Rounds that end before a delay comes would leave it out of the total time.
-        request.long |= aspect == "latency_p99" or (aspect == "latency" and needs.has_delays(comparison))
+        request.least_inferences = max(request.least_inferences, needs.inferences(comparison, aspect, precision))
     if len(timing.rounds) < _ROUNDS_WITHOUT_COMPARISON and (not compared or needs.rounds_left > _PLENTY_OF_ROUNDS):
         request.steady |= dict.fromkeys(alive, True)
     fits = timing.wall_s + timing.round_s * len(request.steady) / 2 < planned.budget_s

@@ -84,8 +84,8 @@ class Probe:
 
         A later call goes by the threads that have worked since the call before.
         """
-        earlier, self.watcher = self.watcher, Watcher(cores, self.setup["threads"])
-        self.clock = (earlier if earlier and cores else self.watcher).clock(has_watched=bool(earlier))
+        earlier, self.watcher = self.watcher, Watcher()
+        self.clock = (earlier or self.watcher).clock(cores, has_watched=bool(earlier))
 
     def load(self, profile: bool = False) -> float:
         from inferdiff.worker.player import Player

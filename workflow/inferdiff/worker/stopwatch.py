@@ -8,7 +8,7 @@ import resource
 import time
 from typing import Any, Callable
 
-_LEAST_OWN_SHARE = 0.4  # of a core's part of the work. A caller that does less has handed the work to other threads.
+_LEAST_OWN_SHARE = 0.4  # of the busiest thread's work. A caller that does less has handed the work over.
 
 
 def _has_accounting() -> bool:
@@ -16,6 +16,14 @@ def _has_accounting() -> bool:
     with contextlib.suppress(OSError), open("/proc/self/schedstat") as file:
         return file.read().split()[2:] not in ([], ["0"])
     return False
+
+
+def _sleeps() -> int:
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+
+
+def _threads() -> list[int]:
+    return [int(name) for name in os.listdir("/proc/self/task")]
 
 
 def _thread_s(thread: int) -> float:
@@ -36,51 +44,51 @@ class Clock:
 
 
 class Stopwatch(Clock):
-    """Follows the calling thread. It reads the work of all threads where they share cores, or do it in its place."""
+    """Follows one thread. Where the process's other threads take its core, their work is the call's own."""
 
-    def __init__(self, cores: int, crowded: bool, delegates: bool) -> None:
-        self.cores = cores
-        self.threads = [int(name) for name in os.listdir("/proc/self/task")]
-        self.work_s: Callable[[], float] = time.thread_time
-        if crowded or delegates:
-            self.work_s = time.process_time if cores == 1 else self._pooled_s
-        self.delegates = delegates
-        self.queues = []
-        for thread in self.threads if delegates else [os.getpid()]:
-            with contextlib.suppress(OSError):
-                self.queues.append(open(f"/proc/self/task/{thread}/schedstat", "rb", buffering=0))  # noqa: SIM115
+    def __init__(self, cores: int, thread: int) -> None:
+        self.cores, self.thread, self.caller = cores, thread, os.getpid()
+        self.others = [other for other in _threads() if other != thread]
+        self.queue = open(f"/proc/self/task/{thread}/schedstat", "rb", buffering=0)  # noqa: SIM115
 
-    def _pooled_s(self) -> float:
-        return sum(map(_thread_s, self.threads)) / self.cores
+    def _worked_s(self) -> list[float]:
+        """Its own first. On one core the process's clock is exact, and also counts threads that come and go."""
+        if self.cores > 1:
+            return [_thread_s(thread) for thread in (self.thread, *self.others)]
+        own_s = _thread_s(self.thread)
+        return [own_s, time.process_time() - own_s]
 
     def _queued_s(self) -> float:
-        nanoseconds = 0
-        for queue in self.queues:
-            with contextlib.suppress(OSError):
-                nanoseconds += int(os.pread(queue.fileno(), 80, 0).split()[1])
-        return nanoseconds / 1e9 / (self.cores if self.delegates else 1)
+        with contextlib.suppress(OSError):  # it has ended
+            return int(os.pread(self.queue.fileno(), 80, 0).split()[1]) / 1e9
+        return 0
 
     def time(self, call: Callable[[], Any]) -> tuple[Any, float, float, float]:
-        sleeps, queued_s, work_s = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw, self._queued_s(), self.work_s()
+        sleeps, queued_s, before = _sleeps(), self._queued_s(), self._worked_s()
         started = time.perf_counter()
         result = call()
         wall_s = time.perf_counter() - started
-        seconds = work_s = min(max(self.work_s() - work_s, 1e-9), wall_s)
+        own_s, *others = (max(after - earlier, 0) for earlier, after in zip(before, self._worked_s()))
+        crowding_s = sum(sorted(others, reverse=True)[self.cores - 1 :]) / self.cores
+        seconds = work_s = min(max(own_s + crowding_s, 1e-9), wall_s)
         # Without a sleep the work is the whole time, which also leaves out what a hypervisor took.
-        if resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw != sleeps:
-            seconds = max(wall_s - (self._queued_s() - queued_s), work_s)
+        if _sleeps() != sleeps or self.thread != self.caller:
+            seconds = max(wall_s - max(0, self._queued_s() - queued_s - crowding_s), work_s)
         return result, seconds, work_s, wall_s - seconds
 
 
 class Watcher:
-    """Sees which threads work while a model warms up, and gives the clock that suits them."""
+    """Sees which thread does a model's work, so that a stopwatch can follow it."""
 
-    def __init__(self, cores: int, threads: int) -> None:
-        self.cores, self.crowded = cores, cores == 1 or threads > cores
-        self.own_s, self.all_s = time.thread_time(), time.process_time()
+    def __init__(self) -> None:
+        self.started = {thread: _thread_s(thread) for thread in _threads()} if _has_accounting() else {}
 
-    def clock(self, has_watched: bool) -> Clock:
-        if not (self.cores and _has_accounting()):
+    def clock(self, cores: int, has_watched: bool) -> Clock:
+        if not (cores and self.started):
             return Clock()
-        own_s, all_s = time.thread_time() - self.own_s, time.process_time() - self.all_s
-        return Stopwatch(self.cores, self.crowded, has_watched and own_s < _LEAST_OWN_SHARE * all_s / self.cores)
+        worked = {thread: _thread_s(thread) - self.started.get(thread, 0) for thread in _threads()}
+        caller, busiest = os.getpid(), max(worked, key=worked.__getitem__)
+        with contextlib.suppress(OSError):  # it has just ended
+            if has_watched and worked[caller] < _LEAST_OWN_SHARE * worked[busiest]:
+                return Stopwatch(cores, busiest)
+        return Stopwatch(cores, caller)

@@ -24,7 +24,7 @@ def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
     return typical([sequential.seconds(process, aspect) for process, _ in processes]) if processes else None
 
 
-def _figure(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
+def _figure(timing: Timing, label: str, aspect: TimeAspect, tolerance: Tolerance) -> float | None:
     """Versions leave the timing at different moments, and the machine's speed drifts meanwhile.
 
     So a figure is tied to that of an earlier version: the most alike, and of those the one that it met most often.
@@ -40,21 +40,20 @@ def _figure(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
     anchor = max(takewhile(label.__ne__, alive), key=closeness, default=None)
     if not (anchor and (processes := sequential.shared(timing.rounds, anchor, label, aspect))):
         return _own(timing, label, aspect)
-    found = sequential.estimate(timing.rounds, anchor, label, aspect)
+    judged = sequential.judge(timing.rounds, anchor, label, aspect, tolerance)
+    found = judged.estimate if judged else None
     if aspect in sequential.TOTALS and not closeness(anchor)[0]:  # only the versions of one framework share slices
         found = sequential.in_turns_and_slices(processes, aspect)[0]
-    anchored = _figure(timing, anchor, aspect)
+    anchored = _figure(timing, anchor, aspect, tolerance)
     return anchored * found.ratio if anchored and found else _own(timing, label, aspect)
 
 
-def _left_out(processes: list[Process], side: Side) -> list[str]:
+def _of_load(processes: list[Process], side: Side) -> list[str]:
     notes = []
     if sequential.was_busy(processes):
         notes.append("The machine was busy. The time that an inference waited for a core is left out.")
         if side.subject and side.subject.cores > 1:
             notes.append("Threads held each other up on the busy cores, so their times hold only for such a load.")
-    if (covered := sum(process.covered for process in processes)) < 0.999:
-        notes.append(f"Only {covered:.0%} of the samples were timed. Raise `timing.budget_s` to time all.")
     return notes
 
 
@@ -64,12 +63,12 @@ def describe(side: Side) -> None:
         return
     case.warnings += timing.warnings
     for aspect in sequential.TIME_ASPECTS:
-        setattr(case, ASPECTS[aspect].figure or "", _figure(timing, label, aspect))
+        setattr(case, ASPECTS[aspect].figure or "", _figure(timing, label, aspect, side.tolerance))
     batch = next((one.shape[0] for one in side.model.inputs if one.batched), 1) if side.model else 1
     processes = [process for process, _ in sequential.shared(timing.rounds, label, label, "latency")]
     if not (processes and case.latency_s):
         return
-    case.warnings += _left_out(processes, side)
+    case.warnings += _of_load(processes, side)
     means = [sequential.seconds(process, "latency") for process in processes]
     scale = case.latency_s / fmean(means)
     samples = sorted(scale * sample for process in processes for sample in sequential.steady_samples(process))
@@ -83,10 +82,14 @@ def is_worse(aspect: TimeAspect, before: float, after: float, tolerance: Toleran
     return intervals.verdict(intervals.exact(before, after), *sequential.limits(aspect, tolerance)) == "regressed"
 
 
-def _more_budget_s(timing: Timing) -> int:
-    """Enough for the fewest rounds that can decide, and as many again."""
-    round_s = timing.wall_s / len(timing.rounds) if timing.rounds else 0
-    return math.ceil(max(MORE_BUDGET * timing.budget_s, 2 * intervals.LEAST_ROUNDS * round_s))
+def _more_budget_s(timing: Timing, covered: float) -> int:
+    """Enough for the fewest rounds that can decide and for every sample, and as much again."""
+    times = max(intervals.LEAST_ROUNDS / len(timing.rounds), 1 / covered) if timing.rounds and covered else 0
+    return math.ceil(max(MORE_BUDGET * timing.budget_s, 2 * times * timing.wall_s))
+
+
+def _covered(pair: Pair, timing: Timing) -> float:
+    return sequential.covered(sequential.shared(timing.rounds, pair.baseline.label, pair.candidate.label, "latency"))
 
 
 def _agreeing(pair: Pair, aspect: TimeAspect, found: Estimate) -> tuple[float, float]:
@@ -111,6 +114,8 @@ def _add(pair: Pair, timing: Timing, aspect: TimeAspect) -> Finding | None:
     what = f"{TITLES[aspect]} {words.rise(ratio, found.interval, judged.verdict, judged.no_worse, *figures)}"
     if judged.verdict == "same" and abs(ratio - 1) > share:
         what += f"; a change under {words.duration(floor_s)} is no finding"
+    if aspect in sequential.TOTALS and (covered := _covered(pair, timing)) < 1:
+        what += f"; only {math.floor(100 * covered)}% of the samples were timed"
     finding = pair.add(aspect, judged.verdict, what, no_worse=judged.no_worse, ratio=ratio, interval=found.interval)
     finding.confidence, finding.tolerance = 1 - risk, judged.allowed[1] - 1
     return finding
@@ -124,7 +129,7 @@ def compare(pair: Pair) -> None:
         if finding.verdict == "inconclusive" and not finding.no_worse:
             # Only an aspect that the gate needs an answer on is sampled until it is decided.
             gate = [] if aspect in (*pair.setting.required, "latency") else [*pair.setting.required, aspect]
-            pair.wants[aspect] = More("timing", _more_budget_s(records[1]), gate)
+            pair.wants[aspect] = More("timing", _more_budget_s(records[1], _covered(pair, records[1])), gate)
         for name, before, after in (("precision", a.precision, b.precision), ("device", a.device, b.device)):
             finding.notes += [f"The {name} differs: {before} against {after}."] * (before != after)
         fallen = [name for name in b.cpu_layers or [] if name not in (a.cpu_layers or [])]

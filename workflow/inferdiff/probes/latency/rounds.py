@@ -15,7 +15,7 @@ from inferdiff.probes.process import ProbeError, ProbeProcess, StarvedError
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.names import on_cuda
 from inferdiff.records.timing import Process, Round
-from inferdiff.stats import sequential
+from inferdiff.stats import delays, sequential
 from inferdiff.stats.intervals import LEAST_ROUNDS
 from inferdiff.stats.sequential import SLOW_S
 from inferdiff.stats.stopping import Request
@@ -219,8 +219,8 @@ class Session:
             process.major_faults += OS.major_faults(timed.probe.pid)
             process.covered = (window.size or 1) / window.length
             if not process.mixed:  # a large input would look like a slow start
-                in_turns = effort.is_first and timed.latency_s <= SLOW_S
-                process.steady_from, self.warm_up[label] = sequential.warm_up(process, in_turns)
+                shows_speed = effort.is_first and timed.latency_s <= SLOW_S
+                process.steady_from, self.warm_up[label] = delays.warm_up(process, effort.is_first, shows_speed)
             process.pace = timed.pace(turns.are_held_up)
             self.latency_s[label] = sequential.seconds(process, "latency") if process.mixed else timed.latency_s
 
@@ -239,7 +239,7 @@ class Session:
                     longest_s=share * budget_s / (LEAST_ROUNDS + 2),
                     deadline=deadline,
                     is_first=is_first,
-                    long=request.long,
+                    least_inferences=request.least_inferences,
                 )
                 if self.timed:
                     self._start_next()

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from inferdiff.probes.process import ProbeProcess
 from inferdiff.records.timing import Process
-from inferdiff.stats import sequential
+from inferdiff.stats import delays, sequential
 from inferdiff.stats.sequential import SLOW_S
 from inferdiff.system import OS
 
@@ -45,7 +45,7 @@ class Effort(Struct, kw_only=True):
     longest_s: float  # what the first round and a pass over the samples may take
     deadline: float
     is_first: bool
-    long: bool
+    least_inferences: int
 
 
 class Window(Struct):
@@ -55,6 +55,7 @@ class Window(Struct):
     start: int = 0
     size: int | None = None
     sliced: bool = True
+    warm_up: int = 0  # places that do not count: the first of several passes meets each sample while it is new
 
 
 class Turn(NamedTuple):
@@ -109,7 +110,7 @@ class Timed:
         self.begin(turn._replace(inferences=turn.inferences + refill), seed)
         self.run()
         got, process, probe = self.got, self.process, self.probe
-        first = int(refill and got.samples_s[0] < 2 * median(got.samples_s[1:]) + sequential.LEAST_DELAY_S)
+        first = int(refill and not delays.is_delay(got.samples_s[0], median(got.samples_s[1:])))
         self.turns.append(turn)
         self.work_s.append(sum(got.work_s[first:]))
         process.turns_s.append(got.samples_s[first:])
@@ -176,6 +177,7 @@ class Turns:
             window.sliced = fit >= 2 * window.length or fit < min(window.length, _ENOUGH_WITHOUT_SLICES)
             window.size = max(min(window.length, fit // 2 if window.sliced else fit), 1)
             window.start *= window.size < window.length
+            window.warm_up = window.length if fit >= 3 * window.length > 3 else 0
 
     @property
     def are_held_up(self) -> bool:
@@ -207,6 +209,8 @@ class Turns:
         for label in (label for group in self._groups() for label in group):
             with self.guarded(label):
                 self.live[label].take_turn(Turn(place, counts[label]), seed, refills[label])
+        for timed in self.live.values() if self.played == window.warm_up > 0 else ():
+            timed.process.steady_from = len(timed.turns) - 1
         self.played += min(counts.values())
 
     def _will_slice(self) -> bool:
@@ -220,16 +224,18 @@ class Turns:
         if self.played % (window.size or 1):
             if self.may_shorten and self.played < (window.size or 1) and elapsed_s > 2 * effort.longest_s:
                 window.size = self.played  # the first sample was far quicker than the others
+                window.warm_up = 0
             return window.size == self.played
         if time.monotonic() > effort.deadline:
             return True
         inferences = min(timed.inferences for timed in all_timed)
         is_slow = max(timed.latency_s for timed in all_timed) > SLOW_S
-        if effort.long and inferences < 1.1 * sequential.TAIL_BLOCK and not self.pause_s:
+        if (inferences < effort.least_inferences and not self.pause_s) or self.played < 2 * window.warm_up:
             return False
-        is_pilot = effort.is_first and not is_slow and not self.pause_s
-        if is_pilot and inferences < _PILOT_INFERENCES and elapsed_s < effort.longest_s:
-            return False
+        if effort.is_first and not self.pause_s and elapsed_s < effort.longest_s / (1 + is_slow):
+            is_open = window.length == 1 and any(delays.may_come_again(timed.process) for timed in all_timed)
+            if is_open or inferences < _PILOT_INFERENCES:
+                return False
         if elapsed_s < effort.least_s:
             return False
         will_slice = self._will_slice()

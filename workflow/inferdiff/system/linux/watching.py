@@ -65,4 +65,6 @@ def library_bytes(pid: int) -> int:
 
 
 def major_faults(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[9])
+    with contextlib.suppress(OSError):
+        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[9])
+    return 0
