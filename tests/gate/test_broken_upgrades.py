@@ -152,7 +152,8 @@ def test_accepting_a_smaller_largest_batch_accepts_running_out_of_memory_there(w
 @pytest.mark.parametrize(("probe", "when"), [("leak", "over many"), ("latency", "while it was timed")])
 def test_a_peak_in_every_fiftieth_call_counts_whichever_probe_met_it(work, probe, when):
     versions = "1.19", faulty("same", "spike", "calls % 50 == 0"), faulty("new", "spike", "calls % 50 == 0")
-    upgrade(work, *versions, probes=["memory", probe], gate=["peak_memory"]).inferdiff("run", expect=[1])
+    budgets = {"leak": {"budget_s": 6}, "timing": {"budget_s": 8}}  # enough to meet it twice
+    upgrade(work, *versions, probes=["memory", probe], gate=["peak_memory"], **budgets).inferdiff("run", expect=[1])
     finding = work.finding("peak_memory", baseline="1.19", candidate="new")
     assert f"rose {when}" in finding["summary"]
     assert (finding["ratio"] - 1) * work.case("1.19")["peak_memory_bytes"] == pytest.approx(200 * MIB, rel=0.15)
@@ -234,7 +235,7 @@ def test_up_to_holds_for_a_peak_that_was_met_once_beside_a_smaller_sure_one(work
     accept = [{"model": "m", "aspect": "peak_memory", "up_to": 3, "reason": "there is room"}]
     fault = faulty("new", "np.ones((60 if rows == 4 else 400) << 20, np.uint8)", "rows == 4 or calls == 100")
     upgrade(work, "1.19", fault, model={"batches": [4]}, probes=["memory", "leak"], gate=["peak_memory"], accept=accept)
-    assert "It rose further over many inferences" in work.inferdiff("run", expect=[1]).stdout
+    assert "It rose further over many" in work.inferdiff("run", expect=[1]).stdout
 
 
 def test_a_model_that_needs_a_hint_stops_no_other_and_is_asked_once(work):

@@ -67,6 +67,7 @@ def test_nan_from_the_fifth_call_on_is_seen_where_no_input_can_change(work):
     assert [layer["operator"] for layer in work.finding("outputs")["layers"]] == ["Mul"]
 
 
+@pytest.mark.alone  # on a busy machine the probe makes fewer calls
 @pytest.mark.parametrize("model", [networks.tiny, shipped_models.voice])
 def test_the_leak_probe_reads_the_outputs_after_its_many_calls(work, model):
     upgrade(work, model(), "1.19", faulty("new", "outputs[0] *= 0", "calls >= 900"))

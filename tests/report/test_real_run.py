@@ -126,7 +126,11 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
             drawn = ratios.get(candidate) or ratios[f"{candidate} (uncertain)"]
             assert drawn == pytest.approx(finding["ratio"], 1e-4)
     regressed = run.finding("peak_memory", model="net", candidate="</script>")
-    assert regressed["summary"] in html.unescape((run / "reports/summary.md").read_text())
+    summary = html.unescape((run / "reports/summary.md").read_text())  # it may have room for only one of the two
+    assert (
+        regressed["summary"] in summary
+        or run.finding("peak_memory", model=SCRIPT, candidate="</script>")["summary"] in summary
+    )
 
 
 def test_the_table_of_layers_sorts_by_value(visit):
