@@ -24,6 +24,7 @@ from inferdiff.system import OS
 _SLICES_IN_INFERENCE = 25
 _SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
 _HELD_UP_SLICE_S = 0.0008
+_ENOUGH_IN_SLICES_S = 0.2  # for each version; further starts of Python then tell more than further slices
 _SHARE_OF_SLICES = 0.8  # of a round that noise keeps going
 _TURN_S = 0.002
 _TURN_WITH_THREADS_S = 0.012  # a pool's threads take some milliseconds to settle on their cores after a stop
@@ -266,13 +267,15 @@ class Turns:
     def _take_slices(self, labels: list[str], most_s: float) -> None:
         """With samples it ends after a whole pass, so that it has the same inputs as the turns."""
         deadline, turns = min(time.monotonic() + most_s, self.effort.deadline), self.live[labels[0]].turns
-        slice_s = min(self.live[label].latency_s for label in labels) / _SLICES_IN_INFERENCE
+        latency_s = min(self.live[label].latency_s for label in labels)
+        slice_s = latency_s / _SLICES_IN_INFERENCE
         slice_s = _HELD_UP_SLICE_S if self.are_held_up else min(max(slice_s, _SLICE_RANGE_S[0]), _SLICE_RANGE_S[1])
         done = 0
         while len(labels := [label for label in labels if label in self.live]) > 1:
             if done and turns[done % len(turns)].place == turns[0].place:
                 series = (list(map(fmean, self.live[label].sliced_s)) for label in labels)
-                if time.monotonic() > deadline or _is_precise(series, self.effort.precision):
+                is_long = done * latency_s > _ENOUGH_IN_SLICES_S and not self.are_held_up
+                if is_long or time.monotonic() > deadline or _is_precise(series, self.effort.precision):
                     return
             self._slice(labels, done % len(turns), slice_s)
             done += 1
