@@ -62,4 +62,5 @@ def reach(samples: list[list[float]], share: float) -> int:
     excess_s = sum(own[at] - usual_s for own, usual_s, places in long for at in places)
     if excess_s <= share * sum(sum(own) for own, _, _ in long):
         return 0
-    return max(math.ceil(2 * sum(len(own) for own, _, _ in long) / sum(len(places) for *_, places in long)), first + 1)
+    spacing = sum(len(own) for own, _, _ in long) / sum(len(places) for *_, places in long)
+    return max(math.ceil(2 * min(spacing, len(samples[0]))), first + 1)

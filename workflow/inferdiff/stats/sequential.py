@@ -96,20 +96,30 @@ def _interval(logs: list[float], fixed_risk: float | None, risk: float, trim: fl
     return intervals.fixed(logs, fixed_risk) if fixed_risk else intervals.sequence(logs, risk, trim)
 
 
+def _width(found: Estimate) -> float:
+    return found.interval[1] / found.interval[0] if found.interval else math.inf
+
+
 def in_turns_and_slices(
     processes: list[_Pair], aspect: TimeAspect, fixed_risk: float | None = None, risk: float = RISK
 ) -> tuple[Estimate, Estimate | None]:
-    """The ratio of the total times, in both ways of alternating. The two share the risk."""
+    """The ratio of the total times from turns, and with slices. The ways of counting share the risk.
+
+    Where the noise is not the machine's, turns are as good as slices, and the mean of both is better than either.
+    """
     whole = [(seconds(a, aspect), seconds(b, aspect)) for a, b in processes]
     paces = [(a.pace, b.pace) if a.pace and b.pace else (1.0, 1.0) for a, b in processes]
-    sliced = [(before * a, after * b) for (before, after), (a, b) in zip(whole, paces, strict=True)]
-    ways = [whole] if sliced == whole else [whole, sliced]
+    shares = (0, 0.5, 1) if any(pair != (1, 1) for pair in paces) else (0,)
     found = []
-    for pairs in ways:
-        logs = intervals.of_totals(*zip(*pairs, strict=True))
-        interval = _interval(logs, fixed_risk and fixed_risk / len(ways), risk / len(ways), trim=0)
-        found.append(_estimate(logs, interval, fmean(before for before, _ in whole)))
-    return found[0], found[1] if found[1:] else None
+    for share in shares:
+        before, after = (
+            [times[side] * (1 + share * (pace[side] - 1)) for times, pace in zip(whole, paces, strict=True)]
+            for side in (0, 1)
+        )
+        logs = intervals.of_totals(before, after)
+        interval = _interval(logs, fixed_risk and fixed_risk / len(shares), risk / len(shares), trim=0)
+        found.append(_estimate(logs, interval, fmean(own for own, _ in whole)))
+    return found[0], min(reversed(found[1:]), key=_width, default=None)
 
 
 def _slices_mislead(processes: list[_Pair]) -> bool:
@@ -120,11 +130,7 @@ def _slices_mislead(processes: list[_Pair]) -> bool:
 
 
 def _sharper(processes: list[_Pair], whole: Estimate, sliced: Estimate | None) -> Estimate:
-    if sliced is None or _slices_mislead(processes):
-        return whole
-    if not (sliced.interval and whole.interval):
-        return sliced
-    return min(sliced, whole, key=lambda found: found.interval[1] / found.ratio if found.interval else 0)
+    return whole if sliced is None or _slices_mislead(processes) else min(sliced, whole, key=_width)
 
 
 def _of_tail(processes: list[_Pair], fixed_risk: float | None, risk: float) -> Estimate | None:

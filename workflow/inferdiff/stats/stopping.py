@@ -20,6 +20,7 @@ _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
 _PRECISION = 0.3  # of the tolerance; about eight rounds can then decide
 _WITH_A_TAIL = sequential.TAIL_BLOCK + 10  # inferences, of which some may be a warm-up
+_SPARE_ROUNDS = 2
 _LONG = 50  # inferences in one process; shorter rounds would dilute a delay that they cannot reach
 
 
@@ -98,6 +99,9 @@ class _Needs:
         sides = zip(*processes, strict=True)
         return max((delays.reach(list(map(sequential.steady_samples, side)), precision) for side in sides), default=0)
 
+    def rounds_of(self, comparison: Comparison) -> int:
+        return len(sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency"))
+
     def _latency_s(self, comparison: Comparison) -> float:
         processes = sequential.shared(self.timing.rounds, comparison.baseline, comparison.candidate, "latency")
         return sum(sequential.seconds(process, "latency") for process in processes[0]) if processes else math.inf
@@ -141,8 +145,9 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     late = timing.wall_s > planned.budget_s / 2 and any("latency_p99" in entry[1].gated for entry in tails)
     open_ones = [entry for entry in open_ones if entry[0] == 0 or (entry[0] == 1 and not late)] or tails or costly
     versions = {label for _, comparison, _ in open_ones for label in (comparison.baseline, comparison.candidate)}
-    # The gated comparisons keep what they are likely to need of the budget.
-    if needs.rounds_left - len(versions) / 2 < max(intervals.LEAST_ROUNDS + 1 - len(timing.rounds), 2):
+    # The gated comparisons keep what they are likely to need, and the others go on only if they can get an answer.
+    met = min((needs.rounds_of(comparison) for _, comparison, _ in open_ones), default=0)
+    if needs.rounds_left < len(versions) / 2 * max(intervals.LEAST_ROUNDS - met, 1) + _SPARE_ROUNDS:
         open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
     request = Request({}, precision=precision)
     for _, comparison, aspect in open_ones:
@@ -150,7 +155,8 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
             request.steady[label] = request.steady.get(label, False) or aspect not in STARTUP
         request.fresh |= aspect in STARTUP
         request.least_inferences = max(request.least_inferences, needs.inferences(comparison, aspect, precision))
-    if len(timing.rounds) < _ROUNDS_WITHOUT_COMPARISON and (not compared or needs.rounds_left > _PLENTY_OF_ROUNDS):
+    has_plenty = needs.rounds_left > _PLENTY_OF_ROUNDS * len(alive)
+    if len(timing.rounds) < _ROUNDS_WITHOUT_COMPARISON and (not compared or has_plenty):
         request.steady |= dict.fromkeys(alive, True)
     fits = timing.wall_s + timing.round_s * len(request.steady) / 2 < planned.budget_s
     return request if request.steady and fits else None

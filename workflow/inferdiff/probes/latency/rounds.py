@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -40,6 +40,7 @@ def _prime(size: int) -> None:
     """In a virtual machine, memory that has lain idle costs up to five times more to touch first.
 
     Whoever came first in a round would pay that, so we touch as much as the version will need, and free it.
+    For the same reason a process keeps its memory until the next one of its version loads.
     """
     size = min(size, machine.free_bytes() // 2)
     if size > _WORTH_PRIMING:
@@ -68,6 +69,7 @@ class Session:
         self.cores_until = 0.0
         self.live: dict[str, ProbeProcess] = {}
         self.waiting: dict[str, ProbeProcess] = {}  # started for the next round
+        self.retired: dict[str, ProbeProcess] = {}  # the last round's, until their successors need the memory
         self.timed: dict[str, Timed] = {}  # those of them that are warm
         self.round: Round = {}
         self.place = 0  # in the sequence of samples, where a round has time for only a part of it
@@ -102,9 +104,11 @@ class Session:
             if label in self.live:
                 self.live.pop(label).close()
 
-    def close(self) -> None:
-        while self.waiting:
-            self.waiting.popitem()[1].close()
+    def close(self, keep: Container[str] = ()) -> None:
+        """Ends what is left between rounds."""
+        for processes in (self.waiting, self.retired):
+            for label in [label for label in processes if label not in keep]:
+                processes.pop(label).close()
 
     def _start_next(self) -> None:
         """The next round's imports run meanwhile, if a core is left that shares nothing with the timed ones."""
@@ -127,7 +131,7 @@ class Session:
                     self.waiting.pop(label) if label in self.waiting else ProbeProcess(self.launches[label])
                 )
                 OS.confine(self.live[label].pid, list(OS.allowed_cores()))
-        self.close()
+        self.close(keep=labels)
         seed = new_seed()
         for label in list(self.live):
             with self.guarded(label):
@@ -145,7 +149,10 @@ class Session:
 
     def _load(self, label: str, alone: bool) -> Process:
         probe = self.live[label]
-        _prime(self.growth_bytes[label])
+        if retired := self.retired.pop(label, None):
+            retired.close()
+        if alone or not retired:
+            _prime(self.growth_bytes[label])
         probe.resume()
         before = probe.snapshot().resident_bytes
         self._choose_clock(label)
@@ -210,9 +217,9 @@ class Session:
                 self.round[label] = self.timed[label].process
 
     def _sample(self, effort: Effort, window: Window) -> None:
-        started, turns = time.monotonic(), Turns(self.timed, self.guarded, effort, window)
+        started = time.monotonic()
         with self.watch.during():
-            turns.run()
+            Turns(self.timed, self.guarded, effort, window).run()
         self.sampling_s += time.monotonic() - started
         for label, timed in self.timed.items():
             process = timed.process
@@ -221,7 +228,7 @@ class Session:
             if not process.mixed:  # a large input would look like a slow start
                 shows_speed = effort.is_first and timed.latency_s <= SLOW_S
                 process.steady_from, self.warm_up[label] = delays.warm_up(process, effort.is_first, shows_speed)
-            process.pace = timed.pace(turns.are_held_up)
+            process.pace = timed.pace if all(timed.work_s) else None
             self.latency_s[label] = sequential.seconds(process, "latency") if process.mixed else timed.latency_s
 
     def run(self, request: Request, is_first: bool, budget_s: float, deadline: float) -> Round:
@@ -244,6 +251,8 @@ class Session:
                 if self.timed:
                     self._start_next()
                     self._sample(effort, window)
+                if self.schedule == "inferences" and not self.on_gpu:
+                    self.retired, self.live = self.retired | self.live, {}
             finally:
                 self.timed.clear()
                 while self.live:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from itertools import chain, pairwise
-from statistics import fmean, median, median_low
+from statistics import fmean, median
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -127,18 +127,17 @@ class Timed:
     def inferences(self) -> int:
         return sum(map(len, self.process.turns_s))
 
-    def pace(self, is_held_up: bool) -> float | None:
-        """The time of an inference whose work is that of the slices, over its time in turns.
+    @property
+    def pace(self) -> float:
+        """A second look at its time, over that in turns: the work in slices, and the usual wait.
 
-        A caller also sleeps while it waits for a thread that a neighbour holds up. Then only its usual wait counts.
+        A hypervisor's pause in a call that sleeps looks like a longer sleep. The turns keep every wait.
         """
-        if not self.sliced_s:
-            return None
-        process = self.process
-        total_s = sum(sequential.steady_samples(process))
-        wait = total_s / sum(self.work_s[process.steady_from :])
-        wait = median_low(self.waits) if is_held_up and not process.mixed else wait
-        return wait * fmean(chain(*self.sliced_s)) / sequential.seconds(process, "latency")
+        process, steady = self.process, slice(self.process.steady_from, None)
+        waits, work_s = self.waits[steady], sum(self.work_s[steady])
+        total_s, count = sum(map(sum, process.turns_s[steady])), sum(map(len, process.turns_s[steady]))
+        wait = median(waits) if len(waits) >= _LEAST_CYCLES and not process.mixed else total_s / work_s
+        return round(wait * (fmean(chain(*self.sliced_s)) * count if self.sliced_s else work_s) / total_s, 4)
 
     @property
     def waits(self) -> list[float]:
@@ -233,7 +232,7 @@ class Turns:
         is_slow = max(timed.latency_s for timed in all_timed) > SLOW_S
         if (inferences < effort.least_inferences and not self.pause_s) or self.played < 2 * window.warm_up:
             return False
-        if effort.is_first and not self.pause_s and elapsed_s < effort.longest_s / (1 + is_slow):
+        if effort.is_first and not self.pause_s and elapsed_s < effort.longest_s / (3 if is_slow else 1):
             is_open = window.length == 1 and any(delays.may_come_again(timed.process) for timed in all_timed)
             if is_open or inferences < _PILOT_INFERENCES:
                 return False
