@@ -114,7 +114,8 @@ class Session:
         """The next round's imports run meanwhile, if a core is left that shares nothing with the timed ones."""
         timed = set(map(OS.physical_core, self.cores))
         spare = [core for core in OS.allowed_cores() if OS.physical_core(core) not in timed]
-        has_room = machine.free_bytes() > 2 * sum(self.held_bytes[label] for label in self.timed)
+        held_bytes = sum(self.held_bytes[label] for label in self.timed)
+        has_room = min(machine.free_bytes(), machine.memory_bytes() - held_bytes) > held_bytes
         has_cores = min(len(spare), machine.cores() - self.threads) >= self.threads  # an import may count them
         if has_cores and has_room and self.schedule == "inferences" and not self.on_gpu:
             for label in self.timed:
