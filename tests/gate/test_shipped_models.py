@@ -68,7 +68,7 @@ def test_nan_from_the_fifth_call_on_is_seen_where_no_input_can_change(work):
 
 
 @pytest.mark.alone  # on a busy machine the probe makes fewer calls
-@pytest.mark.parametrize("model", [networks.tiny, shipped_models.voice])
+@pytest.mark.parametrize("model", [networks.tiny, pytest.param(shipped_models.voice, marks=pytest.mark.slow)])
 def test_the_leak_probe_reads_the_outputs_after_its_many_calls(work, model):
     upgrade(work, model(), "1.19", faulty("new", "outputs[0] *= 0", "calls >= 900"))
     assert "in the last of many calls" in summary(work.update(probes=["outputs", "leak"], gate=["outputs"]), 1)

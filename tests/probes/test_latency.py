@@ -123,6 +123,7 @@ def test_a_delay_in_every_25th_inference_is_a_regression_of_the_tail_and_of_the_
     assert case["latency_s"] > work.case("base")["latency_s"] + 0.002
 
 
+@pytest.mark.slow
 def test_a_delay_does_not_pass_for_a_slow_model_and_end_the_round_that_looks_for_delays(work):
     versions = [slowed("base"), slowed("stalling", every=10)]
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(20, 64, 32)})

@@ -187,8 +187,8 @@ class Session:
         labels = list(self.live)
         is_slow = max((self.start_up_s.get(label, 0) for label in labels), default=0) > _WORTH_LOADING_TOGETHER_S
         width = min(machine.cores() // self.threads, len(labels))
-        can_move = not any(FRAMEWORKS[self.launches[label].subject.framework].pins_threads for label in labels)
-        if request.fresh or self.on_gpu or width < 2 or not (is_slow and can_move):
+        frameworks = (FRAMEWORKS[self.launches[label].subject.framework] for label in labels)
+        if request.fresh or self.on_gpu or width < 2 or not is_slow or any(one.pins_threads for one in frameworks):
             for label in labels:
                 with self.guarded(label):
                     self.round[label] = self._load(label, alone=True)
