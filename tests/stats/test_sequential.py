@@ -197,17 +197,19 @@ def steady(count, noise=0.0, **latencies):
     ]
 
 
-def test_the_end_of_a_budget_goes_to_the_gated_comparison():
+def test_the_second_half_of_a_budget_goes_to_the_gated_comparison():
     planned = effort([Comparison("a", "b"), Comparison("b", "c"), Comparison("a", "c", ["latency"], ["latency"])])
     rounds = steady(8, 0.2, a=0.01, b=0.01, c=0.01)
     assert set(stopping.next_round(timing("abc", rounds, wall_s=5), planned).steady) == set("abc")
-    assert set(stopping.next_round(timing("abc", rounds, wall_s=59.2), planned).steady) == set("ac")
+    assert set(stopping.next_round(timing("abc", rounds, wall_s=31), planned).steady) == set("ac")
     assert stopping.next_round(timing("abc", rounds, wall_s=60), planned) is None
 
 
 def test_versions_that_the_gate_can_do_without_get_no_rounds_that_could_not_decide_them():
     planned = effort([Comparison("a", "b"), Comparison("b", "c"), Comparison("a", "c", ["latency"], ["latency"])])
-    assert set(stopping.next_round(timing("abc", steady(1, a=1, b=1, c=1), wall_s=58), planned).steady) == set("ac")
+    done = timing("abc", steady(1, a=1, b=1, c=1), wall_s=12)
+    done.round_s = 4
+    assert set(stopping.next_round(done, planned).steady) == set("ac")
 
 
 def test_a_tighter_tolerance_asks_for_more_of_the_same_rounds():

@@ -20,7 +20,6 @@ _UNGATED_STARTUP_SHARE = 2 / 3  # of the budget
 _UNGATED_STARTUP_ROUNDS = 12
 _PRECISION = 0.3  # of the tolerance; about eight rounds can then decide
 _WITH_A_TAIL = sequential.TAIL_BLOCK + 10  # inferences, of which some may be a warm-up
-_SPARE_ROUNDS = 2
 _LONG = 50  # inferences in one process; shorter rounds would dilute a delay that they cannot reach
 
 
@@ -145,9 +144,9 @@ def next_round(timing: Timing, planned: PlannedTask) -> Request | None:
     late = timing.wall_s > planned.budget_s / 2 and any("latency_p99" in entry[1].gated for entry in tails)
     open_ones = [entry for entry in open_ones if entry[0] == 0 or (entry[0] == 1 and not late)] or tails or costly
     versions = {label for _, comparison, _ in open_ones for label in (comparison.baseline, comparison.candidate)}
-    # The gated comparisons keep what they are likely to need, and the others go on only if they can get an answer.
+    # The gated comparisons come first in the second half, and before it unless the others can get an answer too.
     met = min((needs.rounds_of(comparison) for _, comparison, _ in open_ones), default=0)
-    if needs.rounds_left < len(versions) / 2 * max(intervals.LEAST_ROUNDS - met, 1) + _SPARE_ROUNDS:
+    if timing.wall_s > planned.budget_s / 2 or needs.rounds_left < len(versions) / 2 * (intervals.LEAST_ROUNDS - met):
         open_ones = [entry for entry in open_ones if entry[0] == 0] or open_ones
     request = Request({}, precision=precision)
     for _, comparison, aspect in open_ones:
