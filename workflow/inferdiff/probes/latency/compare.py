@@ -27,13 +27,13 @@ def _own(timing: Timing, label: str, aspect: TimeAspect) -> float | None:
 def _figure(timing: Timing, label: str, aspect: TimeAspect, tolerance: Tolerance) -> float | None:
     """Versions leave the timing at different moments, and the machine's speed drifts meanwhile.
 
-    So a figure is tied to that of an earlier version: the most alike, and of those the one that it met most often.
+    So a figure is tied to that of an earlier version: the most alike, and of those the first that it met often enough.
     """
     alive = {name: version.origin.settings for name, version in timing.versions.items() if version.status == "ok"}
     subject = timing.versions[label].origin.settings
 
     def closeness(name: str) -> tuple[bool, bool, int]:
-        met = len(sequential.shared(timing.rounds, name, label, aspect))
+        met = min(len(sequential.shared(timing.rounds, name, label, aspect)), intervals.LEAST_ROUNDS)
         same_framework = alive[name].framework == subject.framework
         return same_framework, same_framework and alive[name].model == subject.model, met
 
