@@ -84,7 +84,7 @@ def test_versions_that_do_not_fit_together_alternate_and_say_so(work):
 )
 def test_a_crash_fails_the_gate_wherever_it_happens(work, fault, words):
     versions = ["1.19", planted("new", fault)]
-    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["outputs", "leak"])
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.tiny()}, probes=["memory", "leak"])
     work.update(leak={"budget_s": 2}).inferdiff("run", expect=[1])
     assert work.finding("status")["verdict"] == "regressed"
     assert words in work.finding("status")["summary"]

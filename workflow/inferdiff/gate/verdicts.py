@@ -87,11 +87,11 @@ def _setting(plan: Plan) -> Setting:
 
 def _offer_more(plan: Plan, wanting: list[tuple[Finding, More]]) -> None:
     """Each command raises every budget that fell short, so one run settles all that the gate waits for."""
-    needed = {more.key: more for _, more in sorted(wanting, key=lambda one: one[1].budget_s) if not more.gate}
+    needed = [more for _, more in wanting if not more.gate]
     for finding, own in wanting:
         overrides: dict[str, object] = {
             more.key: plan.sources.overrides.get(more.key, {}) | {"budget_s": more.budget_s}
-            for more in sorted([*needed.values(), own], key=lambda more: more.budget_s)
+            for more in sorted([*needed, own], key=lambda more: more.budget_s)
         }
         gate = {"gate": own.gate} if own.gate else {}
         finding.command = words.run_command(plan.sources, **dict(sorted(overrides.items())), **gate)
