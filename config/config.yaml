@@ -6,14 +6,14 @@ frameworks: # oldest first; the first is the baseline
   onnxruntime: [1.10, 1.19, 1.32]
   openvino: [2024.0, 2024.4, 2024.6]
 
-models: # the short budgets and lists of probes keep the run to a few minutes on two cores
+models: # the short lists of probes keep the run to a few minutes on two cores
   yolov3:
     builtin: yolov3
     probes: [outputs, memory, latency, layers]
     timing: {budget_s: 130}
   prelu:
     builtin: prelu
-    timing: {budget_s: 45}
+    timing: {budget_s: 100}
   prelu_flat:
     builtin: prelu_flat
     probes: [outputs]
@@ -21,9 +21,9 @@ models: # the short budgets and lists of probes keep the run to a few minutes on
     builtin: reducemean
     frameworks: [onnxruntime]
     probes: [outputs, memory, latency]
-    timing: {budget_s: 20}
+    timing: {budget_s: 30}
   classifier:
     builtin: classifier
     targets: [cpu, auto]
     probes: [outputs, memory, leak, latency]
-    timing: {budget_s: 20}
+    timing: {budget_s: 40}

@@ -22,6 +22,7 @@ SLOW_S = 0.1  # above this latency a round holds too few inferences to show a wa
 TAIL_BLOCK = 100  # the inferences that give one p99
 
 _Pair = tuple[Process, Process]
+_SHARES_OF_RISK = {0: 0.1, 0.5: 0.3, 1: 0.6}  # by how much of a time comes from slices
 _RISK_OF_DISTRUST = 0.05  # a needless distrust of slices only costs rounds
 _HARMLESS = 1.005
 _BUSY = 0.1
@@ -109,15 +110,15 @@ def in_turns_and_slices(
     """
     whole = [(seconds(a, aspect), seconds(b, aspect)) for a, b in processes]
     paces = [(a.pace, b.pace) if a.pace and b.pace else (1.0, 1.0) for a, b in processes]
-    shares = (0, 0.5, 1) if any(pair != (1, 1) for pair in paces) else (0,)
+    shares = _SHARES_OF_RISK if any(pair != (1, 1) for pair in paces) else {0: 1}
     found = []
-    for share in shares:
+    for share, of_risk in shares.items():
         before, after = (
             [times[side] * (1 + share * (pace[side] - 1)) for times, pace in zip(whole, paces, strict=True)]
             for side in (0, 1)
         )
         logs = intervals.of_totals(before, after)
-        interval = _interval(logs, fixed_risk and fixed_risk / len(shares), risk / len(shares), trim=0)
+        interval = _interval(logs, fixed_risk and fixed_risk * of_risk, risk * of_risk, trim=0)
         found.append(_estimate(logs, interval, fmean(own for own, _ in whole)))
     return found[0], min(reversed(found[1:]), key=_width, default=None)
 

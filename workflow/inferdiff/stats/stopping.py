@@ -56,11 +56,11 @@ def _has_suspicious_tail(processes: list[tuple[Process, Process]], share: float,
 
 def _can_be_decided(found: Judgement | None, rounds_left: float, risk: float) -> bool:
     """Whether the interval can get clear of a limit with the rounds that are left."""
-    if found is None or found.estimate.interval is None or found.estimate.count < intervals.LEAST_ROUNDS:
+    if found is None or found.estimate.interval is None:
         return True
     ratio, count = found.estimate.ratio, found.estimate.count
-    if math.isinf(now := intervals.width(count, risk)):
-        return True
+    if count < intervals.LEAST_ROUNDS or math.isinf(now := intervals.width(count, risk)):
+        return count + rounds_left >= intervals.LEAST_ROUNDS
     narrowing = intervals.width(count + int(rounds_left), risk) / now
     needed = max(abs(math.log(ratio / found.allowed[1])), math.log(found.allowed[1]))
     return math.log(found.estimate.interval[1] / ratio) * narrowing < 1.5 * needed
@@ -124,7 +124,7 @@ def _most_urgent(pairs: list[_Pair], is_late: bool, rounds_left: float) -> list[
     ranked: dict[_Rank | None, list[tuple[_Pair, TimeAspect]]] = defaultdict(list)
     for pair, aspect in product(pairs, TIME_ASPECTS):
         ranked[pair.rank(aspect)].append((pair, aspect))
-    tails = [(pair, aspect) for pair, aspect in ranked["costly"] if aspect == "latency_p99"]
+    tails = [entry for entry in ranked["costly"] if entry[1] == "latency_p99"]
     tail_is_due = is_late and any(aspect in pair.comparison.gated for pair, aspect in tails)
     chosen = ranked["gated"] + ranked["wanted"] * (not tail_is_due) or tails or ranked["costly"]
     versions = {label for pair, _ in chosen for label in pair.labels}

@@ -64,6 +64,7 @@ class Session:
         self.growth_bytes = {label: 9 * launch.model.size_bytes for label, launch in launches.items()}
         self.held_bytes: dict[str, int] = {}
         self.start_up_s: dict[str, float] = {}
+        self.slicing: dict[str, bool] = {}
         self.sampling_s = 0.0
         self.cores: list[int] = []
         self.cores_until = 0.0
@@ -220,7 +221,7 @@ class Session:
     def _sample(self, effort: Effort, window: Window) -> None:
         started = time.monotonic()
         with self.watch.during():
-            Turns(self.timed, self.guarded, effort, window).run()
+            Turns(self.timed, self.guarded, effort, window, self.slicing).run()
         self.sampling_s += time.monotonic() - started
         for label, timed in self.timed.items():
             process = timed.process

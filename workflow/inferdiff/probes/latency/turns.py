@@ -21,7 +21,7 @@ from inferdiff.stats import delays, sequential
 from inferdiff.stats.sequential import SLOW_S
 from inferdiff.system import OS
 
-_SLICES_IN_INFERENCE = 25
+_SLICES_IN_INFERENCE = 80
 _SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
 _HELD_UP_SLICE_S = 0.0008
 _ENOUGH_IN_SLICES_S = 0.2  # for each version; further starts of Python then tell more than further slices
@@ -165,8 +165,10 @@ class Turns:
         guarded: Callable[[str], AbstractContextManager[None]],
         effort: Effort,
         window: Window,
+        slicing: dict[str, bool],
     ) -> None:
-        """`guarded` takes a version that dies out of `live`."""
+        """`guarded` takes a version that dies out of `live`. `slicing` is by framework, and holds for all rounds."""
+        self.slicing = slicing
         self.live, self.guarded, self.effort, self.window = live, guarded, effort, window
         self.pause_s = max(timed.pause_s for timed in live.values())
         self.has_threads = any(timed.probe.launch.subject.cores > 1 for timed in live.values())
@@ -213,11 +215,14 @@ class Turns:
             timed.process.steady_from = len(timed.turns) - 1
         self.played += min(counts.values())
 
-    def _will_slice(self) -> bool:
+    def _to_slice(self) -> list[list[str]]:
         """A fast model's turns are as short as slices. On a GPU, and on some systems, no work is counted."""
-        is_long = self.has_threads or any(timed.latency_s > _TURN_S for timed in self.live.values())
-        is_counted = all(all(timed.work_s) for timed in self.live.values())
-        return is_long and is_counted and self.window.sliced and not self.pause_s
+        groups = {self.live[group[0]].framework: group for group in self._groups()}
+        for framework, group in groups.items():
+            is_long = median(self.live[label].latency_s for label in group) > _TURN_S
+            self.slicing.setdefault(framework, self.has_threads or is_long)
+        can = self.window.sliced and not self.pause_s and all(all(timed.work_s) for timed in self.live.values())
+        return [group for framework, group in groups.items() if can and self.slicing[framework]]
 
     def _has_enough_turns(self, elapsed_s: float) -> bool:
         effort, window, all_timed = self.effort, self.window, list(self.live.values())
@@ -238,13 +243,13 @@ class Turns:
                 return False
         if elapsed_s < effort.least_s:
             return False
-        will_slice = self._will_slice()
-        if will_slice and is_slow:  # by chance, or a sleep in every few calls could always fall into the slices
+        sliced = list(chain(*self._to_slice()))
+        if sliced and is_slow:  # by chance, or a sleep in every few calls could always fall into the slices
             return elapsed_s > effort.most_s / 2 or random.random() < 0.5
-        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * will_slice):
+        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * len(sliced) / len(self.live)):
             return True
         series = {
-            label: timed.waits if will_slice else list(map(fmean, timed.process.turns_s))
+            label: timed.waits if label in sliced else list(map(fmean, timed.process.turns_s))
             for label, timed in self.live.items()
         }
         return len(all_timed[0].turns) >= _LEAST_CYCLES and all(
@@ -284,5 +289,5 @@ class Turns:
         self._cycle()
         while self.live and not self._has_enough_turns(time.monotonic() - started):
             self._cycle()
-        for group in self._groups() if self.live and self._will_slice() else ():
+        for group in self._to_slice():
             self._take_slices(group, _SHARE_OF_SLICES * self.effort.most_s * len(group) / len(self.live))
