@@ -52,6 +52,16 @@ def test_beside_busy_neighbours_a_copy_passes_and_more_work_or_a_sleep_does_not(
 
 
 @pytest.mark.alone
+@pytest.mark.slow
+def test_a_wait_behind_a_thread_that_each_call_starts_counts(work):
+    versions = [slowed("base"), slowed("crowded", beside=20_000)]
+    work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(16, 56, 64)})
+    work.update(probes=["latency"], gate=["latency"], threads=2, tolerance={"latency": 0.1})
+    work.inferdiff("run", expect=[1])
+    assert work.finding("latency")["verdict"] == "regressed"
+
+
+@pytest.mark.alone
 def test_a_cost_in_one_early_call_neither_raises_an_alarm_nor_hides_a_slowdown(work):
     versions = [slowed("base"), slowed("once", once=4), slowed("slow", share=0.6)]
     work.configure(frameworks={"onnxruntime": versions}, models={"m": networks.convolutions(4, 56, 32)})

@@ -5,6 +5,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from inferdiff.records.comparison import RISK, Comparison, pairs
 from inferdiff.records.timing import Process
@@ -265,3 +266,27 @@ def test_short_rounds_neither_hide_a_delay_nor_rule_one_out():
 
 def test_each_version_meets_the_one_before_and_the_baseline():
     assert pairs("abcd") == [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d"), ("a", "d")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ratio"),
+    [
+        pytest.param((1, 0, 0), (1, 0.15, 0), 1.15, id="work in a child, on idle cores"),
+        pytest.param((1, 0.15, 0), (1.15, 0, 0), 1, id="a child's work moves into the call"),
+        pytest.param((1, 1, 0), (1.1, 0.9, 0), 1.1, id="a sleep lets the neighbours run"),
+        pytest.param((1, 1, 0), (1, 1.3, 0.3), 1.3, id="a sleep that was blamed on a helper"),
+        pytest.param((1, 1, 0.3), (1, 1.3, 0.3), 1, id="helpers that are held up alike"),
+    ],
+)
+def test_a_wait_that_only_one_version_has_counts(before, after, ratio):
+    def one(seconds, queued_s, excused_s):
+        return structs.replace(process(seconds), queued_s=queued_s, excused_s=excused_s)
+
+    found = sequential.judge([{"a": one(*before), "b": one(*after)}] * 8, "a", "b", "latency", Tolerance())
+    assert (found.estimate.ratio, found.no_worse) == (pytest.approx(ratio), ratio == 1)
+
+
+def test_no_rounds_go_into_an_ungated_pair_that_cannot_get_enough_for_a_verdict():
+    planned, rounds = effort([Comparison("a", "b")]), steady(3, a=1, b=1)
+    assert stopping.next_round(timing("ab", rounds, wall_s=58), planned)
+    assert stopping.next_round(timing("ab", rounds, wall_s=59.5), planned) is None

@@ -41,18 +41,18 @@ def in_a_thread(action):
 )
 def test_a_wait_for_a_core_is_left_out_and_a_chosen_wait_is_not(call, seconds, work_s):
     with neighbours(), on_one_core():
-        _, *measured, left_out_s = Watcher().clock(1, has_watched=False).time(call)
+        _, *measured, left_out_s, _ = Watcher().clock(1, has_watched=False).time(call)
     assert measured == pytest.approx([seconds, work_s], abs=0.03)
     assert left_out_s > work_s / 10 or not work_s
 
 
 def test_work_that_the_caller_hands_to_another_thread_counts():
-    _, seconds, work_s, _ = Watcher().clock(1, has_watched=False).time(lambda: in_a_thread(spin))
+    _, seconds, work_s, *_ = Watcher().clock(1, has_watched=False).time(lambda: in_a_thread(spin))
     assert seconds >= work_s > 0.19
 
 
 def test_off_the_cpu_the_plain_time_counts():
-    _, seconds, work_s, left_out_s = Watcher().clock(0, has_watched=False).time(spin)
+    _, seconds, work_s, left_out_s, _ = Watcher().clock(0, has_watched=False).time(spin)
     assert (seconds >= 0.2, work_s, left_out_s) == (True, 0, 0)
 
 
@@ -65,5 +65,5 @@ def test_a_wait_behind_the_probes_own_threads_hides_no_sleep():
         time.sleep(0.04)
 
     with on_one_core():
-        _, seconds, work_s, _ = Watcher().clock(1, has_watched=False).time(call)
+        _, seconds, work_s, *_ = Watcher().clock(1, has_watched=False).time(call)
     assert seconds - work_s > 0.035

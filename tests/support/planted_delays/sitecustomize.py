@@ -7,14 +7,17 @@ once      a sleep of 100 ms in this one call
 drawn     more work by up to this share, drawn once as Python starts
 halves    more work by this share, in half of the starts of Python
 marked    more work by this share, for an input whose first value is negative
+beside    so many rounds of a hash beside each call, in a thread of its own
 """
 
 import ctypes
+import hashlib
 import importlib
 import itertools
 import json
 import os
 import random
+import threading
 import time
 
 BY = json.loads(os.environ["SLOW_BY"])
@@ -47,7 +50,7 @@ def slowed(infer, inputs=lambda *arguments: arguments):
             time.sleep(0.1)
         return outputs
 
-    return call
+    return with_a_thread(call) if "beside" in BY else call
 
 
 class SlowNet:
@@ -65,6 +68,17 @@ class SlowNet:
 
     def __getattr__(self, name):
         return getattr(self.net, name)
+
+
+def with_a_thread(infer):
+    def call(*arguments, **options):
+        thread = threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", BY["beside"]))
+        thread.start()
+        outputs = infer(*arguments, **options)
+        thread.join()
+        return outputs
+
+    return call
 
 
 module = importlib.import_module(os.environ["SLOW_MODULE"])

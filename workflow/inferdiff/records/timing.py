@@ -22,6 +22,7 @@ class Process(Struct):
     mixed: bool = False  # its inferences have different inputs; those of one cycle have the same in each version
     covered: float = 1  # the share of the workload's samples and steps that it ran
     queued_s: float = 0  # what was left out of the turns
+    excused_s: float = 0  # the part of that which it slept while a thread of its own waited for a core
     pace: float | None = None  # its time by the slices and its usual wait, over that in the turns
 
 

@@ -49,10 +49,13 @@ def covered(processes: list[_Pair]) -> float:
     return min(round(sum(process.covered for process, _ in processes), 9), 1)
 
 
+def _timed_s(process: Process) -> float:
+    return sum(map(sum, process.turns_s))
+
+
 def was_busy(processes: list[Process]) -> bool:
     """Whether they waited for a core for a part of their turns that matters."""
-    timed_s = sum(sum(turn) for process in processes for turn in process.turns_s)
-    return sum(process.queued_s for process in processes) > _BUSY * timed_s
+    return sum(process.queued_s for process in processes) > _BUSY * sum(map(_timed_s, processes))
 
 
 def p99(samples: Sequence[float]) -> float:
@@ -101,6 +104,27 @@ def _width(found: Estimate) -> float:
     return found.interval[1] / found.interval[0] if found.interval else math.inf
 
 
+def _differ(factors: list[tuple[float, float]]) -> bool:
+    """Whether a correction treats the two versions differently, by more than chance."""
+    interval = intervals.fixed([math.log(b / a) for a, b in factors], _RISK_OF_DISTRUST)
+    return interval is not None and not (interval[0] <= _HARMLESS and interval[1] >= 1 / _HARMLESS)
+
+
+def _own_waits(processes: list[_Pair]) -> list[tuple[float, float]]:
+    """The factors that put back what was left out, where it differs: neighbours hold up both versions alike.
+
+    A version also waits for a core behind its own new threads and children. On a busy machine that cannot be told,
+    but a sleep that was blamed on a helper's wait can.
+    """
+    is_busy = all(was_busy(list(side)) for side in zip(*processes, strict=True))
+
+    def factor(process: Process) -> float:
+        return 1 + (process.excused_s if is_busy else process.queued_s) / _timed_s(process)
+
+    factors = [(factor(a), factor(b)) for a, b in processes]
+    return factors if _differ(factors) else [(1, 1)] * len(factors)
+
+
 def in_turns_and_slices(
     processes: list[_Pair], aspect: TimeAspect, fixed_risk: float | None = None, risk: float = RISK
 ) -> tuple[Estimate, Estimate | None]:
@@ -109,6 +133,8 @@ def in_turns_and_slices(
     Where the noise is not the machine's, turns are as good as slices, and the mean of both is better than either.
     """
     whole = [(seconds(a, aspect), seconds(b, aspect)) for a, b in processes]
+    if aspect == "latency":
+        whole = [(a * own, b * other) for (a, b), (own, other) in zip(whole, _own_waits(processes), strict=True)]
     paces = [(a.pace, b.pace) if a.pace and b.pace else (1.0, 1.0) for a, b in processes]
     shares = _SHARES_OF_RISK if any(pair != (1, 1) for pair in paces) else {0: 1}
     found = []
@@ -125,9 +151,7 @@ def in_turns_and_slices(
 
 def _slices_mislead(processes: list[_Pair]) -> bool:
     """They can cost one version more than another in the CPU's caches, and they hide a wait that spins on the clock."""
-    logs = [math.log(b.pace / a.pace) for a, b in processes if a.pace and b.pace]
-    interval = intervals.fixed(logs, _RISK_OF_DISTRUST)
-    return interval is not None and not (interval[0] <= _HARMLESS and interval[1] >= 1 / _HARMLESS)
+    return _differ([(a.pace, b.pace) for a, b in processes if a.pace and b.pace])
 
 
 def _sharper(processes: list[_Pair], whole: Estimate, sliced: Estimate | None) -> Estimate:

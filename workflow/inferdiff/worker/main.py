@@ -109,7 +109,7 @@ class Probe:
         player, clock = self.player, self.clock
         player.seek(start)
         is_plain = self.workload.length == 1 and not player.has_state
-        samples_s, work_s, queued_s = [], [], 0.0
+        samples_s, work_s, queued_s, excused_s = [], [], 0.0, 0.0
         deadline = time.perf_counter() + seconds
         cpu_s = -time.process_time()
         for _ in range(count):
@@ -117,16 +117,16 @@ class Probe:
                 cpu_s += time.process_time()
                 player.advance()
                 cpu_s -= time.process_time()
-            player.result, own_s, worked_s, left_out_s = clock.time(player.call)
+            player.result, own_s, worked_s, left_out_s, slept_s = clock.time(player.call)
             samples_s.append(round(own_s, 9))
             work_s.append(worked_s)
-            queued_s += left_out_s
+            queued_s, excused_s = queued_s + left_out_s, excused_s + slept_s
             if pause_s:
                 time.sleep(pause_s)
             if time.perf_counter() > deadline:
                 break
         cpu_s += time.process_time()
-        return {"samples_s": samples_s, "work_s": work_s, "queued_s": queued_s, "cpu_s": cpu_s}
+        return {"samples_s": samples_s, "work_s": work_s, "queued_s": queued_s, "excused_s": excused_s, "cpu_s": cpu_s}
 
     def streams(self) -> bool:
         """Whether each sample depends on those before it."""

@@ -7,7 +7,7 @@ import os
 import resource
 import time
 from collections import deque
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 _LEAST_OWN_SHARE = 0.4  # of the busiest thread's work. A caller that does less has handed the work over.
 _LEAST_HELP = 0.005  # of it. A thread that does less is taken for idle.
@@ -36,14 +36,21 @@ def _thread_s(thread: int) -> float:
     return 0
 
 
+class Lap(NamedTuple):
+    result: Any
+    seconds: float
+    work_s: float = 0  # the part of them that ran on the CPU
+    left_out_s: float = 0
+    excused_s: float = 0  # the part of that which it slept while a helper waited for a core
+
+
 class Clock:
     """The plain time, for work that goes on while its caller waits for a core, as on a GPU."""
 
-    def time(self, call: Callable[[], Any]) -> tuple[Any, float, float, float]:
-        """The result, the seconds, how many of those were work on the CPU, and the seconds that were left out."""
+    def time(self, call: Callable[[], Any]) -> Lap:
         started = time.perf_counter()
         result = call()
-        return result, time.perf_counter() - started, 0, 0
+        return Lap(result, time.perf_counter() - started)
 
 
 class _Queues:
@@ -85,7 +92,7 @@ class Stopwatch(Clock):
         least_slept_s, least_held_up_s = map(min, zip(*self.recent))
         return float(max(slept_s - (held_up_s - least_held_up_s), least_slept_s))
 
-    def time(self, call: Callable[[], Any]) -> tuple[Any, float, float, float]:
+    def time(self, call: Callable[[], Any]) -> Lap:
         held_up_s, sleeps, queued_s, before = self.helpers.seconds(), _sleeps(), self.own.seconds(), self._worked_s()
         started = time.perf_counter()
         result = call()
@@ -96,8 +103,8 @@ class Stopwatch(Clock):
         # Without a sleep the work is the whole time, which also leaves out what a hypervisor took.
         if _sleeps() != sleeps or not self.is_caller:
             slept_s = max(wall_s - work_s - max(self.own.seconds() - queued_s - crowding_s, 0), 0)
-        seconds = work_s + self._chosen_s(slept_s, self.helpers.seconds() - held_up_s)
-        return result, seconds, work_s, wall_s - seconds
+        chosen_s = self._chosen_s(slept_s, self.helpers.seconds() - held_up_s)
+        return Lap(result, work_s + chosen_s, work_s, wall_s - work_s - chosen_s, slept_s - chosen_s)
 
 
 class Watcher:

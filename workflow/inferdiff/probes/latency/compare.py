@@ -8,7 +8,7 @@ from inferdiff import words
 from inferdiff.probes.pair import MORE_BUDGET, More, Pair, Side
 from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.finding import Finding, Suspect
-from inferdiff.records.timing import Process, Timing
+from inferdiff.records.timing import Timing
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import intervals, sequential
 from inferdiff.stats.intervals import Estimate
@@ -48,9 +48,11 @@ def _figure(timing: Timing, label: str, aspect: TimeAspect, tolerance: Tolerance
     return anchored * found.ratio if anchored and found else _own(timing, label, aspect)
 
 
-def _of_load(processes: list[Process], side: Side) -> list[str]:
+def _of_load(timing: Timing, side: Side) -> list[str]:
+    """A version that waited while the others did not has waited for itself."""
     notes = []
-    if sequential.was_busy(processes):
+    met = (sequential.shared(timing.rounds, other, side.label, "latency") for other in timing.versions)
+    if all(sequential.was_busy([process for process, _ in pairs]) for pairs in met if pairs):
         notes.append("The machine was busy. The time that an inference waited for a core is left out.")
         if side.subject and side.subject.cores > 1:
             notes.append("Threads held each other up on the busy cores, so their times hold only for such a load.")
@@ -68,7 +70,7 @@ def describe(side: Side) -> None:
     processes = [process for process, _ in sequential.shared(timing.rounds, label, label, "latency")]
     if not (processes and case.latency_s):
         return
-    case.warnings += _of_load(processes, side)
+    case.warnings += _of_load(timing, side)
     means = [sequential.seconds(process, "latency") for process in processes]
     scale = case.latency_s / fmean(means)
     samples = sorted(scale * sample for process in processes for sample in sequential.steady_samples(process))

@@ -68,6 +68,7 @@ class _Answer(Struct):
     samples_s: list[float] = []
     work_s: list[float] = []
     queued_s: float = 0
+    excused_s: float = 0
     cpu_s: float = 0
 
 
@@ -115,8 +116,10 @@ class Timed:
         self.turns.append(turn)
         self.work_s.append(sum(got.work_s[first:]))
         process.turns_s.append(got.samples_s[first:])
-        process.cpu_s += got.cpu_s * (1 - first / len(got.samples_s))
-        process.queued_s += got.queued_s
+        counted = 1 - first / len(got.samples_s)
+        process.cpu_s += got.cpu_s * counted
+        process.queued_s += got.queued_s * counted
+        process.excused_s += got.excused_s * counted
         now, peak = OS.private_bytes(probe.pid)
         grown = max(now - self.level_bytes, 0)  # what a leak adds depends on the number of inferences
         probe.launch.note_peak("while it was timed", peak - grown, probe.inferences, in_passing=True)
