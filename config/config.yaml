@@ -10,7 +10,7 @@ models: # the short lists of probes keep the run to a few minutes on two cores
   yolov3:
     builtin: yolov3
     probes: [outputs, memory, latency, layers]
-    timing: {budget_s: 130}
+    timing: {budget_s: 180}
   prelu:
     builtin: prelu
     timing: {budget_s: 100}

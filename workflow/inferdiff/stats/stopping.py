@@ -44,9 +44,9 @@ def _has_suspicious_tail(processes: list[tuple[Process, Process]], share: float,
     if min(len(own), len(other)) < 20:
         return False
     usual = sorted(own)[len(own) * 95 // 100 - 1]
-    threshold = max(usual * (1 + share), usual + floor_s)
-    if median(other) > threshold:  # all of it is slower, which `latency` says
+    if median(other) > usual * (1 + share):  # all of it is slower, which `latency` says
         return False
+    threshold = max(usual * (1 + share), usual + floor_s)
     before, after = (sum(sample > threshold for sample in samples) for samples in (own, other))
     far = max(3 * max(own), threshold)
     return (
