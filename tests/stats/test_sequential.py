@@ -242,7 +242,7 @@ def test_delays_in_the_candidate_alone_ask_for_long_rounds(baseline_too, wanted)
 def test_a_fast_model_that_is_slower_throughout_needs_no_long_rounds():
     slower = [0.0005] * 190 + [0.002] * 10
     first = {"a": process(0, samples=[0.0001] * 200), "b": process(0, samples=slower)}
-    assert stopping.next_round(timing("ab", [first] + steady(9, a=0.0001, b=0.0006)), effort()) is None
+    assert stopping.next_round(timing("ab", [first, *steady(9, a=0.0001, b=0.0006)]), effort()) is None
 
 
 def test_delays_make_every_round_long_while_the_total_time_is_open():
