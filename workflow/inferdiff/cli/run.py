@@ -123,10 +123,19 @@ def _update_locks(given: Sources, cluster: bool) -> None:
                 progress(f"{one.request.stem} is unavailable: {error}")
 
 
+def _check_builds() -> None:
+    from inferdiff.envs import provide
+
+    environments = RunFolder().read_plan().environments.values()
+    if failed := [one.request.stem for one in environments if provide.failed_build(one.record)]:
+        raise UserError(f"all is prepared but {', '.join(failed)}, which failed to build. The log above says why.")
+
+
 def prepare(options: argparse.Namespace, rest: list[str]) -> int:
     given, rest = sources(options), _with_shipped_profile(rest)
     if options.update:
         _update_locks(given, launcher.has_flag(rest, "--profile", "--executor"))
     call(given, ["prepare", *rest])
+    _check_builds()
     print(f"Every environment and model is in {locations.cache()}.")
     return 0

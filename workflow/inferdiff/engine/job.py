@@ -12,7 +12,7 @@ from pathlib import Path
 
 from inferdiff import checksums, secrets
 from inferdiff.engine.folder import RunFolder
-from inferdiff.errors import FINISHED_PREFIX, exit_on_error, progress, tell
+from inferdiff.errors import FINISHED_PREFIX, WARNING_PREFIX, UnavailableError, exit_on_error, progress, tell
 from inferdiff.files import read_record, write_record, write_text
 from inferdiff.records.job import EnvironmentJob, ModelJob
 from inferdiff.system import OS, machine, processes
@@ -35,7 +35,11 @@ def _compile(folder: RunFolder, output: Path, log: Path) -> None:
 
     job = read_record(folder.job(output), EnvironmentJob[InstallRecord])
     os.environ["INFERDIFF_CACHE"] = job.cache
-    provide.compile_source(job.record, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=job.cluster)
+    try:
+        provide.compile_source(job.record, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=job.cluster)
+    except UnavailableError as error:  # The other versions are still measured.
+        log.write_text(f"{error}\n")
+        tell(WARNING_PREFIX, str(error))
     write_text(output, f"{job.result}\n")
 
 

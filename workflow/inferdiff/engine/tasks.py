@@ -78,7 +78,7 @@ class _Runner:
         for path in suspects.keys() - self.checked:
             self.checked.add(path)
             record = read_record(Path(path), InstallRecord)
-            for prefix in provide.folders(record)[:1]:
+            for prefix in [] if provide.failed_build(record) else provide.folders(record)[:1]:
                 if "marshal data" in suspects[path] or integrity.is_damaged(prefix, thoroughly=True):
                     integrity.discard(prefix)
                     if self.job.cluster:

@@ -57,6 +57,10 @@ def folders(record: InstallRecord) -> list[Path]:
     return [install.prefix_of(record.lock, record.installer), *built]
 
 
+def failed_build(record: InstallRecord) -> str | None:
+    return source.failure(record.request, record.lock) if record.lock and record.request.kind == "source" else None
+
+
 def _not_visible(folder: Path) -> UserError:
     return UserError(
         f"this node cannot see {folder}. Point INFERDIFF_CACHE at a file system that the nodes share, and run "
@@ -76,8 +80,8 @@ def compile_source(record: InstallRecord, jobs: int, on_node: bool) -> None:
 def python(record: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[str, list[str]]]:
     """The interpreter, and its search paths. What a cleaned cache lost is built again from the record's lock."""
     request, lock = record.request, record.lock
-    if record.unavailable:
-        raise UnavailableError(record.unavailable)
+    if reason := record.unavailable or failed_build(record):
+        raise UnavailableError(reason)
     if lock is None:
         return request.path or "", {}
     prefix = install.prefix_of(lock, record.installer)

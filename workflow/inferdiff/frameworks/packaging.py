@@ -30,6 +30,14 @@ class Build(Struct, frozen=True):
     toolkit: str | None  # the user's own CUDA toolkit
 
 
+class Needs(Struct, frozen=True):
+    """From one of its versions on, a library compiles only with newer releases of a framework."""
+
+    library: str  # CUDA or cuDNN
+    version: str
+    release: str  # the oldest that compiles with it
+
+
 class SourceBuild(Struct, frozen=True):
     """A CMake project that installs its module into `python/` and its libraries into `lib/`."""
 
@@ -39,7 +47,7 @@ class SourceBuild(Struct, frozen=True):
     tools: tuple[str, ...]  # conda packages, with Python first
     compiler: str  # the major version of GCC
     cuda: CudaLibraries
-    first_with_that_cuda: str  # the oldest release that compiles with it
+    needs: tuple[Needs, ...]
     cmake_options: Callable[[Build], dict[str, str]]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from inferdiff.config.schema import Config, VersionEntry
 from inferdiff.envs import fingerprint, git
 from inferdiff.envs.lock import Request, Source
+from inferdiff.envs.toolkit import toolkit_versions
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, file_digest, slug
 from inferdiff.frameworks.packaging import SourceBuild, for_release, precedes
@@ -59,14 +60,29 @@ def _existing_file(path: str, where: str) -> str:
     return path
 
 
-def _build_arch(build: SourceBuild, config: Config, own_toolkit: bool, where: str) -> str:
+def _build_arch(config: Config, cuda: str, where: str) -> str:
     typed = config.cuda.arch
     gpu = Gpu("", "the GPU in `cuda.arch`", typed) if typed else next(iter(gpus.usable()), None)
     if gpu is None or gpu.capability is None:
         raise UserError(f'{where}: there is no GPU here to build for. Add `cuda: {{arch: "8.6"}}` with yours.')
-    if not own_toolkit and (obstacle := gpus.obstacle(gpu, build.cuda.version, compiling=True)):
+    if obstacle := gpus.obstacle(gpu, cuda, compiling=True):
         raise UnavailableError(obstacle)
     return gpu.capability
+
+
+def _check_libraries(title: str, release: str, build: SourceBuild, libraries: dict[str, str]) -> None:
+    """The build would find this out too, but only after many minutes."""
+    unmet: dict[str, str] = {}
+    for needs in build.needs:
+        found = libraries.get(needs.library)
+        if found and not precedes(found, needs.version) and precedes(release, needs.release):
+            unmet.setdefault(needs.library, needs.version)
+    if unmet:
+        found = " and ".join(f"{library} {libraries[library]}" for library in unmet)
+        wanted = " and ".join(f"{library} before {version}" for library, version in unmet.items())
+        raise UnavailableError(
+            f"{title} {release} does not compile with {found}. Name a toolkit with {wanted} in `cuda.toolkit`."
+        )
 
 
 def _from_source(framework: str, entry: VersionEntry, config: Config, cuda: bool, where: str) -> Request:
@@ -74,27 +90,22 @@ def _from_source(framework: str, entry: VersionEntry, config: Config, cuda: bool
     build = known.source_build
     assert build is not None
     source = _tree(entry.source, entry.ref, where) if entry.source else None
-    contrib = arch = toolkit = None
+    contrib = arch = toolkit = own_libraries = None
     if cuda:
         toolkit = config.cuda.toolkit and os.path.abspath(os.path.expanduser(config.cuda.toolkit))
-        arch = _build_arch(build, config, bool(toolkit), where)
-        if toolkit and not Path(toolkit, "bin/nvcc").exists():
-            raise UserError(f"{where}: cuda.toolkit: {toolkit} has no bin/nvcc. Give the toolkit's top folder.")
-        if entry.source:
+        libraries = toolkit_versions(toolkit, where) if toolkit else {"CUDA": build.cuda.version}
+        own_libraries = digest(libraries) if toolkit else None  # a toolkit is often upgraded in its place
+        arch = _build_arch(config, libraries["CUDA"], where)
+        if entry.source:  # which may be patched, so only its build can tell whether it compiles
             sibling = entry.source.rstrip("/").removesuffix(".git").rpartition("/")[0] or "."
             contrib = _tree(entry.contrib or f"{sibling}/{build.contrib}", entry.ref, where)
-        elif not toolkit and precedes(entry.version or "", build.first_with_that_cuda):
-            major = build.cuda.version.partition(".")[0]
-            raise UnavailableError(
-                f"{known.title} {entry.version} predates CUDA {major}. Name your own toolkit: `cuda.toolkit`."
-            )
+        else:
+            _check_libraries(known.title, entry.version or "", build, libraries)
     remote = [tree for tree in (source, contrib) if tree and tree.revision is None]  # their commits go in the lock
     stem = _stem(
         framework, entry.version, remote and digest(remote, length=6), "source", cuda and "cuda", toolkit and "own"
     )
-    return Request(
-        framework, "source", stem, entry.version, cuda=cuda, source=source, contrib=contrib, arch=arch, toolkit=toolkit
-    )
+    return Request(framework, "source", stem, entry.version, None, own_libraries, cuda, source, contrib, arch, toolkit)
 
 
 def _check_gpu(framework: str, number: str, config: Config) -> None:

@@ -12,7 +12,7 @@ from msgspec import Struct, field, structs
 from inferdiff import __version__, checksums
 from inferdiff.envs import provide
 from inferdiff.envs.installed import InstallRecord
-from inferdiff.errors import UserError
+from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import read_record
 from inferdiff.frameworks.registry import FRAMEWORKS, TELEMETRY_OFF
 from inferdiff.probes.patience import Patience
@@ -94,11 +94,13 @@ class Launch(Struct):
 
 
 @cache
-def _environment(path: str, cluster: bool) -> tuple[InstallRecord, str | None, str, dict[str, list[str]]]:
-    """The record, the hash that it is known by, its Python and its search paths."""
-    record = read_record(Path(path), InstallRecord)
-    known_by = record.lock.hash if record.lock else record.request.fingerprint
-    return record, known_by, *provide.python(record, machine.cores(), on_node=cluster)
+def _record(path: str) -> InstallRecord:
+    return read_record(Path(path), InstallRecord)
+
+
+@cache
+def _python(path: str, cluster: bool) -> tuple[str, dict[str, list[str]]]:
+    return provide.python(_record(path), machine.cores(), on_node=cluster)
 
 
 def _cuda_version(record: InstallRecord) -> str | None:
@@ -110,13 +112,19 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     if checksums.is_damaged(Path(subject.model).parent):
         raise UserError(f"{Path(subject.model).parent}: was damaged during the run. Run again, which repairs it.")
     model = read_record(Path(subject.model), PreparedModel).model
-    record, known_by, python, paths = _environment(os.path.abspath(subject.environment), context.cluster)
+    record = _record(environment := os.path.abspath(subject.environment))
+    known_by = record.lock.hash if record.lock else record.request.fingerprint
     gpu = context.gpu if on_cuda(subject.target) else None
     date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     origin = Origin(__version__, date, machine.host(gpu), known_by, model.hash, subject, context.limits)
     origin.inputs_hash = results.inputs_hash(subject.model)
-    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect(), python)
+    launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect())
     launch.path, launch.weights = builtin.files(model)
+    try:
+        launch.python, paths = _python(environment, context.cluster)
+    except UnavailableError as error:
+        launch.unavailable = str(error)
+        return launch
     for path in (launch.python, launch.path):
         if not Path(path).exists():
             raise UserError(f"{path} cannot be seen from {origin.host.name}. On a cluster, keep it on a shared disk.")

@@ -110,7 +110,9 @@ class ProbeProcess:
     ) -> None:
         """A fork is for all but memory and time, which need a fresh process."""
         if launch.unavailable:
-            raise ProbeError("unavailable", launch.unavailable)
+            error = ProbeError("unavailable", launch.unavailable)
+            error.in_import = not launch.python  # a failed build, which the next run tries again
+            raise error
         self.launch, self.fork = launch, fork
         self.inferences = 0
         self.timeline: list[tuple[float, int]] = []

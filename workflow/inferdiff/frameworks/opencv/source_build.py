@@ -1,6 +1,6 @@
 """How OpenCV is built from source: only the DNN module and its Python bindings."""
 
-from inferdiff.frameworks.packaging import Build, CudaLibraries, SourceBuild
+from inferdiff.frameworks.packaging import Build, CudaLibraries, Needs, SourceBuild
 
 _OFF = (
     "BUILD_TESTS BUILD_PERF_TESTS BUILD_EXAMPLES BUILD_JAVA BUILD_opencv_apps WITH_IPP WITH_ADE WITH_OPENCL "
@@ -38,6 +38,11 @@ SOURCE_BUILD = SourceBuild(
     tools=("python=3.9", "numpy<2", "cmake<4", "ninja"),
     compiler="12",
     cuda=CudaLibraries("12.1", ("cuda-version=12.1", "cuda-nvcc=12.1", *_CUDA_PARTS, "cudnn=8.9")),
-    first_with_that_cuda="4.7",
+    needs=(
+        Needs("CUDA", "12.0", "4.7"),  # which has no texture references
+        Needs("CUDA", "12.2", "4.9"),  # opencv#24669
+        Needs("CUDA", "13.0", "4.13"),  # whose cudaDeviceProp has no clockRate
+        Needs("cuDNN", "9.0", "4.10"),  # opencv#24983
+    ),
     cmake_options=_cmake_options,
 )
