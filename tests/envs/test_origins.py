@@ -11,11 +11,14 @@ from uv import find_uv_bin
 
 from inferdiff import secrets
 from inferdiff.config.schema import Config, VersionEntry
-from inferdiff.envs import conda, git, install, recipes, releases, requirements, settings, solve, wheels
+from inferdiff.engine import pinning
+from inferdiff.envs import conda, git, install, provide, recipes, releases, requirements, settings, solve, wheels
 from inferdiff.envs.lock import Lock, Recipe, Request, Source, Wheel, find_lock, lock_path, read_recipe
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, file_digest, write_record
 from inferdiff.plan import environments
+from inferdiff.probes.registry import load_config
+from inferdiff.records.settings import Sources
 from support.package_server import TOKEN, holding_the_token, publish, publish_conda, serving, write_wheel
 
 PYTHON = f"3.{sys.version_info.minor}"
@@ -192,6 +195,30 @@ def test_a_file_that_is_not_the_frameworks_wheel_is_refused_by_its_cause(here):
 def test_a_mistaken_index_entry_is_refused_before_any_request(entry, cause):
     with pytest.raises(UserError, match=cause):
         environments.request("opencv", VersionEntry(**entry), "cpu", Config(), False, "here")
+
+
+def test_the_default_run_alone_adds_the_next_release_for_one_that_the_index_lacks_for_cuda(
+    server, here, tmp_path_factory, monkeypatch
+):
+    root = tmp_path_factory.mktemp("index")
+    for package, version in (("onnxruntime", "1.10.0"), ("onnxruntime-gpu", "1.11.1"), ("onnxruntime-gpu", "1.12.0")):
+        publish(root, package, version)
+    monkeypatch.setattr(releases, "published", releases.published.__wrapped__)
+    with serving(root) as address:
+        monkeypatch.setenv("PIP_INDEX_URL", f"{address}/simple")
+        provide.lock(Request("onnxruntime", "release", "onnxruntime-1.10-cuda", "1.10", cuda=True), "rattler", "here")
+
+    def planned(**overrides):
+        sources = Sources([], {"cuda": {"prepare": "always"}, "models": {"m": {"builtin": "prelu"}}} | overrides)
+        plan = pinning.plan(load_config(sources), sources, cluster=False, dry_run=True)
+        cases = [case for case in plan.cases if (case.framework, case.target) == ("onnxruntime", "cuda")]
+        return {case.version: case.skipped and case.skipped[1] for case in cases}, plan.warnings
+
+    why = "the package index has no onnxruntime-gpu 1.10. The next that it has is 1.11."
+    versions, [warning] = planned()
+    assert list(versions.items()) == [("1.10", why), ("1.11", None), ("1.19", None), ("1.32", None)]
+    assert warning.startswith("On CUDA, ONNX Runtime 1.11 stands in for 1.10")
+    assert planned(frameworks={"onnxruntime": ["1.10", "1.19"]}) == ({"1.10": why, "1.19": None}, [])
 
 
 def test_an_index_without_the_cuda_package_costs_only_that_target(server):

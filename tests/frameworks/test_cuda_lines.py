@@ -42,6 +42,14 @@ ANSWERS = {
         ({"on_cpu": ["Conv", "Transpose", "ReorderInput", "ReorderOutput"]}, "unavailable: no layer ran"),
         ({"started": False}, "unavailable: the CUDA provider did not start"),
         ({"started": False, "says": "EP Error: no kernel image is available"}, UNSUPPORTED),
+        (
+            {"retries_on_cuda": True, "options": {"provider": {"cudnn_conv_algo_search": "heuristic"}}},
+            "unavailable: the option provider.cudnn_conv_algo_search is `heuristic`, which this release refuses",
+        ),
+        (
+            {"retries_on_cuda": True, "first_error": "no stream"},
+            "unavailable: the CUDA provider did not start: no stream",
+        ),
         ({"load_error": BAD_PTX}, UNSUPPORTED),
         ({"load_error": "a bad graph"}, "failed: a bad graph"),
         ({"leaves": True}, "unavailable: ONNX Runtime left the CUDA provider"),
@@ -69,6 +77,7 @@ def _outcomes(framework, path, provider, answers):
         try:
             driven = adapter(path, **{"target": "cuda", **setup})
             driver.create_context()
+            assert driven.gpu_code() == ([["sm_61", "sm_86", "compute_86"]] if framework == "opencv" else [])
             layers = driven.cpu_layers(inputs)
             gpus_answers.gpu.started = not answer.get("leaves")
             found = driven.in_effect()
@@ -112,7 +121,14 @@ def _lines_for_cuda(framework):
         "onnxruntime-1.32",
         *(
             pytest.param(release, marks=pytest.mark.slow)
-            for release in ("opencv-4.5.1", "opencv-5.0", "opencv-latest", "onnxruntime-1.7", "onnxruntime-latest")
+            for release in (
+                "opencv-4.5.1",
+                "opencv-5.0",
+                "opencv-latest",
+                "onnxruntime-1.7",
+                "onnxruntime-1.16",
+                "onnxruntime-latest",
+            )
         ),
     ],
 )

@@ -3,20 +3,15 @@
 import pytest
 
 from inferdiff.envs import install
-from inferdiff.envs.lock import Lock, Request, find_lock
+from inferdiff.envs.lock import Lock
 from inferdiff.files import read_record
 from inferdiff.system import gpus
 from support import networks, stand_in_gpu
-from support.stand_in_gpu import STAND_IN
+from support.environments import python_of
+from support.stand_in_gpu import CASE_D, stand_in
 from support.workdir import MIB
 
-CASE_D = {"builtin": "reducemean", "inputs": {"data": {"shape": [1, 128, 64, 32]}}}  # counts as 512 MiB
-
-
-def python_of(stem, module):
-    return str(
-        install.install(find_lock(Request(stem.split("-")[0], "release", stem)), "rattler", module) / "bin/python"
-    )
+CUDNN_FULL = "CUDNN failure 4005: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"
 
 
 @pytest.fixture
@@ -24,15 +19,10 @@ def gpu_work(work, program):
     return stand_in_gpu.install(work, program("gcc"))
 
 
-def stand_in(work, name, **variables):
-    own = {"PYTHONPATH": str(STAND_IN), "NVML_STATE": str(work / "state")}
-    return {"name": name, "python": python_of("onnxruntime-1.19", "onnxruntime"), "env": own | variables}
-
-
 def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
     work = gpu_work
     (work / "state/hidden").touch()
-    versions = [stand_in(work, "lean"), stand_in(work, "greedy", EXTRA="4", ON_CPU="cast")]
+    versions = [stand_in(work, "lean"), stand_in(work, "greedy", EXTRA="4", ON_CPU="cast", WHEN_FULL=CUDNN_FULL)]
     models = {"d": CASE_D | {"batches": [4, 16]}}
     probes = ["memory", "latency", "layers"]
     work.configure(
@@ -88,9 +78,9 @@ def test_without_nvml_latency_is_still_measured(gpu_work):
 def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
     work = gpu_work
     frameworks = {
-        "opencv": ["4.8", {"name": "wheel", "python": python_of("opencv-4.8", "cv2")}],
+        "opencv": ["4.8", {"name": "wheel", "python": python_of("opencv-4.8")}],
         "onnxruntime": [
-            {"name": "cpu-only", "python": python_of("onnxruntime-1.19", "onnxruntime")},
+            {"name": "cpu-only", "python": python_of("onnxruntime-1.19")},
             stand_in(work, "silent", SILENT_FALLBACK="1"),
             stand_in(work, "every-layer", ON_CPU="mean cast"),
             stand_in(work, "unannounced", CPU_UNANNOUNCED="1"),
@@ -122,7 +112,7 @@ def test_no_way_of_running_on_the_cpu_gives_a_figure_for_cuda(gpu_work):
 @pytest.mark.skipif(bool(gpus.visible()), reason="this machine has a driver")
 def test_real_gpu_environments_lack_nothing_but_the_driver(work):
     work.configure(
-        frameworks={"onnxruntime": ["1.16", "1.19"]},
+        frameworks={"onnxruntime": ["1.11", "1.16", "1.19", "1.32"]},
         models={"m": networks.convolutions()},
         targets=["cuda"],
         probes=["outputs"],
@@ -133,7 +123,7 @@ def test_real_gpu_environments_lack_nothing_but_the_driver(work):
         assert case["message"].startswith("there is no NVIDIA driver")
     for path in (work / "envs").glob("*.lock.json"):
         prefix = install.prefix_of(read_record(path, Lock), "rattler")
-        provider = next(prefix.glob("lib/python3.9/site-packages/onnxruntime/capi/*providers_cuda.so"))
+        provider = next(prefix.glob("lib/python3.*/site-packages/onnxruntime/capi/*providers_cuda.so"))
         listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", provider], [0]).stdout
         found = [line for line in listing.splitlines() if line.strip().startswith(("libcu", "libnv"))]
         assert found

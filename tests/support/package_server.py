@@ -16,6 +16,7 @@ TOKEN = "made-up-7f3a9c1e5b"
 
 def write_wheel(folder, name, version, source="", requires=()):
     """The same arguments give the same bytes, so that reruns share an environment."""
+    name = name.replace("-", "_")
     info = f"{name}-{version}.dist-info"
     files = {
         f"{name}.py": f"__version__ = {version!r}\n{source}",

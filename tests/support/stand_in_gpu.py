@@ -2,9 +2,11 @@
 
 import subprocess
 
+from support.environments import python_of
 from support.workdir import ROOT
 
 STAND_IN = ROOT / "tests/support/stand_in"
+CASE_D = {"builtin": "reducemean", "inputs": {"data": {"shape": [1, 128, 64, 32]}}}  # counts as 512 MiB
 
 
 def install(work, gcc):
@@ -17,3 +19,9 @@ def install(work, gcc):
     work.env["LD_LIBRARY_PATH"] = str(work / "driver")
     work.env.pop("CUDA_VISIBLE_DEVICES", None)
     return work
+
+
+def stand_in(work, name, **variables):
+    """A version that is the stand-in for onnxruntime-gpu."""
+    own = {"PYTHONPATH": str(STAND_IN), "NVML_STATE": str(work / "state")}
+    return {"name": name, "python": python_of("onnxruntime-1.19"), "env": own | variables}

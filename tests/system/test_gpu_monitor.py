@@ -34,8 +34,8 @@ def gpu_work(work, program):
     return stand_in_gpu.install(work, program("gcc"))
 
 
-def sample(work):
-    return json.loads(work.call([sys.executable, "-c", SAMPLE, work / "state"], [0]).stdout)
+def sample(work, before=""):
+    return json.loads(work.call([sys.executable, "-c", before + SAMPLE, work / "state"], [0]).stdout)
 
 
 @pytest.mark.parametrize(("visible", "gpu"), [(None, "b"), ("1", "a"), ("GPU-aaaa", "a")])
@@ -52,6 +52,14 @@ def test_a_foreign_process_is_reported_and_never_counted(gpu_work, hidden):
     _, others, taken, *_ = sample(gpu_work)
     assert "holding 700 MiB" in others[0]
     assert taken == [50, 600]
+
+
+def test_throttling_is_read_under_either_name_of_its_call(gpu_work):
+    without_old_name = "import pynvml; del pynvml.nvmlDeviceGetCurrentClocksThrottleReasons"
+    assert sample(gpu_work, without_old_name)[-1] == ["The GPU was throttled by its power cap."]
+    (gpu_work / "state/old_driver").touch()
+    assert sample(gpu_work)[-1] == ["The GPU was throttled by its power cap."]
+    assert sample(gpu_work, without_old_name)[-1] == []
 
 
 def test_not_supported_gives_no_figure(gpu_work):

@@ -22,12 +22,24 @@ def test_nothing_is_compiled_for_a_gpu_that_the_toolkit_does_not_know(capability
     assert gpus.obstacle(gpu(capability), first, compiling=True) is None
 
 
-def test_a_finished_build_is_tried_on_a_newer_generation_with_a_reason_at_hand():
-    assert gpus.obstacle(gpu("9.0"), "11.5") is None
-    assert "CUDA 11.8 or later" in gpus.too_new(gpu("9.0"), "11.5")
-    assert "CUDA 12.8 or later" in gpus.too_new(gpu("12.1"), "12.4")
+# What cuobjdump lists for the wheels of onnxruntime-gpu.
+WHEELS = {
+    "1.19": [f"{kind}_{number}" for kind in ("sm", "compute") for number in (52, 60, 61, 70, 75, 80)],
+    "1.21": ["sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90", "compute_90"],
+    "1.32": ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_120a"],
+}
 
 
-@pytest.mark.parametrize(("capability", "cuda"), [("8.9", "11.0"), ("12.0", 12), ("7.5", "10.2"), (None, "11.0")])
-def test_a_later_gpu_of_a_known_generation_is_not_too_new(capability, cuda):
-    assert gpus.too_new(gpu(capability), cuda) is None
+@pytest.mark.parametrize(
+    ("capability", "code"),
+    [
+        ("3.7", [None, None, None]),
+        ("8.7", ["sm", "sm", "sm"]),
+        ("9.0", ["compute", "sm", "sm"]),
+        ("10.0", ["compute", "compute", None]),
+        ("12.0", ["compute", "compute", "sm"]),
+        ("12.1", ["compute", "compute", None]),
+    ],
+)
+def test_a_gpu_takes_machine_code_of_its_generation_or_else_older_ptx(capability, code):
+    assert [gpus.code_for(capability, held) for held in WHEELS.values()] == code

@@ -42,6 +42,10 @@ class NeedsHintError(UserError):
 class UnavailableError(Exception):
     """An environment or a target is not available here. That is a status, not a failed job."""
 
+    def __init__(self, message: str, stand_in: str | None = None) -> None:
+        super().__init__(message)
+        self.stand_in = stand_in  # the next release that is available
+
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     choices = list(choices)

@@ -4,6 +4,7 @@
  * process uses. An empty file switches on the trap of its name:
  *   hidden       process ids are the host's, as in a container
  *   unsupported  no processes and no clocks, as under WSL2
+ *   old_driver   throttling is told only under its name from before driver 535
  *   halved       every process seems to use half of what it does
  * A GPU runs at its power cap while a real process is on it, and idles at a low clock otherwise. */
 #include <dirent.h>
@@ -75,6 +76,11 @@ static int is_busy(long handle) {
 int nvmlDeviceGetClockInfo(long handle, int kind, unsigned *mhz) {
     *mhz = is_busy(handle) ? 1500 : 210;
     return is_set("unsupported") ? NOT_SUPPORTED : SUCCESS;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(long handle, unsigned long long *reasons) {
+    *reasons = is_busy(handle) ? 0x4 : 0x1;
+    return is_set("unsupported") || is_set("old_driver") ? NOT_SUPPORTED : SUCCESS;
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(long handle, unsigned long long *reasons) {

@@ -16,7 +16,8 @@ from inferdiff.errors import UserError
 from inferdiff.probes.latency import measure as latency
 from inferdiff.probes.launch import JobContext, Launch
 from inferdiff.probes.memory import measure as memory
-from inferdiff.probes.process import ProbeError, ProbeProcess, verify_placement
+from inferdiff.probes.placement import verify_placement
+from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.records.hardware import Gpu
 from inferdiff.records.measurement import InEffect, Origin
 from inferdiff.records.model import Model

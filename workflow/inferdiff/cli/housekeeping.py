@@ -23,6 +23,7 @@ _CACHE_PARTS = {
     "models": "models",
     "sources": "source trees",
     "builds": "objects of source builds",
+    "kernels": "kernels compiled for a GPU",
     "charts": "the report's script",
 }
 _WHILE_INSTALLING = ("downloads", "sources", "builds")  # needed by whoever holds an environment

@@ -28,12 +28,19 @@ def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspect
     models = guessed = describe_all(loaded, dry_run)
     if first := {name: sizing.first_sizes(model) for name, model in models.items() if model.unknown_shapes}:
         models = describe_all(loaded, dry_run, first)
-    draft = build.build(loaded, sources, models, gpus, suspects)
-    unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
-    if unsolved and not dry_run:
+
+    def locked_plan(loaded: Loaded) -> Plan:
+        draft = build.build(loaded, sources, models, gpus, suspects)
+        unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
+        if dry_run or not unsolved:
+            return draft
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(_lock, unsolved))
-        draft = build.build(loaded, sources, models, gpus, suspects)
+        return build.build(loaded, sources, models, gpus, suspects)
+
+    draft = locked_plan(loaded)
+    if extended := build.with_stand_ins(loaded, draft):
+        draft = locked_plan(loaded := extended)
     entries, planned = loaded.config.models, draft.models_by_name
     found = {
         name: sizing.shapes_that_run(draft, name, planned.get(name), dry_run)

@@ -49,7 +49,7 @@ def of(plan: Plan, job: Job, attempt: int) -> dict[str, object]:
 
 
 def of_build(plan: Plan, cores: int, attempt: int) -> dict[str, object]:
-    return _place(plan, on_cuda=False) | {
-        "mem_mb": 1500 * cores << (attempt - 1),
-        "runtime": 90 << (attempt - 1),
-    }
+    memory: dict[str, object] = {"mem_mb": 1500 * cores << (attempt - 1)}
+    return memory | (
+        _place(plan, on_cuda=False) | {"runtime": 90 << (attempt - 1)} if plan.cluster else {"cpus": cores}
+    )

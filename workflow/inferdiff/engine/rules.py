@@ -337,7 +337,5 @@ class Engine:
 
     def build_resources(self) -> dict[str, Callable[[Any, int], object]]:
         return self._resources(
-            lambda wildcards, attempt: (
-                resources.of_build(self.plan, self.build_cores(wildcards), attempt) if self.plan.cluster else {}
-            )
+            lambda wildcards, attempt: resources.of_build(self.plan, self.build_cores(wildcards), attempt)
         )

@@ -16,6 +16,7 @@ class InstallRecord(Struct, kw_only=True):
     pin: str | None
     lock: Lock | None = None
     unavailable: str | None = None
+    stand_in: str | None = None  # the next release that is available
     executable_stack_cleared: list[str] = []
 
 

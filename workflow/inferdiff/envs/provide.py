@@ -23,7 +23,7 @@ def lock(request: Request, installer: str, where: str) -> InstallRecord:
         try:
             solve.write_lock(request, where)
         except UnavailableError as error:
-            record.unavailable = secrets.scrub(str(error))
+            record.unavailable, record.stand_in = secrets.scrub(str(error)), error.stand_in
             write_record(Path(installed.path(record)), record)
             return record
         return installed.planned(request, installer)

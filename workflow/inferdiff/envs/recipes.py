@@ -22,7 +22,9 @@ def _published(request: Request, where: str) -> tuple[str, Version, list[str]]:
         try:
             version = releases.find(package, number, where, request.index)
         except releases.NotListedError:
-            raise UnavailableError(f"the package index has no {package} {request.version}.") from None
+            later = None if request.index else releases.after(package, version)
+            advice = f" The next that it has is {later}." if later else ""
+            raise UnavailableError(f"the package index has no {package} {request.version}.{advice}", later) from None
     return f"{package}=={version}", version, releases.pythons(package, version, request.index)
 
 

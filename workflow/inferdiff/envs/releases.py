@@ -73,6 +73,14 @@ def before(package: str, version: str) -> str | None:
     return earlier[-1] if earlier else None
 
 
+def after(package: str, version: Version) -> str | None:
+    """The next minor release, such as 1.11."""
+    with suppress(NotListedError):
+        later = (one.release[:2] for one in published(package) if one.release[:2] > version.release[:2])
+        return ".".join(map(str, next(later, ()))) or None
+    return None
+
+
 def _matches(version: Version, number: str) -> bool:
     if number == "latest":
         return True

@@ -12,7 +12,8 @@ from inferdiff.hunt import operators
 from inferdiff.hunt.runner import Runner, Stage, Work
 from inferdiff.hunt.search import Search
 from inferdiff.probes.launch import JobContext, prepare
-from inferdiff.probes.process import ProbeError, verify_placement
+from inferdiff.probes.placement import verify_placement
+from inferdiff.probes.process import ProbeError
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import PlannedTask
 from inferdiff.store import results

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec import structs
+
 from inferdiff import locations, secrets
 from inferdiff.config.config import DEFAULTS, Loaded
 from inferdiff.config.schema import ModelEntry, VersionEntry
@@ -50,6 +52,7 @@ class Builder:
         request = environments.request(framework, entry, target, self.config, has_gpus, where)
         record = installed.planned(request, self.config.installer)
         if record.unavailable:
+            self.plan.stand_ins += [(framework, entry.name, record.stand_in)] if record.stand_in else []
             raise UnavailableError(record.unavailable)
         self.plan.environments[installed.path(record)] = Environment(record, where)
         return installed.path(record), *environments.variables(entry)
@@ -107,6 +110,22 @@ class Builder:
                 self.plan.models[record] = model
             except UnavailableError as error:
                 case.skipped = ("unavailable", str(error))
+
+
+def with_stand_ins(loaded: Loaded, plan: Plan) -> Loaded | None:
+    """The default run adds a release, under its own name, for one that the index lacks for CUDA."""
+    if loaded.origins["frameworks"] != DEFAULTS or not plan.stand_ins:
+        return None
+    frameworks, warnings = {name: list(own) for name, own in loaded.config.frameworks.items()}, list(loaded.warnings)
+    for framework, missing, release in plan.stand_ins:
+        known, names = FRAMEWORKS[framework], [entry.name for entry in frameworks[framework]]
+        if release not in names:
+            frameworks[framework].insert(names.index(missing) + 1, VersionEntry(name=release, version=release))
+        warnings.append(
+            f"On CUDA, {known.title} {release} stands in for {missing}, since the package index has no "
+            f"{known.package_for(True)} {missing}."
+        )
+    return structs.replace(loaded, config=structs.replace(loaded.config, frameworks=frameworks), warnings=warnings)
 
 
 def build(

@@ -55,6 +55,7 @@ class Plan(Struct):
     checks: list[Check] = []
     config_hashes: dict[str, str] = {}
     warnings: list[str] = []
+    stand_ins: list[tuple[str, str, str]] = []  # a framework, a version that the index lacks for CUDA, and the next
     risk: float = RISK  # less where many models were tried to find these
     # The rest is for a hunt, which is planned again once its search has named the suspects.
     searches: dict[str, PlannedTask] = {}  # by result

@@ -3,17 +3,20 @@
 import datetime
 import io
 import os
+import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from msgspec import Struct, field, structs
 
-from inferdiff import __version__, checksums
+from inferdiff import __version__, checksums, locations
+from inferdiff.cache import hold
 from inferdiff.envs import provide
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UnavailableError, UserError
-from inferdiff.files import read_record
+from inferdiff.files import digest, read_record
 from inferdiff.frameworks.registry import FRAMEWORKS, TELEMETRY_OFF
 from inferdiff.probes.patience import Patience
 from inferdiff.records.hardware import Gpu
@@ -64,7 +67,6 @@ class Launch(Struct):
     unavailable: str | None = None
     usage: Usage = field(default_factory=Usage)
     placement_variables: dict[str, str] = {}  # added in the process that proves placement
-    too_new: str | None = None  # why this build may fail or time out on the GPU
     attempts: dict[str, Attempt] = {}
     peaks: dict[str, Peak] = {}
     alone: bool = True  # whether our other jobs wait meanwhile
@@ -108,6 +110,18 @@ def _cuda_version(record: InstallRecord) -> str | None:
     return packages.get("cudatoolkit") or packages.get("cuda-version")
 
 
+def _kernel_cache(name: str) -> Path:
+    """Where the driver keeps the PTX that it has compiled. Where it cannot write, every process compiles again."""
+    if chosen := os.environ.get("CUDA_CACHE_PATH"):
+        with suppress(OSError):
+            (folder := Path(chosen, f"inferdiff-{name}").absolute()).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    hold(folder := locations.cache() / "kernels" / name)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
 def prepare(context: JobContext, subject: Subject) -> Launch:
     if checksums.is_damaged(Path(subject.model).parent):
         raise UserError(f"{Path(subject.model).parent}: was damaged during the run. Run again, which repairs it.")
@@ -132,9 +146,10 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
     if gpu:
         settings["CUDA_VISIBLE_DEVICES"] = gpu.uuid
-        settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # or each process may compile the same PTX again
+        settings["CUDA_CACHE_PATH"] = str(_kernel_cache(digest(known_by, gpu.name, gpu.driver)))
+        settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # the most that the driver takes
         if cuda := _cuda_version(record):
-            launch.unavailable, launch.too_new = gpus.obstacle(gpu, cuda), gpus.too_new(gpu, cuda)
+            launch.unavailable = gpus.obstacle(gpu, cuda)
     launch.placement_variables = FRAMEWORKS[subject.framework].placement_variables
     launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
     if record.lock and record.request.kind == "release":

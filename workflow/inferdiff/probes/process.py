@@ -25,7 +25,7 @@ from inferdiff.system.machine import MIB
 
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|bad_alloc|bad allocation|(Failed to|Cannot|Could not|Unable to) allocate|Insufficient memory|"
-    r"out of memory|ALLOC_FAILED|Available memory of \d+ is smaller",
+    r"out of memory|ALLOC(ATION)?_FAILED|OUT_OF_MEMORY|cudaErrorMemoryAllocation|Available memory of \d+ is smaller",
     re.IGNORECASE,
 )
 _DOING = {
@@ -44,15 +44,15 @@ _LEAST_IMPORT_S = 30
 class ProbeError(Exception):
     """The model's status. An `unconfirmed` one may be a neighbour's doing."""
 
-    def __init__(self, status: Status, message: str, unconfirmed: bool = False) -> None:
+    def __init__(self, status: Status, message: str, unconfirmed: bool = False, of_machine: bool = False) -> None:
         super().__init__(message)
         self.status, self.message, self.unconfirmed = status, secrets.scrub(message)[:4000], unconfirmed
-        self.in_import = False
+        self.of_machine = of_machine
 
     @property
     def may_pass(self) -> bool:
         """Whether the cause can lie in the machine, so that the next run tries again."""
-        return self.in_import or self.status == "timeout" or (self.status == "out_of_memory" and self.unconfirmed)
+        return self.of_machine or self.status == "timeout" or (self.status == "out_of_memory" and self.unconfirmed)
 
 
 @contextlib.contextmanager
@@ -110,9 +110,7 @@ class ProbeProcess:
     ) -> None:
         """A fork is for all but memory and time, which need a fresh process."""
         if launch.unavailable:
-            error = ProbeError("unavailable", launch.unavailable)
-            error.in_import = not launch.python  # a failed build, which the next run tries again
-            raise error
+            raise ProbeError("unavailable", launch.unavailable, of_machine=not launch.python)  # its build failed
         self.launch, self.fork = launch, fork
         self.inferences = 0
         self.timeline: list[tuple[float, int]] = []
@@ -170,8 +168,8 @@ class ProbeProcess:
         except ProbeError as error:
             if error.status == "failed":  # an exception, such as a library that this machine lacks
                 error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
-                error.in_import = True
-            error.in_import |= error.status != "unavailable"
+                error.of_machine = True
+            error.of_machine |= error.status != "unavailable"
             raise
         expected = self.launch.expected_version
         if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
@@ -325,16 +323,3 @@ class ProbeProcess:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def verify_placement(launch: Launch) -> None:
-    """In a process of its own, since the proof needs a profiler or a verbose log."""
-    if on_cuda(launch.subject.target) and launch.in_effect.cpu_layers is None:
-        with ProbeProcess(launch, variables=launch.placement_variables) as probe:
-            probe.ready()
-            try:
-                launch.in_effect.cpu_layers = probe.call("cpu_layers")
-            except ProbeError as error:
-                if launch.too_new and error.status != "out_of_memory":
-                    error.message += f"\n{launch.too_new}"
-                raise

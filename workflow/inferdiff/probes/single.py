@@ -1,7 +1,8 @@
 """Runs the task of one probe on one version. A failure that a neighbour may have caused is tried again alone."""
 
 from inferdiff.probes.launch import JobContext, prepare
-from inferdiff.probes.process import ProbeError, StarvedError, verify_placement
+from inferdiff.probes.placement import verify_placement
+from inferdiff.probes.process import ProbeError, StarvedError
 from inferdiff.probes.registry import PROBES
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.task import Task

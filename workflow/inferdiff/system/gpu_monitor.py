@@ -17,6 +17,8 @@ _THROTTLES = {
     0x40: "heat",
     0x80: "a power brake",
 }
+# Drivers before 535 have only the second, which NVML is going to remove.
+_THROTTLE_CALLS = ("nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons")
 _FIRST_READING_S = 0.02
 _BETWEEN_READINGS_S = 0.1
 
@@ -86,7 +88,8 @@ def clock_mhz(gpu: Gpu) -> int | None:
 
 
 def throttling(gpu: Gpu) -> list[str]:
-    reasons = ((handle := _handle(gpu)) and ask("nvmlDeviceGetCurrentClocksThrottleReasons", handle)) or 0
+    handle = _handle(gpu)
+    reasons = (handle and next(filter(None, (ask(call, handle) for call in _THROTTLE_CALLS)), None)) or 0
     return [f"The GPU was throttled by {cause}." for bit, cause in _THROTTLES.items() if reasons & bit]
 
 

@@ -2,10 +2,11 @@
 
 import ctypes
 import os
+import re
 import uuid
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from inferdiff.records.hardware import Gpu
 
@@ -29,11 +30,11 @@ _FIRST_CUDA = {
 
 
 def ask(function: str, *arguments: object) -> Any:
-    """NVML's answer, or None: any call may be unsupported, and some machines have CUDA but no NVML."""
+    """NVML's answer, or None: the driver or pynvml may lack any call, and some machines have CUDA but no NVML."""
     import pynvml
 
     try:
-        return getattr(pynvml, function)(*arguments) if _nvml_starts() else None
+        return getattr(pynvml, function)(*arguments) if hasattr(pynvml, function) and _nvml_starts() else None
     except pynvml.NVMLError:
         return None
 
@@ -157,17 +158,15 @@ def obstacle(gpu: Gpu, cuda: int | str, compiling: bool = False) -> str | None:
     return None
 
 
-def too_new(gpu: Gpu, cuda: int | str) -> str | None:
-    """Why a finished build may fail or time out on the GPU. That is no obstacle, since some such builds do run.
+def code_for(capability: str, architectures: list[str]) -> Literal["sm", "compute"] | None:
+    """Whether the GPU can take machine code from these, such as `sm_80`, or else has to compile their PTX.
 
-    Machine code runs on all later GPUs of its generation. On a later generation, only a build's PTX can.
+    Machine code also runs on later GPUs of its generation, and PTX on all later ones. Code such as `sm_90a` is for
+    one GPU alone.
     """
-    generation = gpu.capability and gpu.capability.partition(".")[0]
-    first = first_cuda(generation) if generation else None
-    if first is None or _release(cuda) >= first:
-        return None
-    return (
-        f"{gpu.name} (compute capability {gpu.capability}) is newer than this build's CUDA {cuda}, so the driver "
-        "has to compile every kernel first. That can fail, or take many minutes. Raise `limits.timeout_s`, or use "
-        f"a release built with CUDA {first[0]}.{first[1]} or later."
-    )
+    own, fitting = int(capability.replace(".", "")), set()
+    for kind, number, exact in re.findall(r"(sm|compute)_(\d+)(a?)", " ".join(architectures)):
+        is_later = int(number) < own and not exact and (kind == "compute" or int(number) // 10 == own // 10)
+        if int(number) == own or is_later:
+            fitting.add(kind)
+    return "sm" if "sm" in fitting else "compute" if fitting else None

@@ -86,6 +86,10 @@ class Adapter(ABC):
         """The optimiser passes that change this model, or make its load fail. It needs no `load` before it."""
         return []
 
+    def gpu_code(self) -> list[list[str]]:
+        """For each part of the build, the architectures that it has code for, such as `sm_80` and `compute_90`."""
+        return []
+
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         """On CUDA, loads and runs the model, and lists the layers that fell back. Raises if all did."""
         raise UnavailableError("this framework has no CUDA target.")

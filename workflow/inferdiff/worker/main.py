@@ -176,6 +176,9 @@ class Probe:
 
         return self.adapter.profile(self.inputs, more)
 
+    def gpu_code(self) -> Any:
+        return self.adapter.gpu_code()
+
     def cpu_layers(self) -> Any:
         return self.adapter.cpu_layers(self.inputs)
 

@@ -31,9 +31,21 @@ def _hold(size):
         os.replace(draft, path)
 
 
+def _compile(*kernels):
+    """As the driver does, for a build with PTX alone. Each kernel takes COMPILE_S, unless the cache has it."""
+    for kernel in kernels if "COMPILE_S" in os.environ else ():
+        cached = os.path.join(os.environ.get("CUDA_CACHE_PATH", "/proc"), str(kernel))
+        if not os.path.exists(cached):
+            with open(os.path.join(os.environ["NVML_STATE"], "compiled"), "a") as log:
+                print(os.environ.get("CUDA_MODULE_LOADING", "LAZY"), file=log)
+            time.sleep(float(os.environ["COMPILE_S"]))
+            open(cached, "w").close()
+
+
 class InferenceSession:
     def __init__(self, path, options, providers):
         self.options = options
+        _compile(*range(8 if os.environ.get("CUDA_MODULE_LOADING") == "EAGER" else 1))
 
     def get_providers(self):
         return [CPU] if "SILENT_FALLBACK" in os.environ else [CUDA, CPU]
@@ -48,10 +60,11 @@ class InferenceSession:
         return [types.SimpleNamespace(name="out")]
 
     def run(self, names, inputs):
+        _compile(len(inputs["data"]))
         size = inputs["data"].nbytes * 512
         wanted = size * (1 + int(os.environ.get("EXTRA", 0)))
         if CONTEXT_BYTES + wanted > GPU_BYTES:
-            raise RuntimeError(f"Failed to allocate memory for requested buffer of size {wanted - size}")
+            raise RuntimeError(os.environ.get("WHEN_FULL", "Failed to allocate memory for requested buffer"))
         LEAKED[0] += int(os.environ.get("LEAK", 0))
         _hold(wanted)
         if "NVML_STATE" in os.environ and "CPU_UNANNOUNCED" not in os.environ:

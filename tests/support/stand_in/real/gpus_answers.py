@@ -3,6 +3,7 @@
 The framework's calls, classes, logs and profiles stay its own. Only the words that name the device are changed.
 """
 
+import contextlib
 import ctypes
 import json
 import os
@@ -10,6 +11,7 @@ import sys
 import types
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+WITH_CUDA = "NVIDIA CUDA: YES\n  NVIDIA GPU arch: 61 86\n  NVIDIA PTX archs: 86\ncuDNN: YES"
 gpu = types.SimpleNamespace()
 
 
@@ -22,6 +24,8 @@ def set_gpu(**answers):
         "works": True,  # whether an inference really waits for the GPU
         "says": "",
         "load_error": None,
+        "first_error": None,  # of the provider's start, after which a second session does start
+        "retries_on_cuda": False,
         "run_error": None,
         "started": True,
     }
@@ -39,17 +43,21 @@ def fake_onnxruntime():
     import onnxruntime
 
     class Session(onnxruntime.InferenceSession):
-        def __init__(self, path, options, providers):
-            (name, self.given), fallback = providers
-            assert (name, fallback) == (CUDA, CPU)
-            self.faking = False
+        """The release's own constructor decides what follows an error of the provider."""
+
+        def _create_inference_session(self, providers, *_):
+            self.faking, self.captured = False, {}
+            self.given = providers[0][1] if isinstance(providers[0], tuple) else {}
+            super()._create_inference_session([CPU], None)
+            self._fallback_providers = [CUDA, CPU] if gpu.retries_on_cuda else [CPU]
             if "unheard_of" in self.given:
-                print('EP Error: Unknown provider option: "unheard_of". Falling back.')
-            if gpu.load_error:
-                raise RuntimeError(gpu.load_error)
+                raise RuntimeError('Unknown provider option: "unheard_of".')
+            if self.given.get("cudnn_conv_algo_search", "DEFAULT").islower():
+                raise RuntimeError('Failed to parse provider option "cudnn_conv_algo_search": Failed to map enum name')
+            if gpu.load_error or (gpu.first_error and isinstance(providers[0], tuple)):
+                raise RuntimeError(gpu.load_error or gpu.first_error)
             print(gpu.says)
-            super().__init__(path, options, providers=[(CPU, {})])
-            self.faking = "unheard_of" not in self.given
+            self.faking = providers != [CPU]
 
         def get_providers(self):
             return [CUDA] * (self.faking and gpu.started) + super().get_providers()
@@ -59,7 +67,16 @@ def fake_onnxruntime():
 
         def run(self, *arguments):
             _run_kernel(RuntimeError)
+            assert self.given.get("enable_cuda_graph") != "1", "a replay would ignore these inputs"
             return super().run(*arguments)
+
+        def run_with_iobinding(self, binding, options):
+            """As a replay does, it uses the binding of the graph's first run, whichever it is given."""
+            _run_kernel(RuntimeError)
+            graph = "0"
+            with contextlib.suppress(RuntimeError, AttributeError):
+                graph = options.get_run_config_entry("gpu_graph_id")
+            super().run_with_iobinding(self.captured.setdefault(graph, binding), options)
 
         def end_profiling(self):
             path = super().end_profiling()
@@ -73,6 +90,9 @@ def fake_onnxruntime():
             return path
 
     onnxruntime.InferenceSession = Session
+    make, bind = onnxruntime.OrtValue.ortvalue_from_numpy, onnxruntime.IOBinding.bind_output
+    onnxruntime.OrtValue.ortvalue_from_numpy = lambda array, device, number: make(array.copy())
+    onnxruntime.IOBinding.bind_output = lambda binding, name, device, number: bind(binding, name)
     onnxruntime.get_available_providers = lambda: [CUDA] * gpu.built + [CPU]
 
 
@@ -118,7 +138,7 @@ def fake_opencv():
         if hasattr(getattr(owner, name, None), "isCompatible"):
             setattr(owner, name, lambda number: types.SimpleNamespace(isCompatible=lambda: gpu.compatible))
     build, read = cv2.getBuildInformation(), cv2.dnn.readNetFromONNX
-    cv2.getBuildInformation = lambda: build + "NVIDIA CUDA: YES\ncuDNN: YES" * gpu.built
+    cv2.getBuildInformation = lambda: build + WITH_CUDA * gpu.built
     cv2.cuda.getCudaEnabledDeviceCount = lambda: gpu.count
     cv2.dnn.readNetFromONNX = lambda *files, **engine: (Net if gpu.started else lambda net: net)(read(*files, **engine))
 

@@ -27,7 +27,8 @@ from inferdiff.probes.memory import measure as memory
 from inferdiff.probes.memory.record import Memory, MemoryRun
 from inferdiff.probes.outputs import measure as outputs
 from inferdiff.probes.outputs.record import Outputs
-from inferdiff.probes.process import ProbeError, ProbeProcess, verify_placement
+from inferdiff.probes.placement import verify_placement
+from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.probes.registry import ASPECTS
 from inferdiff.records.measurement import Measurement, Snapshot
 from inferdiff.records.names import Concern, Phase, SwitchValue

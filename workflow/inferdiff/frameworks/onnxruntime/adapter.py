@@ -10,12 +10,13 @@ from typing import Any, Callable
 
 import onnxruntime
 
-from inferdiff.frameworks.onnxruntime import adapter_cuda, adapter_passes
+from inferdiff.frameworks.onnxruntime import adapter_cuda, adapter_graphs, adapter_passes
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_arrays, as_flag
 
 _LEVELS = {"all": "ENABLE_ALL", "extended": "ENABLE_EXTENDED", "basic": "ENABLE_BASIC", "none": "DISABLE_ALL"}
 _ARENAS = {"power_of_two": "kNextPowerOfTwo", "as_requested": "kSameAsRequested"}
 _KERNEL = "_kernel_time"
+_GRAPH = "enable_cuda_graph"
 
 
 def _converted(text: str, default: Any, option: str) -> Any:
@@ -49,6 +50,7 @@ class Framework(Adapter):
         self.commit = commit[1] if commit else None
         self.scratch: str = setup["scratch"]
         self.session: Any = None
+        self.graphs: adapter_graphs.Graphs | None = None
         switched_off = self.switches.get("disabled_optimizers", "").split(",")
         self.disabled: list[str] = [*self.options.get("disabled_optimizers", []), *filter(None, switched_off)]
         if self.on_cuda:
@@ -102,6 +104,8 @@ class Framework(Adapter):
             options.enable_profiling = True
             options.profile_file_prefix = os.path.join(self.scratch, "profile")
         self.session = self._open(options, self.disabled)
+        replays = self._provider_options().get(_GRAPH) == "1" and f"provider.{_GRAPH}" not in self.ignored
+        self.graphs = adapter_graphs.Graphs(self.session) if self.on_cuda and replays else None
 
     def check_options(self) -> None:
         for key in self.options.get("config", {}):
@@ -132,6 +136,8 @@ class Framework(Adapter):
         return adapter_passes.applied(optimise, os.path.join(self.scratch, "optimised.onnx"))
 
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
+        if self.graphs:
+            return self.graphs.bind(inputs)
         # NumPy's fixed-width strings would keep their padding in some releases.
         feed = {
             name: value.astype(object) if not isinstance(value, list) and value.dtype.kind == "U" else value
@@ -167,6 +173,9 @@ class Framework(Adapter):
             [(event["name"], event["args"]["op_name"], event["dur"] / 1e6) for event in run] for run in self._kernels()
         ]
 
+    def gpu_code(self) -> list[list[str]]:
+        return adapter_cuda.gpu_code()
+
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         self.load(inputs, profile=True)
         adapter_cuda.run_once(self.bind(inputs))
@@ -175,4 +184,4 @@ class Framework(Adapter):
         return layers
 
     def release(self) -> None:
-        self.session = None
+        self.session = self.graphs = None

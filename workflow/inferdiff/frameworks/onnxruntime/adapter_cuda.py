@@ -16,6 +16,8 @@ CPU = "CPUExecutionProvider"
 _LIBRARIES = os.path.join(os.path.dirname(onnxruntime.__file__), "capi")
 _PROVIDER = os.path.join(_LIBRARIES, "libonnxruntime_providers_cuda.so")
 _UNKNOWN_OPTION = re.compile(r'Unknown provider option: "(.+?)"')
+_REFUSED_OPTION = re.compile(r'Failed to parse provider option "(.+?)"')
+_BEFORE_SECOND_SESSION = re.compile(r"^EP Error (.*?)(?: when using .*?)?\nFalling back to ", re.DOTALL | re.MULTILINE)
 
 
 def _why_not_cuda(otherwise: str) -> UnavailableError:
@@ -38,8 +40,17 @@ def check_build() -> None:
         raise _why_not_cuda("there is no device")
 
 
+def gpu_code() -> list[list[str]]:
+    from inferdiff.worker import fatbins
+
+    return fatbins.read(_PROVIDER) if os.path.exists(_PROVIDER) else []
+
+
 def open_session(create: Callable[..., Any], options: dict[str, str], ignore: Callable[[str, str], None]) -> Any:
-    """When the provider fails to start, some releases raise, and others print the error and go on with the CPU."""
+    """When the provider fails to start, some releases raise. Others print the error and start a second session.
+
+    That one may be on the CPU, or on CUDA with none of the options, so it is never used.
+    """
     log: list[str] = []
     session = failure = None
     try:
@@ -48,14 +59,22 @@ def open_session(create: Callable[..., Any], options: dict[str, str], ignore: Ca
     except Exception as error:
         failure = error
     messages = "\n".join([*log, str(failure or "")])
-    unknown = _UNKNOWN_OPTION.search(messages)
+    unknown, refused = _UNKNOWN_OPTION.search(messages), _REFUSED_OPTION.search(messages)
     if unknown and unknown[1] in options:
+        del session
         ignore(f"provider.{unknown[1]}", f"the CUDA provider of {onnxruntime.__version__} does not know it")
         return open_session(create, {key: options[key] for key in options if key != unknown[1]}, ignore)
-    if session and CUDA in session.get_providers():
+    if refused and refused[1] in options:
+        raise UnavailableError(
+            f"the option provider.{refused[1]} is `{options[refused[1]]}`, which this release refuses."
+        )
+    first_error = _BEFORE_SECOND_SESSION.search(messages)
+    if session and CUDA in session.get_providers() and not first_error:
         session.disable_fallback()
         return session
     check_gpu_support(messages)
+    if session and first_error:
+        raise UnavailableError("the CUDA provider did not start: " + " ".join(first_error[1].split()))
     raise failure or _why_not_cuda("the CUDA provider did not start; its log says why")
 
 

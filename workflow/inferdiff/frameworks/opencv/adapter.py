@@ -105,6 +105,9 @@ class Framework(Adapter):
             runs.append(list(zip(names, operators, (ticks / cv2.getTickFrequency()).tolist())))
         return runs
 
+    def gpu_code(self) -> list[list[str]]:
+        return adapter_cuda.gpu_code()
+
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         def load() -> tuple[Any, Callable[[], Any]]:
             self.load(inputs)

@@ -36,6 +36,12 @@ def check_build() -> None:
         raise UnavailableError("this OpenCV was built for another GPU. Set `cuda.arch` to this GPU's.")
 
 
+def gpu_code() -> list[list[str]]:
+    build = cv2.getBuildInformation()
+    listed = {"sm": re.findall(r"NVIDIA GPU arch:(.*)", build), "compute": re.findall(r"NVIDIA PTX archs:(.*)", build)}
+    return [[f"{kind}_{number}" for kind in listed for number in " ".join(listed[kind]).split()]]
+
+
 def select(net: Any, target: str) -> None:
     net.setPreferableBackend(cv2.dnn.DNN_BACKEND_CUDA)
     net.setPreferableTarget(getattr(cv2.dnn, "DNN_TARGET_" + target.upper()))

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from inferdiff.probes.latency.rounds import DoesNotFitError, Session, UnconfirmedHangError
 from inferdiff.probes.launch import JobContext, Launch, prepare
-from inferdiff.probes.process import verify_placement
+from inferdiff.probes.placement import verify_placement
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.timing import Round, Timing
 from inferdiff.stats import sequential, stopping
