@@ -65,7 +65,7 @@ def test_strings_and_later_inferences_are_compared(tmp_path):
 def test_every_kind_of_script_is_valid_and_only_memory_needs_linux(framework):
     known, name = FRAMEWORKS[framework], 'it\'s "x"\n'
     model = {"format": "onnx", "files": ["model.onnx"], "outputs": [name], "plain_outputs": False, "feeds": 2}
-    model |= {"seed": 0}
+    model |= {"seed": 0, "types": {name: "float32", "b": "int8"}, "other_types": {name: "bf16", "b": ""}}
     model |= {"shapes": {name: [1, -1, 3]}, "strings": True, "sequences": [name], "batched": [True] * 2}
     switches = {switch: values.tries[0] for switch, values in known.switches.items()}
     plain = {"target": "cpu", "cuda": False, "threads": 1, "switches": {}, "lines": {}, "options": {}}

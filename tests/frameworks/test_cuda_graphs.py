@@ -39,9 +39,9 @@ def test_each_replay_gets_its_own_inputs(work, program, release):
     onnx.save(network([node("Neg", ["x"], "y")], {"x": ["n", 2]}, {}), work / "model.onnx")
     side = {"cuda": True, "threads": 1, "switches": {}, "lines": {}, "options": OPTIONS, "ignored": ""}
     template = '{% import "onnxruntime/reproducer.py.jinja" as lines %}{{ lines.load(model, side) }}'
-    script = "def load():\n    " + _TEMPLATES.from_string(template).render(model={"seed": 0}, side=side).replace(
-        "\n", "\n    "
-    )
+    script = "def load():\n    " + _TEMPLATES.from_string(template).render(
+        model={"seed": 0, "files": ["model.onnx"]}, side=side
+    ).replace("\n", "\n    ")
     variables = {"LD_LIBRARY_PATH": work.env["LD_LIBRARY_PATH"], "PYTHONPATH": str(stand_in_gpu.STAND_IN / "real")}
     found, reproduced = inside(
         f"onnxruntime-{release}",

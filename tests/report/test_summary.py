@@ -131,8 +131,15 @@ def test_the_early_verdicts_have_the_answer_and_the_regressions_but_no_causes():
 
 
 @pytest.mark.parametrize(("no_worse", "skipped"), [(True, 0), (False, 1)])
-def test_junit_skips_only_what_is_a_doubt(no_worse, skipped):
+def test_junit_skips_only_what_is_inconclusive(no_worse, skipped):
     report = Report().add(cpu_time_s=1).change("latency", verdict="inconclusive", no_worse=no_worse)
     report.change("cpu_time", verdict="inconclusive")
     suite = ElementTree.fromstring(junit.xml(gate.outcome(report.findings, GATE))).find("testsuite")
     assert len(suite.findall("*/skipped")) == int(suite.get("skipped")) == skipped
+
+
+def test_the_text_of_a_junit_failure_tells_the_regression_since_gitlab_shows_no_message():
+    outcome = gate.outcome(many_regressions().findings, GATE)
+    failures = ElementTree.fromstring(junit.xml(outcome)).findall(".//failure")
+    assert failures
+    assert all(failure.text.startswith(failure.get("message")) and failure.get("message") for failure in failures)

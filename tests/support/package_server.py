@@ -72,12 +72,21 @@ class _Handler(SimpleHTTPRequestHandler):
 
 
 @contextmanager
+def on_loopback(handler, tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True) if tls else server.socket
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@contextmanager
 def serving(root):
     """Yields its address with the login in it."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=root)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with on_loopback(partial(_Handler, directory=root)) as server:
         yield f"http://me:{TOKEN}@127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def holding_the_token(*folders):

@@ -33,14 +33,15 @@ def test_after_kill_9_during_a_build_the_same_command_ends_right(work):
     assert work.snakemake().case("1.10")["status"] == "ok"
 
 
-def test_after_kill_9_during_a_probe_the_same_command_ends_right(work):
-    process, probe = held_in_a_probe(work)
-    assert "another run is working here" in work.snakemake(expect=[2]).last.stderr
+@pytest.mark.parametrize("flags", [[], ["--persistence-backend", "db"]], ids=["files", "database"])
+def test_after_kill_9_during_a_probe_the_same_command_ends_right(work, flags):
+    process, probe = held_in_a_probe(work, [*SNAKEMAKE, *flags])
+    assert "another run is working here" in work.snakemake(*flags, expect=[2]).last.stderr
     process.kill()
     process.wait()
     wait_for(lambda: is_gone(probe), 10)
     (work / "hold").unlink()
-    assert work.snakemake().case("wait")["status"] == "ok"
+    assert work.snakemake(*flags).case("wait")["status"] == "ok"
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,24 @@ def at_end(workflow: Any, action: Callable[[], None]) -> None:
     workflow.tear_down = end
 
 
+def _forget_in_database(persistence: Any, is_ours: Callable[[str], bool]) -> None:
+    from snakemake.persistence import db
+    from sqlalchemy.orm import Session
+
+    with Session(persistence.engine) as session, session.begin():
+        namespace = _attribute(persistence, "namespace")
+        for lock in session.query(_attribute(db, "LockORM")).filter_by(namespace=namespace):
+            if is_ours(lock.file_path):
+                session.delete(lock)
+        for mark in session.query(_attribute(db, "MetadataRecordORM")).filter_by(namespace=namespace, incomplete=True):
+            if is_ours(mark.target):
+                session.delete(mark)
+
+
 def forget_killed_run(workflow: Any, is_ours: Callable[[str], bool]) -> None:
     """Removes the lock, and the marks of incomplete files, that a killed run left on our files and no others."""
+    if hasattr(persistence := _attribute(workflow, "persistence"), "engine"):  # --persistence-backend db
+        _forget_in_database(persistence, is_ours)
     state = Path(_attribute(workflow, "persistence.path"))
     for lock in state.glob("locks/*.output.lock"):
         if any(map(is_ours, lock.read_text().splitlines())):

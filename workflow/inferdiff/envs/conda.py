@@ -4,6 +4,7 @@ import asyncio
 import errno
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -17,10 +18,12 @@ from inferdiff import locations, secrets
 from inferdiff.envs import addresses, settings
 from inferdiff.envs.lock import CondaPackage, Recipe, subdir
 from inferdiff.errors import UnavailableError, UserError
+from inferdiff.files import file_digest
 from inferdiff.system import OS, processes
 
 # A lock must not depend on the machine that solved it, so the solver is told the oldest platform we support.
 _PLATFORM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
+_FIRST_WITH_SHA256 = (24, 9)  # An older conda cannot parse such a hash in a list of packages.
 
 
 def _client(channels: Iterable[str]) -> rattler.Client:
@@ -119,15 +122,27 @@ def install(packages: list[CondaPackage], prefix: Path, channels: list[str] | No
         asyncio.run(rattler.install(records, prefix, downloads, show_progress=False, client=_client(urls.values())))
 
 
+def _check_download(package: CondaPackage, prefix: Path) -> None:
+    """Given no hash, conda downloads a package anew, and notes where it keeps the file."""
+    name = package.file.removesuffix(".conda").removesuffix(".tar.bz2")
+    file = Path(json.loads((prefix / "conda-meta" / f"{name}.json").read_text())["package_tarball_full_path"])
+    if file_digest(file) != package.sha256:
+        raise UserError(
+            f"{file} is not the file that was locked. Check the channel, or run `inferdiff prepare --update`."
+        )
+
+
 def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: list[str]) -> None:
     program = shutil.which("conda") or shutil.which("mamba")
     if program is None:
         raise UserError("installer: there is no conda or mamba on PATH. Load one, or remove `installer: conda`.")
     urls = _channel_urls(packages, channels)
+    version = re.search(r"^conda (\d+)\.(\d+)", processes.run([program, "--version"]).stdout, re.MULTILINE)
+    checks_hashes = not version or (int(version[1]), int(version[2])) >= _FIRST_WITH_SHA256
     lines = [f"# platform: {subdir()}", "@EXPLICIT"]
     # An explicit list is linked in its order, and noarch packages need their Python first.
     for package in sorted(packages, key=lambda package: package.noarch == "python"):
-        lines.append(f"{urls[package.channel]}/{package.subdir}/{package.file}#{package.sha256}")
+        lines.append(f"{urls[package.channel]}/{package.subdir}/{package.file}" + f"#{package.sha256}" * checks_hashes)
     prefix.rmdir()
     with tempfile.TemporaryDirectory() as folder, OS.file_in_memory("\n".join(lines) + "\n") as path:
         explicit = Path(folder, "explicit.txt")  # conda tells a file's format by its name
@@ -136,6 +151,8 @@ def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: lis
     if done.returncode:
         cause = secrets.scrub(processes.last_lines(done.stdout + done.stderr))
         raise UserError(f"{program} could not install the lock:\n{cause}")
+    for package in [] if checks_hashes else packages:
+        _check_download(package, prefix)
     for record in prefix.glob("conda-meta/*.json"):  # conda notes there the URL of each package
         text = record.read_text()
         for url in urls.values():

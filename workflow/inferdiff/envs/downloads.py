@@ -3,12 +3,16 @@
 import hashlib
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter, Retry
 from requests.auth import HTTPBasicAuth
+from urllib3.exceptions import InsecureRequestWarning
 
 from inferdiff import locations
 from inferdiff.envs import addresses, settings
@@ -16,14 +20,37 @@ from inferdiff.errors import UserError
 from inferdiff.files import file_digest, replacing
 
 _TIMEOUT_S = 60
+# Few for a connection, so that a machine with no network is soon told.
+_RETRIES = Retry(
+    5,
+    connect=1,
+    read=2,
+    other=0,
+    backoff_factor=0.25,
+    status_forcelist=(429, 500, 502, 503, 504, 520, 527),
+    raise_on_status=False,
+)
+
+
+class _AsPip(HTTPAdapter):
+    """A session's own `verify` would give way to REQUESTS_CA_BUNDLE, and would follow a redirect to another host."""
+
+    def send(self, request: requests.PreparedRequest, *arguments: Any, **keywords: Any) -> requests.Response:
+        own = urlsplit(request.url or "")
+        trusted = (urlsplit(f"//{host}") for host in settings.pip_settings().get("trusted-host", "").split())
+        if any(host.hostname == own.hostname and host.port in (None, own.port or 443) for host in trusted):
+            keywords["verify"] = False
+            warnings.simplefilter("ignore", InsecureRequestWarning)
+        return super().send(request, *arguments, **keywords)
 
 
 def session(url: str, indexes: Iterable[str] = ()) -> requests.Session:
     """For one address. An index's links leave its login out, so that is taken from the index on the same host."""
     pip = settings.pip_settings()
     client = requests.Session()
-    trusted = any(f"//{host}" in addresses.bare(url) for host in pip.get("trusted-host", "").split())
-    client.verify = False if trusted else pip.get("cert", True)
+    for scheme in ("http://", "https://"):
+        client.mount(scheme, _AsPip(max_retries=_RETRIES))
+    client.verify = pip.get("cert", True)
     client.cert = pip.get("client-cert")
     if proxy := pip.get("proxy"):
         client.proxies = {"http": proxy, "https": proxy}

@@ -1,21 +1,23 @@
 """A model, as the rest of the workflow sees it."""
 
+import re
+import sys
 from pathlib import Path
 from string import ascii_lowercase
 
 from msgspec import Struct
 
 from inferdiff.files import FORMAT
-from inferdiff.records.names import Format
+from inferdiff.records.names import FIXED_SHAPES, Format
 
 Shapes = dict[str, list[int]]  # by input
 
 
 class Declared(Struct):
-    """What a model's file says of one input. A dimension that is text is symbolic."""
+    """What a model's file says of one input. A dimension that is text is symbolic, or bounds such as `32..64`."""
 
     name: str
-    dtype: str
+    dtype: str  # empty where it takes any
     shape: list[int | str] | None
     table_rows: int | None = None  # it indexes a table of this many rows
     words: list[str] = []  # the strings that the model knows
@@ -141,7 +143,7 @@ class Model(Struct, kw_only=True):
         sentences = [
             f"The shape {input_.shape} of {input_.name} is not the {input_.declared} that the file declares."
             for input_ in self.inputs
-            if input_.declared and not fits(input_.declared, input_.shape) and self.format == "onnx"
+            if input_.declared and not fits(input_.declared, input_.shape) and self.format in FIXED_SHAPES
         ]
         guessed = (one for one in self.inputs if one.guessed and any(one.shape[at] > 1 for at in one.open_axes))
         if input_ := next(guessed, None):
@@ -176,6 +178,12 @@ class Prepared(Struct, kw_only=True):
     format: int = FORMAT
     model: Model
     nodes: list[Node]  # ONNX only
+
+
+def within_bounds(dimension: int | str, size: int) -> int:
+    """The nearest size that a declared dimension such as `32..64` allows. Others leave it as it is."""
+    bounds = re.fullmatch(r"(\d*)\.\.(\d*)", str(dimension))
+    return min(max(size, int(bounds[1] or 0)), int(bounds[2] or sys.maxsize)) if bounds else size
 
 
 def fits(declared: list[int | str], shape: list[int]) -> bool:

@@ -17,9 +17,10 @@ def xml(outcome: Outcome) -> str:
         finding = outcome.findings.get(check.finding or "")
         if finding and check.answer == "failed":
             workarounds = [workaround.summary for workaround in finding.workarounds]
-            SubElement(test, "failure", message=check.reason).text = "\n".join(workarounds)
+            # GitLab shows only the text, and other readers only the message.
+            SubElement(test, "failure", message=check.reason).text = "\n".join([check.reason, *workarounds])
         elif check.answer == "inconclusive":
-            SubElement(test, "skipped", message=check.reason)
+            SubElement(test, "skipped", message=check.reason).text = check.reason
         else:
             accepted = f" Accepted: {finding.accepted}" if finding and finding.accepted else ""
             SubElement(test, "system-out").text = check.reason + accepted

@@ -62,7 +62,7 @@ def _file(entry: ModelEntry, sample_files: list[str], given: Given, where: str) 
     elif weights and format != "tensorflow":
         raise UserError(f"{where}.weights: this format has one file. Remove the key.")
     if weights:
-        formats.check_file(weights, f"{where}.weights")
+        formats.check_file(weights, f"{where}.weights", None if format == "ir" else UnreadableModelError)
     contents = formats.read(format, path, weights, f"{where}.path")
     files = [path, *filter(None, [weights]), *contents.other_files]
     model = Model(

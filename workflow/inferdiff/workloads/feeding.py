@@ -7,7 +7,7 @@ import msgspec
 from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import UserError
 from inferdiff.records.model import Declared, Model, Shapes, fits
-from inferdiff.records.names import Format
+from inferdiff.records.names import FIXED_SHAPES, Format
 from inferdiff.system import machine
 from inferdiff.workloads import inputs, samples, shapes, state, variety
 
@@ -32,6 +32,11 @@ def _source_entries(entry: ModelEntry, declared: list[Declared], format: Format,
     if format in ("caffe", "tflite") and len(declared) == len(entries) == 1:  # a lone input is fed whatever its name
         return {declared[0].name: next(iter(entries.values()))}
     return entries
+
+
+def _typed(untyped: Declared, declared: list[Declared], entry: ModelEntry, where: str) -> Declared:
+    given = inputs.by_name(declared, entry.inputs, where).get(untyped.name, InputEntry())
+    return msgspec.structs.replace(untyped, dtype=given.dtype or "float32")
 
 
 def _names_in_parent(declared: list[Declared], parent: Model | None) -> dict[str, str]:
@@ -72,6 +77,7 @@ def decide(
 ) -> None:
     """Settles what the model is fed: its inputs, its samples or other shapes, and its steps."""
     parent, model.seed = given.parent, given.seed
+    declared = [one if one.dtype else _typed(one, declared, entry, where) for one in declared]
     files = samples.usable(files, declared, where)
     model.carry = state.carry(entry.carry, entry.steps, declared, model.outputs, where)
     model.steps = entry.steps or (state.DEFAULT_STEPS if model.carry and not files else None)
@@ -86,7 +92,7 @@ def decide(
         declared,
         entries,
         where,
-        fixed=model.format == "onnx",
+        fixed=model.format in FIXED_SHAPES,
         carried=model.carry,
         either_layout=model.format == "tflite",
         arrays=arrays,

@@ -3,16 +3,17 @@
 import re
 import struct
 from pathlib import Path
-from xml.etree import ElementTree
 
 from msgspec import Struct
 
 from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.records.model import Declared
 from inferdiff.records.names import Format
+from inferdiff.workloads import ir_file
 
 SUFFIXES: dict[str, Format] = {
     ".onnx": "onnx",
+    ".ort": "ort",
     ".cfg": "darknet",
     ".xml": "ir",
     ".prototxt": "caffe",
@@ -22,7 +23,6 @@ SUFFIXES: dict[str, Format] = {
 WEIGHTS = {"darknet": ".weights", "ir": ".bin", "caffe": ".caffemodel"}
 IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm", ".avif", ".heic")
 ITEMS = "items"  # the dimension that counts the tensors of a sequence
-_IR_TYPES = {"f": "float", "i": "int", "u": "uint"}
 
 
 class Contents(Struct):
@@ -50,12 +50,12 @@ def weights_beside(path: str, format: Format) -> str:
     )
 
 
-def check_file(path: str, where: str, empty: type[UserError] = UnreadableModelError) -> None:
+def check_file(path: str, where: str, empty: type[UserError] | None = UnreadableModelError) -> None:
     if not Path(path).is_file():
         raise UserError(f"{where}: {path}: no such file. Relative paths start at the working directory.")
     with open(path, "rb") as file:
         start = file.read(64)
-    if not start:
+    if empty and not start:
         raise empty(f"{where}: {path} is empty. Copy or export it again.")
     if start.startswith(b"version https://git-lfs"):
         raise UserError(f"{where}: {path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
@@ -98,32 +98,6 @@ def _darknet_floats(layers: list[tuple[str, dict[str, str]]], channels: int) -> 
             break
         outputs.append(channels)
     return floats
-
-
-def _ir(path: str, weights: str, where: str) -> Contents:
-    inputs = []
-    try:
-        layers = ElementTree.parse(path).getroot().findall("layers/layer")
-        needed = 0
-        for layer in layers:
-            data = next((child.attrib for child in layer if child.tag == "data"), {})
-            if layer.get("type") == "Const":
-                needed = max(needed, int(data.get("offset", 0)) + int(data.get("size", 0)))
-            elif layer.get("type") == "Parameter":
-                element = data.get("element_type", "f32")
-                dtype = {"boolean": "bool", "string": "str"}.get(element) or _IR_TYPES[element[0]] + element[1:]
-                words = [word.strip() for word in data.get("shape", "").split(",") if word.strip()]
-                port = layer.find("output/port")
-                names = re.split(r"(?<!\\),", port.get("names", "") if port is not None else "")
-                name = layer.attrib["name"] if layer.get("name") in names or not names[0] else names[0]
-                inputs.append(Declared(name, dtype, [int(word) if word.isdigit() else "" for word in words]))
-    except (ElementTree.ParseError, KeyError, ValueError):
-        layers = []
-    if not layers:
-        raise UnreadableModelError(f"{where}: {path} is truncated, or is no OpenVINO IR. Copy or convert it again.")
-    if Path(weights).stat().st_size < needed:
-        raise UnreadableModelError(f"{where}: {weights} is truncated, or is not {path}'s. Copy it again.")
-    return Contents(inputs or None)
 
 
 def _caffe(path: str) -> Contents:
@@ -171,12 +145,15 @@ def _tflite(path: str, where: str) -> Contents:
 
 
 def read(format: Format, path: str, weights: str | None, where: str) -> Contents:
-    if format == "onnx":
-        from inferdiff.workloads import onnx_file
+    if format in ("onnx", "ort"):
+        from inferdiff.workloads import onnx_file, ort_file
 
-        return onnx_file.read(path, where)
-    if weights and format in ("darknet", "ir"):
-        return (_darknet if format == "darknet" else _ir)(path, weights, where)
+        model = ort_file.outline(path, where) if format == "ort" else onnx_file.without_weights(path, where)
+        return onnx_file.contents(model, path, where)
+    if weights and format == "darknet":
+        return _darknet(path, weights, where)
+    if weights and format == "ir":
+        return Contents(ir_file.inputs(path, weights, where) or None)
     if format == "tflite":
         return _tflite(path, where)
     return _caffe(path) if format == "caffe" else Contents(None)

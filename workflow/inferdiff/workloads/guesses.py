@@ -6,7 +6,7 @@ import re
 import shlex
 
 from inferdiff.errors import NeedsHintError
-from inferdiff.records.model import Declared, Input
+from inferdiff.records.model import Declared, Input, within_bounds
 from inferdiff.workloads.formats import ITEMS
 
 _SEQUENCE = 32
@@ -67,7 +67,10 @@ def shape(
     for axis, size in enumerate(declared.shape or []):
         known = size if isinstance(size, int) else symbols.get(size)
         guess = tried[axis] if tried else (_first_state_size if carried else _size)(declared, axis)
-        sizes.append(guess if known is None else known)
+        if guess is None and re.fullmatch(r"\d*\.\.\d+", str(size)):
+            guess = _SIDE
+        chosen = guess if known is None else known
+        sizes.append(chosen if chosen is None else within_bounds(size, chosen))
         if known is None and not carried:
             guessed.append(f"{size or f'dimension {axis}'} = {sizes[-1]}")
     return sizes, guessed

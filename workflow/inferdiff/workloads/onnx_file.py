@@ -4,37 +4,54 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from inferdiff.errors import UnreadableModelError, UserError
 from inferdiff.records.model import Declared, Node
 from inferdiff.workloads.formats import ITEMS, Contents, check_file
 from inferdiff.workloads.onnx_hints import Hints
 
+_WITHOUT_TENSORS = ("input", "output", "value_info")  # skipped for speed
 
-def constants(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    yield from graph.initializer
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("t"):
-                yield attribute.t
-            if attribute.HasField("g"):
-                yield from constants(attribute.g)
+
+def constants(message: Message) -> Iterator[onnx.TensorProto]:
+    """Every tensor, wherever the format allows one: also in functions, subgraphs and sparse tensors."""
+    for field, value in message.ListFields():
+        if field.message_type and field.name not in _WITHOUT_TENSORS:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from [part] if isinstance(part, onnx.TensorProto) else constants(part)
+
+
+def _external(model: onnx.ModelProto) -> Iterator[tuple[onnx.TensorProto, str, int, int | None]]:
+    """Each tensor that is stored elsewhere, with its file, offset and length."""
+    for tensor in constants(model):
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            fields = {entry.key: entry.value for entry in tensor.external_data}
+            yield tensor, fields.get("location", ""), int(fields.get("offset", 0)), int(fields.get("length", 0)) or None
 
 
 def _external_data(model: onnx.ModelProto) -> dict[str, int]:
     ends: dict[str, int] = {}
-    for tensor in constants(model.graph):
-        if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            fields = {entry.key: entry.value for entry in tensor.external_data}
-            name = fields.get("location", "")
-            ends[name] = max(ends.get(name, 0), int(fields.get("offset", 0)) + int(fields.get("length", 0)))
+    for _, name, offset, length in _external(model):
+        ends[name] = max(ends.get(name, 0), offset + (length or 0))
     return ends
+
+
+def with_weights(path: str) -> onnx.ModelProto:
+    """`onnx.load` refuses external data behind a link, and every Hugging Face snapshot is made of links."""
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+    for tensor, name, offset, length in list(_external(model)):
+        with (Path(path).parent / name).open("rb") as file:
+            file.seek(offset)
+            tensor.raw_data = file.read(length if all(tensor.dims) else 0)
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+    return model
 
 
 def external_data(path: str, where: str) -> dict[str, int]:
     """Each file's name beside the model, and the size that it must have."""
-    ends = _external_data(_load(path, where))
+    ends = _external_data(without_weights(path, where))
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in ends):
         raise UnreadableModelError(f"{where}: {path} names external data outside its folder. Export it again.")
     return ends
@@ -79,7 +96,7 @@ def _declared(hints: Hints, value: onnx.ValueInfoProto, where: str) -> Declared:
     )
 
 
-def _load(path: str, where: str) -> onnx.ModelProto:
+def without_weights(path: str, where: str) -> onnx.ModelProto:
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError:
@@ -89,8 +106,7 @@ def _load(path: str, where: str) -> onnx.ModelProto:
     return model
 
 
-def read(path: str, where: str) -> Contents:
-    model = _load(path, where)
+def contents(model: onnx.ModelProto, path: str, where: str) -> Contents:
     weights, hints = {tensor.name for tensor in model.graph.initializer}, Hints(model.graph)
     return Contents(
         [_declared(hints, value, where) for value in model.graph.input if value.name not in weights],
@@ -104,5 +120,5 @@ def node_name(node: onnx.NodeProto) -> str:
 
 
 def nodes(path: str) -> list[Node]:
-    graph = _load(path, path).graph
+    graph = without_weights(path, path).graph
     return [Node(node_name(node), node.op_type, list(node.input), list(node.output)) for node in graph.node]

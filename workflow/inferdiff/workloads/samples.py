@@ -10,6 +10,7 @@ from pathlib import Path
 from inferdiff.config.schema import InputEntry
 from inferdiff.errors import NeedsHintError, UserError
 from inferdiff.records.model import Declared, Input, Model, fits
+from inferdiff.records.names import FIXED_SHAPES
 from inferdiff.workloads import guesses, inputs
 from inferdiff.workloads.formats import IMAGES, cannot_read, check_file
 
@@ -130,7 +131,7 @@ def _sample_shapes(path: str, sampled: list[Input], fixed: bool, where: str) -> 
 def attach(model: Model, files: list[str], where: str) -> None:
     """Checks every sample. Where they are too many to store, keeps the first, the largest and an even spread."""
     sampled = [input_ for input_ in model.inputs if input_.sampled]
-    shapes = [_sample_shapes(path, sampled, model.format == "onnx", f"{where}.samples") for path in files]
+    shapes = [_sample_shapes(path, sampled, model.format in FIXED_SHAPES, f"{where}.samples") for path in files]
     widths = [input_.itemsize for input_ in sampled]
     sizes = [sum(map(int.__mul__, map(math.prod, sample), widths)) for sample in shapes]
     count = min(len(files), MOST_STORED)

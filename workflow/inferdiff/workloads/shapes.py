@@ -4,7 +4,7 @@ import math
 import random
 from itertools import count, islice
 
-from inferdiff.records.model import Input, Model, Shapes
+from inferdiff.records.model import Input, Model, Shapes, within_bounds
 from inferdiff.workloads import variety
 
 ADVICE = "If the model takes only some sizes, give the input a `step`."
@@ -55,11 +55,12 @@ def second_shapes(inputs: list[Input]) -> list[Shapes]:
 
     def changed(batch: int, sides: int) -> Shapes:
         def size(input_: Input, axis: int, own: int) -> int:
-            if not isinstance((input_.declared or input_.shape)[axis], str):
+            if not isinstance(declared := (input_.declared or input_.shape)[axis], str):
                 return own
-            if axis == 0 and own <= _MOST_CHANNELS:
-                return own + batch
-            return own + sides if own > _MOST_CHANNELS and own % (sides or 1) == 0 else own
+            more = sides if own > _MOST_CHANNELS and own % (sides or 1) == 0 else 0
+            more = batch if axis == 0 and own <= _MOST_CHANNELS else more
+            is_at_bound = within_bounds(declared, own + more) < own + more
+            return within_bounds(declared, max(own - more, 1)) if is_at_bound else own + more
 
         return {
             input_.name: [size(input_, axis, own) for axis, own in enumerate(input_.shape)]

@@ -11,6 +11,7 @@ from onnx import helper
 
 from inferdiff.records.explanation import Subgraph
 from inferdiff.stats.tensors import Arrays
+from inferdiff.workloads.onnx_file import with_weights
 
 _LARGEST_FILE = 1 << 30
 _LARGEST_OPERAND = 256  # Shape inference reads the values of small tensors only, such as pads and axes.
@@ -76,7 +77,7 @@ class Example:
 
     @classmethod
     def load(cls, subgraph: Subgraph) -> Self:
-        return cls(onnx.load(subgraph.path, format="protobuf"), load_feeds(subgraph))
+        return cls(with_weights(subgraph.path), load_feeds(subgraph))
 
     @property
     def nodes(self) -> list[onnx.NodeProto]:

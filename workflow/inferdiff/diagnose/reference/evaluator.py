@@ -16,6 +16,7 @@ from inferdiff.locations import TENSORS
 from inferdiff.stats.tensors import Arrays
 from inferdiff.system import OS
 from inferdiff.worker import adapter, tensors
+from inferdiff.workloads.onnx_file import with_weights
 
 # For the evaluator inside one of our own processes. A model that lost a node can broadcast to any size.
 _ROOM_BYTES = 1 << 30
@@ -65,7 +66,7 @@ def main() -> None:
     """Reads [model, inputs] as JSON, and stores the outputs."""
     path, inputs = json.load(sys.stdin)
     try:
-        evaluator = evaluator_of(onnx.load(path, format="protobuf"))
+        evaluator = evaluator_of(with_weights(path))
         values = evaluator.run(None, {name: np.load(file) for name, file in inputs.items()})
     except Exception as error:  # It raises errors of every type, and some go on to list every operator.
         sys.exit(f"{type(error).__name__}: {str(error).strip()}".splitlines()[0])

@@ -60,10 +60,10 @@ def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path
         return launch
     import onnx
 
-    from inferdiff.workloads.onnx_file import constants
+    from inferdiff.workloads.onnx_file import constants, with_weights
 
-    model = onnx.load(launch.path, format="protobuf")
-    for tensor in constants(model.graph):
+    model = with_weights(launch.path)
+    for tensor in constants(model):
         if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE, tensor.FLOAT16) and np.prod(tensor.dims) >= _LEAST_WEIGHTS:
             changed = jittered(onnx.numpy_helper.to_array(tensor), size, trial)
             tensor.CopyFrom(onnx.numpy_helper.from_array(changed, tensor.name))

@@ -29,7 +29,7 @@ from inferdiff.records.finding import Finding
 _MOST_LINES = 12
 _LONGEST_OPERAND = 8
 _QUANTISED = ("Quant", "quantize", "QLinear", "Integer", "NBits", "QGemm", "QAttention")
-_FORMATS = {"onnx": "ONNX", "ir": "OpenVINO IR", "tflite": "TFLite", "tensorflow": "TensorFlow"}
+_FORMATS = {"onnx": "ONNX", "ort": "ORT", "ir": "OpenVINO IR", "tflite": "TFLite", "tensorflow": "TensorFlow"}
 CHANGES = {
     "import": "cannot be imported",
     "outputs": "gives other outputs",

@@ -27,6 +27,7 @@ from inferdiff.records.names import on_cuda
 from inferdiff.stats import parts, sequential, tensors
 from inferdiff.system import OS, processes
 from inferdiff.system.variables import PATH_VARIABLES
+from inferdiff.workloads import ir_file
 from inferdiff.workloads.onnx_file import external_data
 
 ROLES = ("baseline", "candidate")
@@ -137,6 +138,8 @@ def _write_model(folder: Path, side: Side, subgraph: Subgraph) -> dict[str, obje
         "plain_outputs": plain_outputs,
         "feeds": len(feeds),
         "shapes": shapes,
+        "types": {name: array.dtype.name for name, array in feeds[0].items()},
+        "other_types": ir_file.types_beyond_numpy(subgraph.path) if model.format == "ir" else {},
         "strings": any(array.dtype.kind == "U" for array in feeds[0].values()),
         "sequences": [name for name in shapes if name in declared and declared[name].sequence],
         "batched": [name in declared and declared[name].batched for name in shapes] * len(feeds),

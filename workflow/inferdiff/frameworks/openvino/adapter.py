@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from inferdiff.frameworks.openvino import adapter_types
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array, as_flag
 
 # Our environments lack this package. Where a user's own has it, importing OpenVINO would report to its maker.
@@ -50,6 +51,7 @@ class Framework(Adapter):
         self.compiled: Any = None
         self.request: Any = None
         self.shapes: dict[Any, list[int]] = {}  # those that it was compiled for
+        self.types: dict[Any, Any] = {}  # of the arrays that it is fed
         self.properties = {key: _property_text(text) for key, text in self.options.get("properties", {}).items()}
         # Switches come last, so that a workaround is tried even against an option.
         if "precision" in self.switches:
@@ -94,6 +96,10 @@ class Framework(Adapter):
         self.core = core = (_shared_core if self.screening else _new_core)(*self.options.get("extensions", []))
         config = self._set_properties()
         model = core.read_model(self.path, self.weights) if self.weights else core.read_model(self.path)
+        for port, dtype in self.types.items():
+            if model.input(port).get_element_type().get_type_name() in ("dynamic", "undefined"):
+                model.input(port).get_node().set_element_type(_API.Type(dtype))
+                model.validate_nodes_and_infer_types()
         self.shapes = reshape(model)
         if self.shapes:
             model.reshape({port: _API.PartialShape(shape) for port, shape in self.shapes.items()})
@@ -104,18 +110,19 @@ class Framework(Adapter):
         self.stateful = bool(self.request.query_state())
 
     def _misfits(self, model: Any, inputs: Tensors) -> dict[Any, list[int]]:
-        """The shapes of the inputs that a model, compiled or not, does not take."""
+        """The shapes of the inputs that a model, compiled or not, does not take. The CPU needs each one's rank."""
         return {
             port: list(array.shape)
             for port, array in self._by_port(inputs).items()
-            if not model.input(port).get_partial_shape().compatible(_API.PartialShape(list(array.shape)))
+            for declared in [model.input(port).get_partial_shape()]
+            if declared.rank.is_dynamic or not declared.compatible(_API.PartialShape(list(array.shape)))
         }
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
         for name, value in inputs.items():
             if isinstance(value, list):
                 raise TypeError(f"OpenVINO takes only tensors, and the input `{name}` is a sequence.")
-        self.profiling = profile
+        self.profiling, self.types = profile, {port: array.dtype for port, array in self._by_port(inputs).items()}
         self._compile(lambda model: self._misfits(model, inputs))
 
     def _open_dimensions(self, misfits: dict[Any, list[int]]) -> None:
@@ -127,13 +134,20 @@ class Framework(Adapter):
             shapes[port] = [size if fixed[axis : axis + 1] == [size] else _OPEN for axis, size in enumerate(shape)]
         self._compile(lambda model: shapes)
 
+    def _as_fed(self, port: Any, array: Any) -> Any:
+        element = self.compiled.input(port).get_element_type()
+        if element.get_type_name() in adapter_types.NARROW:
+            tensor = _API.Tensor(element, _API.Shape(list(array.shape)))
+            bits = adapter_types.bits(array, element.get_type_name())
+            tensor.data.reshape(-1).view(bits.dtype)[:] = bits
+            return tensor
+        return array.astype(str) if array.dtype == object else array
+
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
         misfits = self._misfits(self.compiled, inputs)
         if misfits:
             self._open_dimensions(misfits)
-        feed = {
-            port: array.astype(str) if array.dtype == object else array for port, array in self._by_port(inputs).items()
-        }
+        feed = {port: self._as_fed(port, array) for port, array in self._by_port(inputs).items()}
         return lambda: self.request.infer(feed)
 
     def reset(self) -> None:
