@@ -6,7 +6,7 @@ frameworks:
     - {version: 4.7, cuda: true}
     - {name: dev, source: ../opencv, ref: 4.x, cuda: true}
 cuda:
-  toolkit: /usr/local/cuda # with cuDNN
+  toolkit: /usr/local/cuda # with cuDNN. These releases need CUDA 11 or earlier, and cuDNN 8 or earlier
 models:
   faces: {path: models/faces.onnx}
   prelu: {builtin: prelu}

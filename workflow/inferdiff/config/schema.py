@@ -83,7 +83,7 @@ class ModelEntry(Struct):
     builtin: Annotated[Builtin | None, doc("A model that inferdiff generates.")] = None
     path: Annotated[
         str | None,
-        doc("`.onnx`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, or `hf://owner/repo[@revision]/path`."),
+        doc("`.onnx`, `.ort`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, or `hf://owner/repo[@revision]/path`."),
     ] = None
     weights: Annotated[str | None, doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")] = None
     inputs: Annotated[dict[str, InputEntry], doc("Inputs by name or glob. A name wins over a glob.")] = {}

@@ -41,7 +41,7 @@ SOURCE_BUILD = SourceBuild(
     needs=(
         Needs("CUDA", "12.0", "4.7"),  # which has no texture references
         Needs("CUDA", "12.2", "4.9"),  # opencv#24669
-        Needs("CUDA", "13.0", "4.13"),  # whose cudaDeviceProp has no clockRate
+        Needs("CUDA", "13.0", "4.13"),  # opencv#28136
         Needs("cuDNN", "9.0", "4.10"),  # opencv#24983
     ),
     cmake_options=_cmake_options,
