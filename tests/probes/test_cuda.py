@@ -1,5 +1,7 @@
 """CUDA without a GPU: the real pynvml over a stand-in NVML, and real CPU builds forced to `cuda`."""
 
+import re
+
 import pytest
 
 from inferdiff.envs import install
@@ -124,7 +126,13 @@ def test_real_gpu_environments_lack_nothing_but_the_driver(work):
     for path in (work / "envs").glob("*.lock.json"):
         prefix = install.prefix_of(read_record(path, Lock), "rattler")
         provider = next(prefix.glob("lib/python3.*/site-packages/onnxruntime/capi/*providers_cuda.so"))
-        listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", provider], [0]).stdout
-        found = [line for line in listing.splitlines() if line.strip().startswith(("libcu", "libnv"))]
-        assert found
-        assert all(f"=> {prefix}" in line or "libcuda.so" in line for line in found)
+        # `ldd` fails on 1.11's provider, whose libraries the package loads itself. Their names are still in it.
+        named = set(re.findall(r"lib(?:cu|nv)\w+\.so[.\d]+", work.call(["readelf", "-dV", provider], [0]).stdout))
+        assert len(named) >= 4
+        for library in [
+            *(prefix / "lib" / name for name in named - {"libcuda.so.1"}),
+            *prefix.glob("lib/libcudnn*.so.?"),
+        ]:
+            listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", library], [0]).stdout
+            assert set(re.findall(r"(\S+) => not found", listing)) <= {"libcuda.so.1"}
+        assert list(prefix.glob("lib/libcudnn.so.?"))

@@ -48,7 +48,6 @@ def fake_onnxruntime():
         def _create_inference_session(self, providers, *_):
             self.faking, self.captured = False, {}
             self.given = providers[0][1] if isinstance(providers[0], tuple) else {}
-            super()._create_inference_session([CPU], None)
             self._fallback_providers = [CUDA, CPU] if gpu.retries_on_cuda else [CPU]
             if "unheard_of" in self.given:
                 raise RuntimeError('Unknown provider option: "unheard_of".')
@@ -57,6 +56,7 @@ def fake_onnxruntime():
             if gpu.load_error or (gpu.first_error and isinstance(providers[0], tuple)):
                 raise RuntimeError(gpu.load_error or gpu.first_error)
             print(gpu.says)
+            super()._create_inference_session([CPU], None)
             self.faking = providers != [CPU]
 
         def get_providers(self):
