@@ -125,7 +125,6 @@ def _lines_for_cuda(framework):
                 "opencv-4.5.1",
                 "opencv-5.0",
                 "opencv-latest",
-                "onnxruntime-1.7",
                 "onnxruntime-1.16",
                 "onnxruntime-latest",
             )
