@@ -3,8 +3,11 @@
 import pytest
 
 from inferdiff.config.schema import Config, Cuda, VersionEntry
+from inferdiff.engine import pinning
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.plan import environments
+from inferdiff.probes.registry import load_config
+from inferdiff.records.settings import Sources
 from support import networks
 
 
@@ -53,6 +56,14 @@ def test_our_toolchain_and_the_gpu_are_checked_alike(here):
         request("4.8", toolkit(here / "cuda", "11.4", 8), arch="9.0")
     with pytest.raises(UserError, match="has no bin/nvcc"):
         request("4.8", str(here))
+
+
+def test_a_build_for_cuda_that_is_refused_leaves_the_gate_without_an_answer(here):
+    config = {"frameworks": {"opencv": [{"version": one, "cuda": True} for one in ("4.7", "4.8")]}}
+    config["cuda"] = {"prepare": "always", "arch": "7.5", "toolkit": toolkit(here / "cuda", "12.6", 9)}
+    sources = Sources([], config | {"models": {"m": {"builtin": "prelu"}}})
+    plan = pinning.plan(load_config(sources), sources, cluster=False, dry_run=True)
+    assert [check.aspect for check in plan.checks if check.target == "cuda"] == ["status"]
 
 
 def test_a_failed_build_costs_only_its_version_passes_nothing_and_is_tried_again(work):

@@ -31,6 +31,7 @@ def test_ptx_is_compiled_once_before_any_figure_and_a_build_with_no_code_is_unav
         build_with(work, "native", [(MACHINE_CODE, 80), *older]),
         build_with(work, "ptx", older, COMPILE_S="0.5"),  # so all 8 kernels take longer than the limit
         build_with(work, "stalls", older, COMPILE_S="600", NVML_STATE=str(work.path)),
+        build_with(work, "full", older, NO_ROOM_FOR_KERNELS="1"),
         build_with(work, "newer", [(MACHINE_CODE, 75), (MACHINE_CODE, 90), (PTX, 90)]),
     ]
     versions[2]["python"] = stand_in_gpu.python_of("onnxruntime-1.32")  # which has a cache of its own
@@ -45,11 +46,8 @@ def test_ptx_is_compiled_once_before_any_figure_and_a_build_with_no_code_is_unav
     said = work.inferdiff("run", expect=[3]).stderr
     assert "has no machine code for Stand-in, so the driver has to compile its kernels. That can take" in said
     assert (work / "state/compiled").read_text().split() == ["EAGER"] * 8
-    assert [case["status"] for case in work.report["cases"]] == ["ok", "ok", "unavailable", "unavailable"]
-    assert (
-        "compile its kernels, and it made no progress for 3 s. Raise `limits.timeout_s`"
-        in work.case("stalls")["message"]
-    )
+    assert [case["status"] for case in work.report["cases"]] == ["ok", "ok", *["unavailable"] * 3]
+    assert "compile its kernels, and it made no progress for 3 s. Either" in work.case("stalls")["message"]
     assert work.case("newer")["message"] == (
         "this build has no code for Stand-in (compute capability 8.6), only for sm_75, sm_90, compute_90."
     )

@@ -16,6 +16,7 @@ INPUTS = {
     "any type": ("dynamic", "[1,4]"),
     "packed": ("u4", "[1,4]"),
     "bounded": ("f32", "[1..4,3,32..64,..48]"),
+    "square": ("f32", "[1,1,32..64,32..64]"),
     "any rank": ("f32", "[...]"),
     "a,b": ("f32", "[1,4]"),
 }
@@ -28,7 +29,9 @@ def _write(folder, inputs):
 
     for name, (element, shape) in inputs.items():
         parameter = opset13.parameter(openvino.PartialShape(shape), getattr(openvino.Type, element), name=name)
-        other = opset13.parameter([1], openvino.Type.f32, name="other")
+        other = opset13.parameter(
+            openvino.PartialShape("[32..64]" if name == "square" else "[1]"), openvino.Type.f32, name="other"
+        )
         total = opset13.add(opset13.convert(parameter, openvino.Type.f32), other)
         openvino.save_model(openvino.Model([total], [parameter, other]), f"{folder}/{name}.xml")
 
@@ -64,6 +67,8 @@ def test_inputs_are_read_as_openvino_means_them(folder, here):
         [1, 3, 32, 48],
         [1, 3, 63, 47],
     ]
+    assert fed("square") == ("float32", [1, 1, 64, 64])
+    assert read("square", shape=[1, 1, 40, 60]).inputs[1].shape == [64]  # equal bounds tie nothing together
     assert "declared as any shape" in read("any rank").needs_hint
     assert fed("any rank", shape=[2, 3, 5]) == ("float32", [2, 3, 5])
     assert "cannot be fed, since it has the type u4" in read("packed").unreadable

@@ -12,7 +12,7 @@ from inferdiff import locations
 from inferdiff.errors import UserError, progress
 from inferdiff.files import digest, read_if_whole, write_record
 from inferdiff.plan.records import Plan
-from inferdiff.records.model import Model, Shapes
+from inferdiff.records.model import Model, Shapes, is_symbol
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Subject
 
@@ -46,7 +46,7 @@ def _open_axes(model: Model) -> list[_Axes]:
     for input_ in model.inputs:
         for axis in input_.open_axes:
             symbol = str((input_.declared or [])[axis])
-            key = symbol if symbol.strip("?") else (input_.name, axis)
+            key = symbol if is_symbol(symbol.strip("?")) else (input_.name, axis)
             groups.setdefault(key, []).append((input_.name, axis))
             floats |= {key} if input_.dtype[0] == "f" and input_.shape[axis] > 1 else set()
             fixed |= set() if input_.guessed and not input_.max_shape else {key}

@@ -19,8 +19,11 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.system import OS, processes
 
 _ACTIVATED = 'for f in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ -e "$f" ] && . "$f"; done; exec "$@"'
-_ERROR = re.compile(r"\berror\b ?[:#]|^CMake Error|\bfatal +:")
-_MACHINES_FAULT = re.compile(r"No space left on device|Disk quota exceeded|Killed signal|Cannot allocate memory")
+_ERROR = re.compile(r"\berror\b *[:#]|^CMake Error|\bfatal +:")
+_MACHINES_FAULT = re.compile(
+    r"No space left on device|Disk quota exceeded|\bKilled\b|Kill signal|Cannot allocate memory|out of memory|"
+    r"interrupted by user"
+)
 _FAILURE = "failure.txt"
 
 

@@ -110,6 +110,7 @@ class Builder:
                 self.plan.models[record] = model
             except UnavailableError as error:
                 case.skipped = ("unavailable", str(error))
+                case.requested |= version.cuda and self._has_gpus()  # A build for CUDA was asked for.
 
 
 def with_stand_ins(loaded: Loaded, plan: Plan) -> Loaded | None:

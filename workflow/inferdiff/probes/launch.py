@@ -110,9 +110,9 @@ def _cuda_version(record: InstallRecord) -> str | None:
     return packages.get("cudatoolkit") or packages.get("cuda-version")
 
 
-def _kernel_cache(name: str) -> Path:
+def _kernel_cache(name: str, chosen: str | None) -> Path:
     """Where the driver keeps the PTX that it has compiled. Where it cannot write, every process compiles again."""
-    if chosen := os.environ.get("CUDA_CACHE_PATH"):
+    if chosen:
         with suppress(OSError):
             (folder := Path(chosen, f"inferdiff-{name}").absolute()).mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
@@ -146,12 +146,14 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     settings = dict.fromkeys(_THREAD_VARIABLES, str(subject.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
     if gpu:
         settings["CUDA_VISIBLE_DEVICES"] = gpu.uuid
-        settings["CUDA_CACHE_PATH"] = str(_kernel_cache(digest(known_by, gpu.name, gpu.driver)))
         settings["CUDA_CACHE_MAXSIZE"] = str(4 << 30)  # the most that the driver takes
         if cuda := _cuda_version(record):
             launch.unavailable = gpus.obstacle(gpu, cuda)
     launch.placement_variables = FRAMEWORKS[subject.framework].placement_variables
     launch.variables = probe_variables(settings | TELEMETRY_OFF | subject.variables, paths)
+    if gpu:
+        chosen = launch.variables.get("CUDA_CACHE_PATH") or os.environ.get("CUDA_CACHE_PATH")
+        launch.variables["CUDA_CACHE_PATH"] = str(_kernel_cache(digest(known_by, gpu.name, gpu.driver), chosen))
     if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)
         launch.expected_version = record.lock.packages.get(package)

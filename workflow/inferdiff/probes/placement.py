@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec import structs
@@ -61,27 +60,30 @@ def _compiles_in_time(launch: Launch, folder: Path) -> bool:
         return all(_answers_while_compiling(probe, one, folder, launch.limits.timeout_s) for one in ("load", "infer"))
 
 
-def _warm_cache(launch: Launch, gpu: Gpu) -> None:
-    """Once for each model, since its operators decide which libraries are loaded."""
+def _warm_cache(launch: Launch, gpu: Gpu) -> ProbeError | None:
+    """Once for each model, since its operators decide which libraries are loaded. Returns why it failed, if it did."""
     subject, patience, folder = launch.subject, launch.context.patience, Path(launch.variables["CUDA_CACHE_PATH"])
     done = folder / f"warm-{digest(launch.model.hash, subject.target, subject.variables, subject.fingerprint)}"
     name = f"{FRAMEWORKS[subject.framework].title} {launch.in_effect.version}"
     cause = f"{name} has no machine code for {gpu.name}, so the driver has to compile its kernels"
-    with locked(folder), suppress(ProbeError):  # The proof of placement meets the same failure, and reports it.
-        if not (done.exists() or patience.has_hung(subject)):
-            if not any(folder.glob("warm-*")):
-                tell(WARNING_PREFIX, f"{cause}. That can take many minutes. It is done once, and is in no figure.")
-            if _compiles_in_time(launch, folder):
+    with locked(folder):
+        if done.exists():
+            return None
+        if not any(folder.glob("warm-*")):
+            tell(WARNING_PREFIX, f"{cause}. That can take many minutes. It is done once, and is in no figure.")
+        try:
+            if not patience.has_hung(subject) and _compiles_in_time(launch, folder):
                 write_text(done, "")
-            else:
-                patience.note_hang(subject, 0)
-    if not done.exists() and patience.has_hung(subject):
-        raise ProbeError(
-            "unavailable",
-            f"{cause}, and it made no progress for {launch.limits.timeout_s:g} s. Raise `limits.timeout_s`, and run "
-            "again. What was compiled is kept.",
-            of_machine=True,
-        )
+                return None
+        except ProbeError as error:
+            return ProbeError("unavailable", f"{cause}, and loading them all failed: {error.message}", of_machine=True)
+    patience.note_hang(subject, 0)
+    raise ProbeError(
+        "unavailable",
+        f"{cause}, and it made no progress for {launch.limits.timeout_s:g} s. Either that takes longer, or the model "
+        "hangs. Raise `limits.timeout_s`, and run again: what was compiled is kept.",
+        of_machine=True,
+    )
 
 
 def verify_placement(launch: Launch) -> None:
@@ -94,7 +96,10 @@ def verify_placement(launch: Launch) -> None:
         if not (gpu and _needs_compiling(gpu, probe.call("gpu_code"))):
             launch.in_effect.cpu_layers = probe.call("cpu_layers")
             return
-    _warm_cache(launch, gpu)  # with that process gone, since some GPUs admit only one
+    failure = _warm_cache(launch, gpu)  # with that process gone, since some GPUs admit only one
     with ProbeProcess(launch, variables=launch.placement_variables) as probe:
         probe.ready()
-        launch.in_effect.cpu_layers = probe.call("cpu_layers")
+        layers = probe.call("cpu_layers")  # which raises where the failure is the model's own
+    if failure:
+        raise failure
+    launch.in_effect.cpu_layers = layers

@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 from string import ascii_lowercase
+from typing import TypeGuard
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from inferdiff.files import FORMAT
 from inferdiff.records.names import FIXED_SHAPES, Format
 
 Shapes = dict[str, list[int]]  # by input
+_BOUNDS = re.compile(r"(\d*)\.\.(\d*)")
 
 
 class Declared(Struct):
@@ -180,9 +182,14 @@ class Prepared(Struct, kw_only=True):
     nodes: list[Node]  # ONNX only
 
 
+def is_symbol(dimension: int | str) -> TypeGuard[str]:
+    """Whether it is a name, which ties together all dimensions that have it."""
+    return isinstance(dimension, str) and bool(dimension) and not _BOUNDS.fullmatch(dimension)
+
+
 def within_bounds(dimension: int | str, size: int) -> int:
     """The nearest size that a declared dimension such as `32..64` allows. Others leave it as it is."""
-    bounds = re.fullmatch(r"(\d*)\.\.(\d*)", str(dimension))
+    bounds = _BOUNDS.fullmatch(str(dimension))
     return min(max(size, int(bounds[1] or 0)), int(bounds[2] or sys.maxsize)) if bounds else size
 
 

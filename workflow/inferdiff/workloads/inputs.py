@@ -8,7 +8,7 @@ from msgspec import structs
 
 from inferdiff.config.schema import InputEntry
 from inferdiff.errors import NeedsHintError, UserError, suggestion
-from inferdiff.records.model import Declared, Input, Shapes, fits
+from inferdiff.records.model import Declared, Input, Shapes, fits, is_symbol
 from inferdiff.workloads import guesses
 
 ANY_NAME = "*"
@@ -91,7 +91,7 @@ def _share_max_shapes(settled: list[Input]) -> None:
         symbol: (high, input_.step)
         for input_ in settled
         for symbol, low, high in zip(input_.declared or [], input_.shape, input_.max_shape or [], strict=False)
-        if symbol and isinstance(symbol, str) and high > low
+        if is_symbol(symbol) and high > low
     }
     for input_ in settled:
         symbols = [str(symbol) for symbol in input_.declared or []]
@@ -154,7 +154,7 @@ def settle(
         check_fit(known.shape, input_.shape, fixed and entry.shape is None and entry.size is None, here)
         if not input_.guessed:
             sizes = zip(known.shape or [], input_.shape, strict=False)
-            symbols |= {symbol: size for symbol, size in sizes if symbol and isinstance(symbol, str)}
+            symbols |= {symbol: size for symbol, size in sizes if is_symbol(symbol)}
         is_fixed = fixed and known.shape and isinstance(known.shape[0], int)
         input_.batched = bool(input_.shape) and not is_fixed and not known.sequence
         if entry.value is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from inferdiff.records.model import Input, Model, input_paths
+from inferdiff.records.model import Input, Model, input_paths, is_symbol
 from inferdiff.workloads import patterns, shapes, variety
 
 Feed = dict[str, NDArray[Any]]
@@ -57,7 +57,7 @@ def sample(model: Model, index: int) -> Feed:
         for input_ in model.inputs
         if input_.sampled
         for symbol, size in zip(input_.declared or [], feed[input_.name].shape, strict=False)
-        if symbol and isinstance(symbol, str)
+        if is_symbol(symbol)
     }
     for seed, input_ in enumerate(model.inputs):
         if not input_.file and input_.declared:

@@ -45,7 +45,10 @@ def _compile(*kernels):
 class InferenceSession:
     def __init__(self, path, options, providers):
         self.options = options
-        _compile(*range(8 if os.environ.get("CUDA_MODULE_LOADING") == "EAGER" else 1))
+        is_eager = os.environ.get("CUDA_MODULE_LOADING") == "EAGER"
+        if is_eager and "NO_ROOM_FOR_KERNELS" in os.environ:
+            raise RuntimeError("CUDA failure 2: out of memory")
+        _compile(*range(8 if is_eager else 1))
 
     def get_providers(self):
         return [CPU] if "SILENT_FALLBACK" in os.environ else [CUDA, CPU]

@@ -39,6 +39,8 @@ def run(context: JobContext, task: Task, folder: Path) -> Located:
             return None
 
     sound, stop = search.first_bad(0, len(cutter.steps), lambda stop: shows(0, stop))
+    if stop == len(cutter.steps) and shows(0, stop) is False:  # The fault is in the files, and saving them anew hid it.
+        return Located()
     starts = range(stop - 1, max(stop - 1 - _LONGEST_SUBGRAPH, -1), -1)
     start = next((start for start in starts if shows(start, stop)), None)
     blamed = cutter.steps[sound if start is None else start : stop]
