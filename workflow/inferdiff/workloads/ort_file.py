@@ -3,9 +3,9 @@
 The numbers are the places of the fields in ONNX Runtime's schema, ort.fbs, which only ever adds to them.
 """
 
-import mmap
 import struct
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -93,7 +93,7 @@ def _node(stored: _Table) -> onnx.NodeProto:
     )
 
 
-def _graph(content: mmap.mmap) -> onnx.GraphProto:
+def _graph(content: bytes) -> onnx.GraphProto:
     if content[4:8] != b"ORTM":
         raise ValueError("it is another kind of file")
     graph = _Table(content, struct.unpack_from("<I", content)[0]).required(1).required(7)
@@ -107,10 +107,8 @@ def _graph(content: mmap.mmap) -> onnx.GraphProto:
 
 
 def outline(path: str, where: str) -> onnx.ModelProto:
-    with open(path, "rb") as file:
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
-        return onnx.ModelProto(graph=_graph(content))
+        return onnx.ModelProto(graph=_graph(Path(path).read_bytes()))
     except (struct.error, KeyError, TypeError, ValueError, RecursionError):
         raise UnreadableModelError(
             f"{where}: {path} is truncated, or is no .ort model. Copy or convert it again."
