@@ -7,7 +7,7 @@ from inferdiff import locations
 from inferdiff.frameworks.registry import FRAMEWORKS
 
 MODULES = {known.module for known in FRAMEWORKS.values()}
-PROBE = sorted([*locations.PACKAGE.glob("worker/*.py"), *locations.PACKAGE.glob("frameworks/*/adapter*.py")])
+PROBE = sorted([*locations.PACKAGE.glob("worker/**/*.py"), *locations.PACKAGE.glob("frameworks/*/adapter*.py")])
 PROBE.append(locations.PACKAGE / "stats/parts.py")
 
 

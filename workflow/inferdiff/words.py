@@ -1,6 +1,7 @@
 """How figures and names are written for people."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable
 
@@ -43,6 +44,10 @@ def duration(seconds: float | None) -> str:
         return "–"
     unit, scale = next((step for step in (("s", 1), ("ms", 1e-3)) if abs(seconds) >= step[1]), ("µs", 1e-6))
     return f"{_figure(seconds / scale)} {unit}"
+
+
+def rate(per_s: float | None) -> str:
+    return "–" if per_s is None else f"{per_s:,.0f}" if per_s >= 99.95 else f"{per_s:.3g}"
 
 
 def change(seconds: float) -> str:
@@ -112,7 +117,8 @@ def leak(result: LeakResult | None) -> str:
 
 
 def first_line(message: str | None, most: int = 240) -> str:
-    line = " ".join((message or "").split())
+    """Without the traceback, or the last lines that a script printed."""
+    line = " ".join(re.split(r"\n(?:Traceback \(most recent call last\)|It printed):", message or "")[0].split())
     if len(line) <= most:
         return line
     return f"{line[: most // 3].rsplit(' ', 1)[0]} … {line[-most * 2 // 3 :].split(' ', 1)[-1]}"

@@ -53,3 +53,9 @@ use rule outputs as batches with:
 use rule outputs as latency with:
     wildcard_constraints:
         step="latency",
+
+
+# The same with several callers at once: throughput, the tail, and whether each gets its own answer.
+use rule outputs as concurrency with:
+    wildcard_constraints:
+        step="concurrency",

@@ -28,7 +28,7 @@ from inferdiff.records.model import Prepared, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 
-_KEPT = ("threads", "seed", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
+_KEPT = ("threads", "concurrency", "seed", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
 
 
 def _of_config(known: Config, name: str) -> dict[str, Any]:
@@ -48,6 +48,8 @@ def _of_results(findings: Findings, case: Case) -> dict[str, Any]:
     subject = reported.measurement(case).origin.settings
     model = read_record(Path(subject.model), Prepared).model
     entry: dict[str, Any] = {"builtin": model.builtin} if model.builtin else {"path": model.path}
+    if model.is_program:
+        raise UserError(f"no config names `{case.model}` any more. Give it as a file, with its samples and packages.")
     entry |= {"weights": model.weights} if model.weights and not model.builtin else {}
     if model.samples:
         entry["samples"] = model.samples
@@ -88,8 +90,12 @@ def _settings(options: argparse.Namespace, framework: str) -> dict[str, Any]:
     name, entry = compare.model_entry(options, known)
     entry |= {"frameworks": None, "targets": None, "probes": None}
     probe = PROBE_OF.get(options.aspect, PROBE_OF["outputs"])
-    if probe.is_wanted and not entry.get(probe.name):
-        raise UserError(f"--aspect {options.aspect} needs `{probe.name}`. Name a model of the config that has them.")
+    if probe.is_wanted and not (
+        entry.get(probe.name) or (settings | vars(options)).get(probe.name) or settings.get(probe.name)
+    ):
+        raise UserError(f"--aspect {options.aspect} needs `{probe.name}`. Name a model of the config that has it.")
+    if not (probe.is_wanted and probe.timed) and options.aspect not in ("status", "outputs", "latency_p99"):
+        entry["concurrency"] = settings["concurrency"] = options.concurrency = None  # It adds no evidence.
     if probe.timed or (probe.when and not probe.is_wanted):  # A sweep adds no evidence on these aspects.
         entry["batches"] = None
     flags, needed = compare.flag_settings(options), [PROBE_OF["outputs"].name if probe.is_wanted else probe.name]

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import urlsplit
 
-from inferdiff import secrets
+from inferdiff import secrets, words
 from inferdiff.cli import run
 from inferdiff.config.schema import Builtin
 from inferdiff.config.text import NO_RANGES
 from inferdiff.engine import launcher
+from inferdiff.envs import own_packages
 from inferdiff.errors import UserError, suggestion
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 from inferdiff.system import processes
-from inferdiff.workloads import formats
+from inferdiff.workloads import formats, program
 from inferdiff.workloads.inputs import ANY_NAME
 
 _FIND = "import importlib.util, sys; print(*[name for name in sys.argv[1:] if importlib.util.find_spec(name)])"
@@ -69,24 +70,26 @@ def _version_entry(framework: str, word: str, cuda: bool) -> str | dict[str, str
         version, index = from_index[1], secrets.hide_urls(from_index[2])
         name = f"{version} from {urlsplit(index).hostname or 'a folder'}"
         return {"name": name, "version": _release(framework, version, index, cuda), "index": index}
+    if own_packages.is_file(word):
+        return {"requirements": word}
     if word.lower().endswith(".whl"):
         return {"wheel": os.path.expanduser(word)}
     return {"python": word} if "/" in word else _release(framework, word)
 
 
-def frameworks_of(words: list[str], targets: list[str] | None = None) -> dict[str, list[Any]]:
-    for word in words:
+def frameworks_of(typed: list[str], targets: list[str] | None = None) -> dict[str, list[Any]]:
+    for word in typed:
         if re.match(r"[A-Za-z][\w -]*([<>]|[~!]=)", word):
             raise UserError(f"`{word}` {NO_RANGES.partition(', as in')[0]}, as in NAME==1.16 NAME==latest.")
-    parsed = [re.fullmatch(r"([A-Za-z][\w -]*)==?(.+)", word) for word in words]
+    parsed = [re.fullmatch(r"([A-Za-z][\w -]*)==?(.+)", word) for word in typed]
     named = [framework_name(match[1]) for match in parsed if match]
     frameworks: dict[str, list[Any]] = {}
     framework, only_cuda = None, all(on_cuda(target.lower()) for target in targets or ["cpu"])
-    for word, match in zip(words, parsed, strict=True):
+    for word, match in zip(typed, parsed, strict=True):
         if match:
             framework, word = framework_name(match[1]), match[2]
         elif not (
-            framework and re.fullmatch(r"(latest|v?[0-9.,]+)|[\w.+]+@\w+://.+|.+\.whl", word)
+            framework and re.fullmatch(r"(latest|v?[0-9.,]+)|[\w.+]+@\w+://.+|.+\.(whl|txt|in|lock|toml)", word)
         ):  # a bare version continues the one before
             word = os.path.expanduser(word)
             framework = _framework_of(word, named)
@@ -107,6 +110,12 @@ def _by_input(values: list[str], flag: str, advice: str) -> dict[str, str]:
     return found
 
 
+def _name_of(path: str) -> str:
+    """A function goes by its own name, and a file by its stem."""
+    address = program.ADDRESS.fullmatch(path)
+    return (address and address[2]) or Path(address[1] if address else path).stem
+
+
 def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
     """`known` is the config's entry of that name, if there is one."""
     name = options.model
@@ -115,7 +124,13 @@ def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None
     elif name in get_args(Builtin) and not Path(name).exists():
         entry = {"builtin": name}
     else:
-        name, entry = Path(name).stem, {"path": name}
+        name, entry = _name_of(name), {"path": name}
+    for file in options.with_requirements:
+        if not own_packages.is_file(file):
+            endings = words.listed(own_packages.FILE_ENDINGS, last="or")
+            raise UserError(f"--with-requirements: {file} does not end in {endings}. Rename it.")
+    if packages := [*options.with_requirements, *map(secrets.hide_urls, options.packages)]:
+        entry["requirements"] = [*(entry.get("requirements") or []), *packages]
     if options.weights:
         entry["weights"] = options.weights
     if options.samples:
@@ -130,14 +145,13 @@ def model_entry(options: argparse.Namespace, known: dict[str, Any] | None = None
 
 
 def flag_settings(options: argparse.Namespace) -> dict[str, Any]:
-    """The config keys that `--probes`, `--budget` and `--seed` stand for."""
+    """The config keys that `--probes`, `--budget`, `--seed` and `--concurrency` stand for."""
     settings: dict[str, Any] = {}
     if options.probes is not None:
         settings["probes"] = options.probes.replace(",", " ").split()
     if options.budget is not None:
         settings["timing"] = {"budget_s": options.budget}
-    if options.seed is not None:
-        settings["seed"] = options.seed
+    settings |= {key: getattr(options, key) for key in ("seed", "concurrency") if getattr(options, key) is not None}
     return settings
 
 
@@ -147,14 +161,14 @@ def overrides(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _is_model(word: str) -> bool:
-    return Path(word).suffix.lower() in formats.SUFFIXES and "==" not in word
+    return bool(Path(word).suffix.lower() in formats.SUFFIXES or program.ADDRESS.fullmatch(word)) and "==" not in word
 
 
 def _variants(paths: list[str], parent: str) -> dict[str, dict[str, Any]]:
     """Each is named after its file, or after its whole path where two files have one name."""
     variants: dict[str, dict[str, Any]] = {}
     for path in paths:
-        name = next((name for name in (Path(path).stem, path) if name != parent and name not in variants), None)
+        name = next((name for name in (_name_of(path), path) if name != parent and name not in variants), None)
         if name is None:
             raise UserError(f"{path} is given twice. Remove one.")
         variants[name] = {"path": path, "variant_of": parent}

@@ -33,7 +33,23 @@ def _parser() -> argparse.ArgumentParser:
         if directory:
             command.add_argument("--directory", "-d", help="the working directory; by default, the current one")
         if model:
-            command.add_argument("model", metavar="MODEL", help="a file, hf://owner/repo/path, or a built-in model")
+            command.add_argument(
+                "model",
+                metavar="MODEL",
+                help="a file, hf://owner/repo/path, a built-in model, FILE.py:FUNCTION or FILE.py",
+            )
+            command.add_argument(
+                "--with",
+                action="append",
+                default=[],
+                dest="packages",
+                metavar="REQUIREMENT",
+                help="a package that it needs",
+            )
+            command.add_argument(
+                "--with-requirements", action="append", default=[], metavar="FILE", help="a requirements or lock file"
+            )
+            command.add_argument("--concurrency", metavar="N", help="also measure throughput, with so many callers")
             command.add_argument("--weights", metavar="FILE", help="the second file of Darknet, IR or Caffe")
             command.add_argument(
                 "--shape", action="append", default=[], metavar="[NAME=]1,3,224,224", help="an input's shape"
@@ -78,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
         "versions",
         nargs="+",
         metavar="FRAMEWORK==VERSION",
-        help="oldest first; VERSION may be `latest` or the path of a Python",
+        help="oldest first; VERSION may be `latest`, or the path of a Python or of a requirements or lock file",
     )
     bisect = add("bisect", "Find the release that brought a regression.", model=True)
     for name in ("framework", "good", "bad"):

@@ -118,7 +118,7 @@ def _update_locks(given: Sources, cluster: bool) -> None:
         if one.request.kind != "python":
             progress(f"locking {one.request.stem}")
             try:
-                solve.write_lock(one.request, one.where)
+                solve.write_lock(one.request, one.where, one.peers)
             except UnavailableError as error:
                 progress(f"{one.request.stem} is unavailable: {error}")
 

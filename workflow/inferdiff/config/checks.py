@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
+from inferdiff import words
 from inferdiff.config.schema import Config, InputEntry, ModelEntry, VersionEntry
 from inferdiff.config.text import NO_RANGES
 from inferdiff.errors import UserError, suggestion
@@ -79,9 +80,10 @@ def _not_a_release(version: str) -> str:
 
 
 def _check_version(framework: str, entry: VersionEntry, where: str) -> None:
-    given = [value for value in (entry.version, entry.python, entry.file, entry.source, entry.wheel) if value]
+    keys = ("version", "python", "file", "requirements", "wheel", "source")
+    given = [getattr(entry, key) for key in keys if getattr(entry, key)]
     if len(given) != 1:
-        raise UserError(f"{where}: each entry needs exactly one of `version`, `python`, `file`, `wheel` and `source`.")
+        raise UserError(f"{where}: each entry needs exactly one of {words.listed([f'`{key}`' for key in keys], 6)}.")
     if entry.index and not entry.version:
         raise UserError(f"{where}: `index` says where `version` comes from. Add `version`, such as `latest`.")
     entry.name = entry.name or entry.ref or given[0].strip()

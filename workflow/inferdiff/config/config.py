@@ -17,7 +17,7 @@ from inferdiff.records.settings import Sources
 
 VARIABLE = "INFERDIFF_SOURCES"  # how the command line hands its `Sources` to the workflow
 DEFAULTS = "the default config"
-_MEASURED = ("frameworks", "models", "targets", "threads", "options", "seed")
+_MEASURED = ("frameworks", "models", "targets", "threads", "options", "seed", "concurrency")
 _WORKING_CONFIGS = ("config.yaml", "config/config.yaml")
 
 
@@ -43,7 +43,7 @@ def _inherit(merged: dict[str, Any]) -> None:
     models = merged.get("models", {})
     for entry in models.values():
         parent = models.get(entry.get("variant_of"), {})
-        for key in parent.keys() & {"samples", "carry", "steps"}:
+        for key in parent.keys() & {"samples", "carry", "steps", "requirements", "concurrency"}:
             entry.setdefault(key, parent[key])
         if "inputs" in parent:
             entry["inputs"] = parent["inputs"] | entry.get("inputs", {})
@@ -88,7 +88,7 @@ def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
         for replaced in layer.keys() & {"frameworks", "models"}:
             merged.pop(replaced, None)
         for model in merged.get("models", {}).values():  # a later file or --config also replaces a model's own value
-            for key in layer.keys() & {"targets", "probes", "threads"}:
+            for key in layer.keys() & {"targets", "probes", "threads", "concurrency"}:
                 model.pop(key, None)
             if "timing" in model:  # key by key, so that a larger budget keeps a model's pause
                 model["timing"] = model["timing"] | layer.get("timing", {})

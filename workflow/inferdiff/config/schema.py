@@ -34,6 +34,9 @@ class VersionEntry(Struct):
     version: Annotated[str | None, doc("A published release.")] = None
     python: Annotated[str | None, doc("A Python of yours with the framework. It is never written to.")] = None
     file: Annotated[str | None, doc("A conda environment file of yours.")] = None
+    requirements: Annotated[
+        str | None, doc("A whole `requirements.txt`, `uv.lock`, `pylock.toml` or `poetry.lock`, taken as it is.")
+    ] = None
     index: Annotated[str | None, doc("A package index of its own for `version`. Pre-releases count there.")] = None
     wheel: Annotated[str | None, doc("The path of a wheel of the framework, such as a patched build.")] = None
     source: Annotated[str | None, doc("OpenCV: a source folder or a git URL to build.")] = None
@@ -83,15 +86,26 @@ class ModelEntry(Struct):
     builtin: Annotated[Builtin | None, doc("A model that inferdiff generates.")] = None
     path: Annotated[
         str | None,
-        doc("`.onnx`, `.ort`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, or `hf://owner/repo[@revision]/path`."),
+        doc(
+            "`.onnx`, `.ort`, `.cfg`, `.xml`, `.prototxt`, `.pb`, `.tflite`, `hf://owner/repo[@revision]/path`, "
+            "a function as `FILE.py:NAME`, or a script as `FILE.py`."
+        ),
     ] = None
     weights: Annotated[str | None, doc("The second file of Darknet, IR or Caffe. By default, beside `path`.")] = None
     inputs: Annotated[dict[str, InputEntry], doc("Inputs by name or glob. A name wins over a glob.")] = {}
     samples: Annotated[
         list[str],
         Meta(extra={"not_empty": "Name a folder, a glob or a file. To run on generated inputs, remove the key."}),
-        doc("Folders, globs or files of `.npz`, `.npy`, images or `.txt`. Each file is one inference."),
+        doc(
+            "Folders, globs or files of `.npz`, `.npy`, images or `.txt`. Each file is one inference. "
+            "A function also takes `.jsonl`, `.csv` and any other file, and gets each line or record by itself."
+        ),
     ] = []
+    requirements: Annotated[
+        list[str],
+        doc("The other packages that it needs: requirements, project folders, or requirements and lock files."),
+    ] = []
+    concurrency: Annotated[Threads | None, doc("Replaces `concurrency` for this model.")] = None
     carry: Annotated[
         dict[str, str], doc("Inputs that take an output of the step before, as in `{past.*: present.*}`.")
     ] = {}
@@ -149,7 +163,7 @@ class Acceptance(Struct):
     up_to: Annotated[
         Positive | None,
         doc(
-            "The largest ratio accepted; for `max_batch` the smallest, "
+            "The largest ratio accepted; for `max_batch` and `throughput` the smallest, "
             "and for `outputs` the largest relative error. By default, any."
         ),
     ] = None
@@ -168,8 +182,12 @@ class Config(Struct):
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
     threads: Annotated[Threads, doc("Threads per inference.")] = 1
+    concurrency: Annotated[
+        Threads | None, doc("Also measures `throughput`, with so many callers that share one loaded model.")
+    ] = None
     seed: Annotated[
-        Annotated[int, Meta(ge=0, le=2**31 - 1)], doc("For generated inputs, and for a model's random operators.")
+        Annotated[int, Meta(ge=0, le=2**31 - 1)],
+        doc("For generated inputs, and for the random generators of a model or a program."),
     ] = 0
     probes: Annotated[list[Probe] | None, doc("What to measure. By default, everything.")] = None
     options: Annotated[dict[FrameworkName, Options], doc("Passed to each framework: see Options.")] = {}
@@ -198,6 +216,9 @@ class Config(Struct):
         """A model's own keys were laid over the run's tolerance when the config was loaded."""
         entry = self.models.get(model)
         return (entry and entry.tolerance) or self.tolerance
+
+    def concurrency_of(self, model: str) -> int | None:
+        return self.models[model].concurrency or self.concurrency
 
     def timing_of(self, model: str) -> Timing:
         return self.models[model].timing or self.timing

@@ -23,7 +23,7 @@ def encoding_of(content: bytes) -> str:
     return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
-def _decode(content: bytes, origin: str) -> str:
+def decode(content: bytes, origin: str) -> str:
     try:
         return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
@@ -115,7 +115,7 @@ def read(path: Path, origin: str | None = None) -> dict[str, Tree]:
         raise UserError(f"{origin}: no such file. Check the path; `inferdiff init` writes a config.")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{origin}: larger than 1 MiB. Is it the right file?")
-    tree = parse(_decode(path.read_bytes(), origin), origin)
+    tree = parse(decode(path.read_bytes(), origin), origin)
     if not isinstance(tree, dict | None):
         raise UserError(f"{origin}: expected lines of `key: value`.")
     return tree or {}

@@ -17,7 +17,7 @@ from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.settings import Sources
 from inferdiff.records.task import Subject
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Alternation, Timing
 from inferdiff.store import runs
 
 
@@ -61,7 +61,7 @@ def measurement(case: Case) -> Measurement:
         raise UserError(f"{case.model} was not measured on {case.framework} {case.version}. Run again.")
     probe, name = min(case.results.items(), key=lambda item: (not Path(item[1]).exists(), PROBES[item[0]].timed))
     if PROBES[probe].timed:
-        versions = read_record(_stored(name), Timing).versions
+        versions = read_record(_stored(name), Alternation).versions
         label = f"{case.framework} {case.version}"
         found = versions.get(f"{label}, {case.model}") or versions[label]
     else:

@@ -145,6 +145,8 @@ class Planner:
         by_candidate: dict[_Key, list[Finding]] = {}
         for finding, baseline, candidate in self._regressions(findings) if self.plan.config.explain else ():
             assert candidate.subject is not None
+            if self.plan.models[candidate.subject.model].is_program:
+                continue
             if measured[_sides(finding)[1]].imported_version is None and finding.aspect == "status":
                 continue  # it died in the import, before any model or switch
             if ASPECTS[finding.aspect].concern and not _in_import(finding, *(measured[key] for key in _sides(finding))):

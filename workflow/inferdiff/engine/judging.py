@@ -9,7 +9,7 @@ from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import VERDICT_PREFIX, tell
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.gate import accept, cases, series, verdicts
+from inferdiff.gate import accept, cases, packages, series, verdicts
 from inferdiff.gate.outcome import outcome
 from inferdiff.hunt import summary
 from inferdiff.plan.records import FollowUps
@@ -36,7 +36,8 @@ def judge(folder: RunFolder, output: Path) -> None:
         for finding in findings.findings:
             if finding.aspect == "outputs" and (path := paths.get(series.pair(finding))):
                 finding.results["referees"] = path
-        findings.warnings = plan.warnings + accept.mark(findings, plan.config)
+        findings.changed_packages, others_differ = packages.changed(plan, findings.findings)
+        findings.warnings = plan.warnings + accept.mark(findings, plan.config) + others_differ
         findings.hunt = summary.sum_up(plan, findings.findings)
         findings.checks = outcome(findings, plan.gate).checks
         planner.add_causes(findings.findings)

@@ -18,7 +18,7 @@ from inferdiff.workloads.describe import describe_all
 def _lock(environment: Environment) -> None:
     from inferdiff.envs import provide
 
-    provide.lock(environment.request, environment.record.installer, environment.where)
+    provide.lock(environment.request, environment.record.installer, environment.where, environment.peers)
 
 
 def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspects: Suspects | None = None) -> Plan:

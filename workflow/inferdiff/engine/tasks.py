@@ -14,7 +14,7 @@ from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import FINISHED_PREFIX, UserError, progress, tell
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.probes import single
+from inferdiff.probes import single, tracing
 from inferdiff.probes.launch import JobContext
 from inferdiff.probes.patience import Patience
 from inferdiff.probes.process import close_workers
@@ -23,11 +23,11 @@ from inferdiff.records.explanation import Explanation
 from inferdiff.records.hunt import Searched
 from inferdiff.records.job import Job, PlannedTask
 from inferdiff.records.measurement import Measurement
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Alternation
 from inferdiff.store import results
 from inferdiff.system import machine, sharing
 
-_Result = Measurement | Timing | Explanation | Searched
+_Result = Measurement | Alternation | Explanation | Searched
 _SEARCHES = ("switches", "nodes")
 
 
@@ -54,9 +54,20 @@ def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
                 checksums.seal(folder)
             return located
     if (probe := PROBES[task.kind]).timed:
-        timing: Timing = probe.part("measure").run(context, planned, None if forced else results.read(planned, Timing))
+        stored = None if forced else results.read(planned, probe.record)
+        timing: Alternation = probe.part("measure").run(context, planned, stored)
         return timing
     return single.run(context, task)
+
+
+def _measurements(result: _Result) -> list[Measurement]:
+    return (
+        list(result.versions.values())
+        if isinstance(result, Alternation)
+        else [result]
+        if isinstance(result, Measurement)
+        else []
+    )
 
 
 def _may_be_damage(measurement: Measurement) -> bool:
@@ -71,8 +82,7 @@ class _Runner:
 
     def _repair(self, result: _Result) -> bool:
         """Before a crash is blamed on a release, we read every file of its environment. True if one was damaged."""
-        measured = result.versions.values() if isinstance(result, Timing) else [result]
-        failed = [one for one in measured if isinstance(one, Measurement) and _may_be_damage(one)]
+        failed = list(filter(_may_be_damage, _measurements(result)))
         suspects = {one.origin.settings.environment: one.message or "" for one in failed}
         repaired = False
         for path in suspects.keys() - self.checked:
@@ -99,6 +109,9 @@ class _Runner:
             result = _result(context, planned, self.job.forced)
             if self._repair(result):
                 result = _result(context, planned, forced=True)
+            for one in _measurements(result):
+                if not tracing.list_files(context, one):
+                    one.warnings.append(tracing.UNTRACED)
             write_record(Path(planned.result), result, compact=True)
         except Exception as error:
             if planned.task.kind not in _SEARCHES:

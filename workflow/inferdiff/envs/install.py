@@ -4,9 +4,11 @@ import json
 import os
 from pathlib import Path
 
+from msgspec import UNSET
+
 from inferdiff import checksums, locations, secrets
 from inferdiff.cache import build_once, locked
-from inferdiff.envs import execstack, requirements
+from inferdiff.envs import execstack, own_packages, requirements
 from inferdiff.envs.lock import Lock, Recipe, Request, read_recipe, recipe_path
 from inferdiff.files import digest, write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -21,7 +23,8 @@ _WARM_UP = (
 
 
 def prefix_of(lock: Lock, installer: str) -> Path:
-    name = digest(lock.conda, lock.wheels, length=16)
+    has_project = any(wheel.built_from and wheel.built_from.startswith(".") for wheel in lock.wheels)
+    name = digest(lock.conda, lock.wheels, *[os.getcwd()] * has_project, length=16)  # which is run from where it lies
     return locations.cache() / "envs" / (name if installer == "rattler" else f"{name}-{installer}")
 
 
@@ -39,6 +42,14 @@ def _origins(request: Request | None, lock: Lock) -> tuple[list[str], requiremen
     path = recipe_path(request)
     recipe = read_recipe(path) if path.exists() else Recipe([], [], [])
     origins = requirements.parse(recipe.pip, path)
+    if request.packages is not UNSET:
+        own = own_packages.of_request(request)
+        origins.options, origins.wheels, origins.packages = (
+            origins.options + own.options,
+            origins.wheels + own.wheels,
+            own.packages,
+        )
+        origins.may_build = True
     if request.kind == "wheel":
         origins.wheels.insert(0, os.path.abspath(request.path or ""))
     if request.index:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from inferdiff import locations, secrets
 from inferdiff.config import text
@@ -28,10 +28,10 @@ class Request(Struct, frozen=True):
     """An environment as the config asks for it."""
 
     framework: str
-    kind: Literal["release", "file", "python", "source", "index", "wheel"]
+    kind: Literal["release", "file", "python", "source", "index", "wheel", "requirements"]
     stem: str  # names its files
     version: str | None = None
-    path: str | None = None  # the user's Python, environment file or wheel
+    path: str | None = None  # the user's Python, environment file, requirements file or wheel
     fingerprint: str | None = None
     cuda: bool = False
     source: Source | None = None
@@ -39,6 +39,9 @@ class Request(Struct, frozen=True):
     arch: str | None = None
     toolkit: str | None = None
     index: str | None = None  # with a placeholder for its credentials
+    # These are left out of its hash where it has none, so that the records of earlier releases keep their names.
+    packages: tuple[str, ...] | UnsetType = UNSET  # the user's own, as the config lists them
+    pythons: str | UnsetType = UNSET  # that they need, such as `>=3.10`
 
 
 class Recipe(Struct):
@@ -65,6 +68,7 @@ class Wheel(Struct, omit_defaults=True):
     version: str
     sha256: list[str]
     file: str | None = None  # where the name and version are not enough to find it; the request says where it is
+    built_from: str | None = None  # `sdist`, a git URL, or a project's folder from the working directory on
 
 
 class Archive(Struct):

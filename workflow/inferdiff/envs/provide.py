@@ -1,5 +1,6 @@
 """Makes a request's environment exist, and says how to run its Python."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from inferdiff import locations, secrets
@@ -12,8 +13,10 @@ from inferdiff.files import write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 
 
-def lock(request: Request, installer: str, where: str) -> InstallRecord:
-    """Solves a request that has no lock yet."""
+def lock(request: Request, installer: str, where: str, peers: Sequence[Request] = ()) -> InstallRecord:
+    """Solves a request that has no lock yet. It is held as near as it can be to the first of its `peers`."""
+    if peers and peers[0] != request:
+        lock(peers[0], installer, where, peers)
     with locked(locations.STATE / "solving" / lock_path(request).name):  # two entries can share one lock
         record = installed.planned(request, installer)
         if not installed.is_unsolved(record):
@@ -21,7 +24,7 @@ def lock(request: Request, installer: str, where: str) -> InstallRecord:
         from inferdiff.envs import solve
 
         try:
-            solve.write_lock(request, where)
+            solve.write_lock(request, where, peers)
         except UnavailableError as error:
             record.unavailable, record.stand_in = secrets.scrub(str(error)), error.stand_in
             write_record(Path(installed.path(record)), record)

@@ -1,16 +1,22 @@
 """What an environment needs, from its framework's description."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+from msgspec import UNSET
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from inferdiff.envs import releases
-from inferdiff.envs.lock import Recipe, Request, subdir
-from inferdiff.errors import UnavailableError
+from inferdiff.envs import own_packages, releases, requirements
+from inferdiff.envs.lock import Recipe, Request, find_lock, subdir
+from inferdiff.errors import UnavailableError, UserError
 from inferdiff.frameworks.packaging import for_release
 from inferdiff.frameworks.registry import FRAMEWORKS
+
+_USUAL = "3.11"
 
 
 def _published(request: Request, where: str) -> tuple[str, Version, list[str]]:
@@ -33,10 +39,55 @@ def _own_wheel(path: str) -> tuple[str, Version, list[str]]:
     return os.path.abspath(path), parse_wheel_filename(name)[1], releases.pythons_of([name])
 
 
-def for_wheels(request: Request, where: str) -> Iterator[Recipe]:
-    """Recipes to try in turn; the first that can be solved wins."""
+def _framework(request: Request, where: str) -> tuple[str, Version, list[str]]:
+    return _own_wheel(request.path) if request.path else _published(request, where)
+
+
+def _for_programs(pythons: list[str], request: Request, peers: Sequence[Request], where: str) -> list[str]:
+    """First the baseline's Python, and those that every version has, so that the framework alone differs."""
+    try:
+        allowed = [one for one in pythons if SpecifierSet(request.pythons or "").contains(f"{one}.99")]
+    except InvalidSpecifier:
+        raise UserError(f"{where}: `{request.pythons}` names no Pythons. Write it as in `>=3.11`.") from None
+    if pythons and not allowed:
+        raise UnavailableError(
+            f"it has wheels for Python {', '.join(pythons)}, and the program needs {request.pythons}."
+        )
+    theirs = []
+    for peer in (peer for peer in peers if peer.kind != "requirements"):
+        with suppress(UnavailableError, UserError):  # which that version reports
+            theirs.append(_framework(peer, where)[2])
+    lock = find_lock(peers[0]) if peers and peers[0] != request else None
+    first = lock.packages.get("python", "").rpartition(".")[0] if lock else None
+    return sorted(
+        allowed, key=lambda one: (one != first, -sum(one in own for own in theirs), one != _USUAL, -int(one[2:]))
+    )
+
+
+def for_requirements(request: Request, peers: Sequence[Request], where: str) -> Iterator[Recipe]:
+    """Nothing is added to the file's own packages, but the CUDA libraries that no wheel brings."""
+    known, lines = FRAMEWORKS[request.framework], own_packages.of_request(request).packages
+    named = (line for line in lines if requirements.name_of(line) in known.distributions)
+    package, pinned = next(
+        ((requirements.name_of(line), re.search(r"===?\s*([\d.]+\d)", line)) for line in named), ("", None)
+    )
+    pythons, cuda = [f"3.{minor}" for minor in range(8, 15)], None
+    with suppress(releases.NotListedError):  # It may come from the file's own index.
+        pythons = (pinned and releases.pythons(package, releases.find(package, pinned[1], where))) or pythons
+    if request.cuda and known.cuda_wheels:
+        if package != known.cuda_wheels.package:
+            raise UnavailableError(f"{request.path} has no {known.cuda_wheels.package}, so it has no CUDA.")
+        cuda = for_release(known.cuda_wheels.libraries, pinned[1] if pinned else "latest")
+    for python in _for_programs(pythons, request, peers, where):
+        yield Recipe(["conda-forge"], [f"python={python}", *(cuda.conda if cuda else ())], [])
+
+
+def for_wheels(request: Request, where: str, peers: Sequence[Request] = ()) -> Iterator[Recipe]:
+    """Recipes to try in turn; the first that can be solved wins. `peers` are the versions it is compared with."""
     known = FRAMEWORKS[request.framework]
-    requirement, version, pythons = _own_wheel(request.path) if request.path else _published(request, where)
+    requirement, version, pythons = _framework(request, where)
+    if request.packages is not UNSET:
+        pythons = _for_programs(pythons, request, peers, where)
     if not pythons:
         shown = os.path.basename(requirement).replace("==", " ")
         raise UnavailableError(f"{shown} has no wheel for {subdir()} and Python 3.7 or later.")

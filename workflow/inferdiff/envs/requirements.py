@@ -7,18 +7,25 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
+from inferdiff.config import text
 from inferdiff.envs import addresses
 from inferdiff.errors import UserError
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _LONG = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
 _WHEEL = re.compile(r"(?:[\w.\[\],-]+\s*@\s+|[\w.\[\],-]+@(?=\w+://))?(.+\.whl(?:[?#]\S*)?)")
+_EDITABLE = re.compile(r"(?:-e|--editable)[\s=]*(.+)")
+_PROJECT = re.compile(r"(?:[\w.-]+\s*@\s*)?((?:[./~]|file:).*?)(\[[\w, -]*\])?")
 _DEEPEST_INCLUDE = 8
 
 
 class Requirements(Struct):
     packages: list[str] = []
     wheels: list[str] = []  # absolute paths and URLs
+    projects: list[str] = []  # the absolute paths of the user's own, with any extras
+    overrides: list[str] = []  # requirements that replace every other on the same package
+    held: list[str] = []  # pins that apply if the package is needed
+    may_build: bool = False
     options: list[tuple[str, str]] = []  # each by its long name, with its value
     included: list[str] = []  # the lines of the files that `-r` and `-c` name, at any depth
 
@@ -39,10 +46,16 @@ def _located(location: str, folder: Path) -> str:
     return os.path.abspath(path if path.exists() and not (folder / path).exists() else folder / path)
 
 
-def _add(found: Requirements, lines: list[str], file: Path, depth: int) -> None:
+def folder_of(project: str) -> str:
+    return re.sub(r"\[[\w, -]*\]$", "", project)
+
+
+def add(found: Requirements, lines: list[str], file: Path, depth: int = 0) -> None:
     for line in lines:
         line = os.path.expandvars(re.sub(r"(^|\s)#.*", "", line).strip())
         found.included += [line] if depth and line else []
+        if editable := _EDITABLE.fullmatch(line):
+            line = editable[1] if re.match(r"[./~]|[\w+]+:", editable[1]) else f"./{editable[1]}"
         if option := _OPTION.fullmatch(line):
             name, value = _LONG.get(option[1], option[1]), option[2].strip("\"'")
             if name in ("--find-links", "--requirement", "--constraint"):
@@ -53,21 +66,24 @@ def _add(found: Requirements, lines: list[str], file: Path, depth: int) -> None:
                 continue
             if depth >= _DEEPEST_INCLUDE or not Path(value).is_file():
                 raise UserError(f"{file}: `{line}` names a file that is missing, or that includes itself.")
-            text = Path(value).read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
+            content = re.sub(r"\\\r?\n", " ", text.decode(Path(value).read_bytes(), value))
             # uv reads a file of constraints itself, so only its lines are noted here.
-            _add(
-                found if name == "--requirement" else Requirements(included=found.included),
-                text.splitlines(),
-                Path(value),
-                depth + 1,
-            )
+            own = found if name == "--requirement" else Requirements(included=found.included)
+            add(own, content.splitlines(), Path(value), depth + 1)
         elif wheel := _WHEEL.fullmatch(line):
             found.wheels.append(_located(wheel[1], file.parent))
+        elif project := _PROJECT.fullmatch(line):
+            found.projects.append(_located(project[1], file.parent) + (project[2] or ""))
         elif line:
             found.packages.append(line)
 
 
 def parse(lines: list[str], file: Path) -> Requirements:
     found = Requirements()
-    _add(found, lines, file, 0)
+    add(found, lines, file)
     return found
+
+
+def name_of(line: str) -> str:
+    """Of a requirement's package, in its one spelling."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", line)[0]).lower()

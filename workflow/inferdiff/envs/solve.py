@@ -2,12 +2,15 @@
 
 import json
 import os
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
+from msgspec import UNSET
 from packaging.version import Version
 
 from inferdiff import secrets
-from inferdiff.envs import conda, downloads, git, recipes, releases, requirements, wheels
+from inferdiff.envs import conda, downloads, git, own_packages, recipes, releases, requirements, wheels
 from inferdiff.envs.lock import (
     CondaPackage,
     Lock,
@@ -61,32 +64,85 @@ def as_pip_chooses(wheel: Wheel, python: str) -> Wheel:
     return Wheel(wheel.name, wheel.version, hashes[:1], builds[0].filename)
 
 
-def _solve(recipe: Recipe, request: Request) -> tuple[list[CondaPackage], list[Wheel]]:
+def _add_own(wanted: requirements.Requirements, request: Request, baseline: Lock | None) -> None:
+    """The version under test replaces every other pin of the framework. All else is held at the baseline's."""
+    own, known = own_packages.of_request(request), FRAMEWORKS[request.framework]
+    if request.kind != "requirements":
+        wanted.overrides = [line for line in wanted.packages if requirements.name_of(line) in known.distributions]
+        wanted.overrides += [Path(wheel).as_uri() for wheel in wanted.wheels[:1] if request.kind == "wheel"]
+        own.packages = [line for line in own.packages if requirements.name_of(line) not in known.distributions]
+    others = (wheel for wheel in baseline.wheels if wheel.name not in known.distributions) if baseline else ()
+    wanted.held = [f"{wheel.name}=={wheel.version}" for wheel in others if wheel.sha256 and not wheel.file]
+    wanted.packages, wanted.wheels = wanted.packages + own.packages, wanted.wheels + own.wheels
+    wanted.options, wanted.projects = wanted.options + own.options, own.projects
+
+
+def _solve_wheels(wanted: requirements.Requirements, python: str, left_out: tuple[str, ...]) -> list[Wheel]:
+    """A pin that is only held gives way when the solver names it."""
+    try:
+        return wheels.solve(wanted, python, left_out)
+    except UnavailableError as error:
+        if not wanted.held:
+            raise
+        kept = [pin for pin in wanted.held if pin not in str(error)]
+        wanted.held = kept if kept != wanted.held else []
+        return _solve_wheels(wanted, python, left_out)
+
+
+def _solve(
+    recipe: Recipe, request: Request, baseline: Lock | None = None, may_build: bool = False, is_edited: bool = False
+) -> tuple[list[CondaPackage], list[Wheel]]:
     packages = conda.solve(recipe)
     wanted = requirements.parse(recipe.pip, recipe_path(request))
-    if request.index:
-        _take_from_own_index(wanted, request, request.index, _python(packages))
     framework, python = FRAMEWORKS[request.framework], _python(packages)
-    solved = wheels.solve(wanted, python, framework.left_out)
+    own, left_out = framework.package_for(request.cuda), framework.left_out
+    if request.index:
+        _take_from_own_index(wanted, request, request.index, python)
+    if request.packages is not UNSET:
+        if is_edited:
+            wanted.options += own_packages.of_request(request).options
+        else:
+            _add_own(wanted, request, baseline)
+        wanted.may_build = may_build or is_edited
+        rivals = set(framework.distributions) - (set() if request.kind == "source" else {own})
+        left_out += () if request.kind == "requirements" else tuple(rivals)
+    elif wanted.projects:
+        raise UnavailableError(f"{wanted.projects[0]} is not a wheel. Build one, and list its path.")
+    solved = _solve_wheels(wanted, python, left_out)
     if request.kind == "release" and not wanted.options:
-        own = framework.package_for(request.cuda)
         solved = [as_pip_chooses(wheel, python) if wheel.name == own else wheel for wheel in solved]
     return packages, solved
 
 
 def _pip_line(wheel: Wheel, request: Request) -> str:
-    if wheel.file and request.path:
+    if not wheel.sha256:
+        source = wheel.built_from or ""
+        return json.dumps(
+            f"-e {os.path.relpath(source, recipe_path(request).parent)}"
+            if source[0] == "."
+            else f"{wheel.name} @ {source}"
+        )
+    if wheel.file and request.path and request.kind == "wheel" and wheel.file == Path(request.path).name:
         relative = not Path(request.path).is_absolute()
         return json.dumps(os.path.relpath(request.path, recipe_path(request).parent) if relative else request.path)
     return f"{wheel.name}=={wheel.version}" + ("  # from the entry's `index`" if wheel.file and request.index else "")
 
 
-def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wheel]]:
-    choices = [recipes.for_source(request)] if request.kind == "source" else recipes.for_wheels(request, where)
-    failures = []
-    for recipe in choices:
+def _choices(request: Request, where: str, peers: Sequence[Request]) -> list[Recipe]:
+    if request.kind == "source":
+        return [recipes.for_source(request)]
+    if request.kind == "requirements":
+        return list(recipes.for_requirements(request, peers, where))
+    return list(recipes.for_wheels(request, where, peers))
+
+
+def _generate(request: Request, where: str, peers: Sequence[Request]) -> tuple[list[CondaPackage], list[Wheel]]:
+    """Building from source is the last resort: another Python may have wheels for all."""
+    choices, failures = _choices(request, where, peers), []
+    baseline = find_lock(peers[0]) if peers and peers[0] != request else None
+    for may_build, recipe in product([False, True] if request.packages is not UNSET else [False], choices):
         try:
-            packages, solved = _solve(recipe, request)
+            packages, solved = _solve(recipe, request, baseline, may_build)
         except UnavailableError as error:
             failures.append(error)
             continue
@@ -102,7 +158,11 @@ def _generate(request: Request, where: str) -> tuple[list[CondaPackage], list[Wh
             lines += ["  - pip", "  - pip:", *(f"      - {_pip_line(wheel, request)}" for wheel in solved)]
         write_text(recipe_path(request), "\n".join(lines) + "\n")
         return packages, solved
-    raise failures[0]
+    if request.packages and all("was not found in the" in str(error) for error in failures):
+        raise UserError(f"{where}: {failures[-1]} Check the names of the packages that you listed.")
+    raise failures[
+        0 if request.packages is UNSET else len(choices) + (request.kind != "requirements" and len(choices) > 1)
+    ]
 
 
 def _previous_release(request: Request, solved: list[Wheel]) -> str | None:
@@ -111,7 +171,7 @@ def _previous_release(request: Request, solved: list[Wheel]) -> str | None:
     return releases.before(own.name, own.version) if own and request.kind == "release" else None
 
 
-def write_lock(request: Request, where: str) -> Lock:
+def write_lock(request: Request, where: str, peers: Sequence[Request] = ()) -> Lock:
     """An environment file that the user wrote or edited is solved as it is, and never replaced."""
     path = recipe_path(request)
     old = find_lock(request)
@@ -125,10 +185,10 @@ def write_lock(request: Request, where: str) -> Lock:
             if source and source.revision is None
         }
     if generated:
-        packages, solved = _generate(request, where)
+        packages, solved = _generate(request, where, peers)
     else:
         try:
-            packages, solved = _solve(read_recipe(path), request)
+            packages, solved = _solve(read_recipe(path), request, is_edited=True)
         except UnavailableError as error:
             raise UserError(f"{path}: {error}") from None
     lock = Lock(

@@ -1,8 +1,10 @@
 """Solves and installs wheels, with uv."""
 
+import os
 import platform
 import re
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -41,8 +43,13 @@ def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> s
         for option, value in requirements.options
         if option in _SOURCES or (solving and option not in _ONLY_AS_VARIABLES)
     ]
-    command = [find_uv_bin(), "pip", *arguments, "--only-binary", ":all:"]
-    done = processes.run(command, env=_variables(requirements), stdin="\n".join(options + lines))
+    command = [find_uv_bin(), "pip", *arguments, *([] if requirements.may_build else ["--only-binary", ":all:"])]
+    with tempfile.TemporaryDirectory() as folder:
+        for flag, pins in (("overrides", requirements.overrides), ("constraints", requirements.held)):
+            if solving and pins:
+                Path(folder, flag).write_text("\n".join(pins))
+                command += [f"--{flag}", f"{folder}/{flag}"]
+        done = processes.run(command, env=_variables(requirements), stdin="\n".join(options + lines))
     if done.returncode == 0:
         return done.stdout
     cause = " ".join(secrets.scrub(done.stderr[max(done.stderr.find("error:"), 0) :]).split())[:800]
@@ -89,9 +96,34 @@ def _sha256(file: dict[str, Any], requirements: Requirements) -> str:
     return downloads.sha256(file.get("url") or Path(file["path"]).absolute().as_uri(), requirements.values(*_SOURCES))
 
 
+def _source(package: dict[str, Any], requirements: Requirements) -> Wheel | None:
+    """A package that is built as it is installed. Only the user's own packages may be."""
+    name, version = package["name"], package.get("version", "")
+    if "directory" in package and requirements.projects:
+        return Wheel(name, version, [], built_from=os.path.join(".", os.path.relpath(package["directory"]["path"])))
+    if "vcs" in package and requirements.may_build:
+        origin = package["vcs"]
+        folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+        return Wheel(name, version, [], built_from=f"git+{addresses.bare(origin['url'])}@{origin['commit-id']}{folder}")
+    if "sdist" in package and requirements.may_build:
+        return Wheel(name, version, [_sha256(package["sdist"], requirements)], built_from="sdist")
+    return None
+
+
+def _unhashed(wheel: Wheel, requirements: Requirements) -> str:
+    """A project stays where it is, so that an edit needs no new install. A lock's address lacks the login."""
+    source = wheel.built_from or ""
+    if source.startswith("."):
+        return f"-e {os.path.abspath(source)}"
+    for typed in re.findall(r"git\+(\w+://(?:[^/]*@)?[^@#\s]+)", " ".join(requirements.packages)):
+        source = source.replace(addresses.bare(typed), typed)
+    return f"{wheel.name} @ {source}"
+
+
 def solve(requirements: Requirements, python: str, left_out: tuple[str, ...]) -> list[Wheel]:
     files = {path.name: path for path in (_local(location, requirements) for location in requirements.wheels)}
     lines = [*requirements.packages, *(path.as_uri() for path in files.values())]
+    lines += [f"-e {project}" for project in requirements.projects]
     solved = []
     for package in tomllib.loads(_compile(lines, requirements, python))["packages"] if lines else ():
         if package["name"] in left_out:
@@ -103,6 +135,8 @@ def solve(requirements: Requirements, python: str, left_out: tuple[str, ...]) ->
         elif "wheels" in package:
             hashes = sorted(_sha256(file, requirements) for file in package["wheels"])
             solved.append(Wheel(package["name"], package["version"], hashes))
+        elif source := _source(package, requirements):
+            solved.append(source)
         else:
             raise UnavailableError(f"{package['name']} is not a wheel. Build one, and list its path.")
     return solved
@@ -111,7 +145,7 @@ def solve(requirements: Requirements, python: str, left_out: tuple[str, ...]) ->
 def install(wheels: list[Wheel], python: Path, requirements: Requirements) -> None:
     """`requirements` says where the wheels are that are not on the usual index."""
     lines = []
-    for wheel in wheels:
+    for wheel in (wheel for wheel in wheels if wheel.sha256):
         line = f"{wheel.name}=={wheel.version}"
         if wheel.file:
             location = requirements.wheel(wheel.file)
@@ -119,5 +153,17 @@ def install(wheels: list[Wheel], python: Path, requirements: Requirements) -> No
                 raise UserError(f"the locked {wheel.file} is no longer there. `inferdiff prepare --update` locks anew.")
             line = f"{wheel.name} @ {_local(location, requirements).as_uri()}"
         lines.append(" --hash=sha256:".join([line, *wheel.sha256]))
+    # A probe writes no bytecode, and would compile a program's packages at every start.
+    command = [
+        "install",
+        "-r",
+        "-",
+        "--no-deps",
+        "--python",
+        str(python),
+        *["--compile-bytecode"] * requirements.may_build,
+    ]
     if lines:
-        _uv(["install", "-r", "-", "--no-deps", "--require-hashes", "--python", str(python)], lines, requirements)
+        _uv([*command, "--require-hashes"], lines, requirements)
+    if built := [_unhashed(wheel, requirements) for wheel in wheels if not wheel.sha256]:
+        _uv(command, built, requirements)

@@ -34,6 +34,7 @@ class Framework(Struct, frozen=True):
     stand_by: str | None = None  # a shipped release that serves as a reference when a run has no other framework
     layer_decorations: tuple[str, ...] = ()  # patterns of what it adds to a node's name to name a layer
 
+    other_packages: tuple[str, ...] = ()  # that install the same module, so that the version under test replaces them
     left_out: tuple[str, ...] = ()  # dependencies that are never installed
     undeclared: dict[str, tuple[str, ...]] = {}  # what its metadata omits, by the first release that needs it
     executable_stack: bool = False  # whether some of its wheels ask for one
@@ -43,6 +44,10 @@ class Framework(Struct, frozen=True):
     @property
     def builds_from_source(self) -> bool:
         return self.source_build is not None
+
+    @property
+    def distributions(self) -> tuple[str, ...]:
+        return self.package, self.package_for(cuda=True), *self.other_packages
 
     @property
     def before_import(self) -> list[str]:

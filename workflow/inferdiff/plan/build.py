@@ -1,13 +1,15 @@
 """Turns a config, its models and its locks into cases and tasks. It downloads nothing and writes nothing."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from inferdiff import locations, secrets
 from inferdiff.config.config import DEFAULTS, Loaded
 from inferdiff.config.schema import ModelEntry, VersionEntry
 from inferdiff.envs import fingerprint, installed
+from inferdiff.envs.lock import Request
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -33,10 +35,19 @@ def _overlaid(*layers: Options) -> Options:
     return merged
 
 
+class Needs(NamedTuple):
+    """What a model or a program asks of its environment, besides the framework."""
+
+    packages: tuple[str, ...]
+    pythons: str | None
+    where: str
+
+
 class Builder:
     def __init__(self, loaded: Loaded, plan: Plan) -> None:
         self.loaded, self.plan, self.config = loaded, plan, plan.config
-        self.resolved: dict[tuple[str, str, bool], _Resolved | UnavailableError] = {}
+        self.resolved: dict[object, _Resolved | UnavailableError] = {}
+        self.peers: dict[object, list[Request]] = {}
 
     def _has_gpus(self) -> bool:
         if self.config.cuda.prepare == "always":
@@ -46,25 +57,45 @@ class Builder:
             return bool(slurm.gpu_partition or slurm.gpu_model or self.plan.cluster_gpus)
         return bool(gpus.usable())
 
-    def _resolve(self, framework: str, entry: VersionEntry, target: str) -> _Resolved:
+    def _resolve(self, framework: str, entry: VersionEntry, target: str, needs: Needs | None) -> _Resolved:
         where = self.loaded.where("frameworks", framework)
         has_gpus = (on_cuda(target) or entry.cuda) and self._has_gpus()
-        request = environments.request(framework, entry, target, self.config, has_gpus, where)
+        request, peers = environments.request(framework, entry, target, self.config, has_gpus, where), []
+        if request.kind in ("python", "file"):
+            if needs and needs.packages:
+                self.plan.warnings = [
+                    *self.plan.warnings,
+                    f"{needs.where}: is not installed into {entry.name}, which is taken as it is.",
+                ]
+        elif needs or request.kind == "requirements":
+            needs = needs or Needs((), None, where)
+            request = environments.with_packages(
+                request, needs.packages, needs.pythons, needs.where if needs.packages else where
+            )
+            peers = self.peers.setdefault((framework, on_cuda(target), needs[:2]), [])
         record = installed.planned(request, self.config.installer)
         if record.unavailable:
             self.plan.stand_ins += [(framework, entry.name, record.stand_in)] if record.stand_in else []
             raise UnavailableError(record.unavailable)
-        self.plan.environments[installed.path(record)] = Environment(record, where)
+        peers += [request] if request.packages is not UNSET and request.kind != "source" else []
+        self.plan.environments[installed.path(record)] = Environment(record, where, peers)
         return installed.path(record), *environments.variables(entry)
 
     def subject(
-        self, framework: str, entry: VersionEntry, target: str, model: str, options: Options, threads: int | None = None
+        self,
+        framework: str,
+        entry: VersionEntry,
+        target: str,
+        model: str,
+        options: Options,
+        threads: int | None = None,
+        needs: Needs | None = None,
     ) -> Subject:
         """Also adds its environment to the plan. Raises UnavailableError where it can have none."""
-        key = (framework, entry.name, on_cuda(target))
+        key = (framework, entry.name, on_cuda(target), needs and needs[:2])
         if key not in self.resolved:
             try:
-                self.resolved[key] = self._resolve(framework, entry, target)
+                self.resolved[key] = self._resolve(framework, entry, target, needs)
             except UnavailableError as error:
                 self.resolved[key] = error
         found = self.resolved[key]
@@ -86,7 +117,7 @@ class Builder:
             for framework, versions in self.config.frameworks.items():
                 known = FRAMEWORKS[framework]
                 wanted = framework in (entry.frameworks or FRAMEWORKS)
-                if wanted and target in known.targets and model.format in known.formats:
+                if wanted and target in known.targets and (model.is_program or model.format in known.formats):
                     requested = bool(asked) or target == "cpu"
                     for version in versions:
                         case = PlannedCase(name, framework, version.name, target, requested)
@@ -99,6 +130,10 @@ class Builder:
             raise UserError(f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch.")
         key = digest(model.hash, model.inputs, INPUTS_PROTOCOL)
         record = f"{locations.RESULTS}/models/{slug(name)}.{key}/model.json"
+        packages = (*model.requirements, *entry.requirements)
+        needs = (
+            Needs(packages, model.requires_python, f"{where}.requirements") if packages or model.is_program else None
+        )
         for case, version in self._cases(name, entry, model):
             self.plan.cases.append(case)
             if reason := model.unreadable or model.needs_hint:
@@ -106,7 +141,12 @@ class Builder:
                 continue
             try:
                 options = entry.options.get(case.framework, {})
-                case.subject = self.subject(case.framework, version, case.target, record, options, entry.threads)
+                case.subject = self.subject(case.framework, version, case.target, record, options, entry.threads, needs)
+                if model.is_program and (case.subject.options or case.subject.switches):
+                    warning = (
+                        f"{where}: a program sets up its framework itself, so `options` and `switches` do not apply."
+                    )
+                    self.plan.warnings = [*dict.fromkeys([*self.plan.warnings, warning])]
                 self.plan.models[record] = model
             except UnavailableError as error:
                 case.skipped = ("unavailable", str(error))

@@ -3,10 +3,13 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import UNSET, structs
+
 from inferdiff.config.schema import Config, VersionEntry
-from inferdiff.envs import fingerprint, git
+from inferdiff.envs import fingerprint, git, own_packages
 from inferdiff.envs.lock import Request, Source
 from inferdiff.envs.toolkit import toolkit_versions
 from inferdiff.errors import UnavailableError, UserError
@@ -165,6 +168,17 @@ def _published(framework: str, entry: VersionEntry, cuda: bool, config: Config) 
     return Request(framework, "index" if entry.index else "release", stem, entry.version, cuda=cuda, index=entry.index)
 
 
+def with_packages(plain: Request, packages: Sequence[str], pythons: str | None, where: str) -> Request:
+    """A program's environment. The name of its files changes with the packages, so an edit locks it anew."""
+    files = [*filter(None, [plain.path if plain.kind == "requirements" else None]), *packages]
+    own_packages.parse(files, where)  # so that its errors name the config
+    request = structs.replace(
+        plain, packages=tuple(packages), pythons=pythons or own_packages.python_of(files) or UNSET
+    )
+    content = own_packages.fingerprint(own_packages.of_request(request))
+    return structs.replace(request, stem=_stem(plain.stem, "with", digest(content, request.pythons or "", length=8)))
+
+
 def request(framework: str, entry: VersionEntry, target: str, config: Config, has_gpus: bool, where: str) -> Request:
     """`has_gpus` tells whether CUDA environments are to be built at all."""
     known = FRAMEWORKS[framework]
@@ -176,6 +190,14 @@ def request(framework: str, entry: VersionEntry, target: str, config: Config, ha
         path = _existing_file(entry.file, where)
         return Request(framework, "file", f"{framework}-file-{slug(path)}", path=path)
     cuda_wheels = on_cuda(target) and known.cuda_wheels is not None
+    if entry.requirements:
+        if not own_packages.is_file(entry.requirements):
+            endings = ", ".join(own_packages.FILE_ENDINGS)
+            raise UserError(f"{where}: requirements: {entry.requirements} does not end in one of {endings}. Rename it.")
+        stem = _stem(framework, slug(Path(entry.requirements).name), cuda_wheels and "cuda")
+        return Request(
+            framework, "requirements", stem, path=_existing_file(entry.requirements, where), cuda=cuda_wheels
+        )
     if entry.wheel:
         return _own_wheel(framework, entry.wheel, cuda_wheels, config, where)
     if entry.index:

@@ -19,6 +19,7 @@ from inferdiff.records.task import Subject
 class Environment(Struct):
     record: InstallRecord
     where: str  # its place in the config
+    peers: list[Request] = []  # with the same packages of the user's, on each version, the baseline first
 
     @property
     def request(self) -> Request:

@@ -11,20 +11,21 @@ from inferdiff.probes.registry import PROBES
 from inferdiff.records.comparison import Comparison, pairs
 from inferdiff.records.job import PlannedTask
 from inferdiff.records.model import Model
-from inferdiff.records.names import on_cuda
+from inferdiff.records.names import Format, on_cuda
 from inferdiff.records.task import Subject, Task
 from inferdiff.store import results
 from inferdiff.system import machine
 
 _FRAMEWORK_MB = 400
 _CUDA_MB = 2500
+_PROGRAM_MB = 1500  # a guess, as nothing tells what it loads
 _LOADED_BYTES_PER_S = 50e6
 
 
 def _memory_mb(model: Model, target: str, batch: int = 1) -> int:
     inputs = sum(math.prod(one.shape) * 4 for one in model.inputs) * batch
     needed = 9 * model.size_bytes + 3 * inputs + min(200 * inputs, batch << 29)  # activations dwarf a small input
-    return needed // machine.MIB + (_CUDA_MB if on_cuda(target) else _FRAMEWORK_MB)
+    return needed // machine.MIB + _PROGRAM_MB * model.is_program + (_CUDA_MB if on_cuda(target) else _FRAMEWORK_MB)
 
 
 class _Planner:
@@ -84,7 +85,7 @@ class _Planner:
         planned = PlannedTask(
             task=task,
             result=results.path(task, name),
-            title=f"timing of {name}, {target}",
+            title=f"{probe.name if probe.when else 'timing'} of {name}, {target}",
             model=name,
             version="",
             tolerance=self.config.tolerance,
@@ -93,18 +94,19 @@ class _Planner:
             budget_s=budget_s,
             risk=self.plan.risk,
             timed=True,
+            callers=probe.callers(self.config, name),
             baseline_results=[path for case in cases for path in case.results.values()],
             comparisons=self._comparisons(cases),
         )
         self._add(planned, cases)
 
 
-def _probes(config: Config, model: str) -> list[Probe]:
+def _probes(config: Config, model: str, format: Format) -> list[Probe]:
     chosen = config.models[model].probes or config.probes or PROBES
     return [
         probe
         for name, probe in PROBES.items()
-        if (probe.is_wanted(config, model) if probe.is_wanted else name in chosen)
+        if (probe.is_wanted(config, model) if probe.is_wanted else name in chosen) and format not in probe.left_out
     ]
 
 
@@ -112,9 +114,10 @@ def add(plan: Plan) -> None:
     planner = _Planner(plan)
     timed: dict[tuple[str, str, str], list[PlannedCase]] = {}
     lines: dict[tuple[str, str, str], list[PlannedCase]] = {}
+    models = plan.models_by_name
     for case in filter(lambda case: case.subject, plan.cases):
         lines.setdefault((case.model, case.framework, case.target), []).append(case)
-        for probe in _probes(plan.config, case.model):
+        for probe in _probes(plan.config, case.model, models[case.model].format):
             if probe.timed:
                 timed.setdefault((probe.name, case.variant_of or case.model, case.target), []).append(case)
             else:

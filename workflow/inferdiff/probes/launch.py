@@ -67,6 +67,9 @@ class Launch(Struct):
     unavailable: str | None = None
     usage: Usage = field(default_factory=Usage)
     placement_variables: dict[str, str] = {}  # added in the process that proves placement
+    is_whole_environment: bool = False  # whether the user's own Python or lock is compared, and not a release alone
+    imports_as_locked: bool = False  # whether the user chose every package, so that a failed import is their result
+    replaced: dict[str, str] = {}  # for a program: by a model's path, the file to load in its place
     attempts: dict[str, Attempt] = {}
     peaks: dict[str, Peak] = {}
     alone: bool = True  # whether our other jobs wait meanwhile
@@ -131,7 +134,7 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     gpu = context.gpu if on_cuda(subject.target) else None
     date = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     origin = Origin(__version__, date, machine.host(gpu), known_by, model.hash, subject, context.limits)
-    origin.inputs_hash = results.inputs_hash(subject.model)
+    origin.inputs_hash, origin.reads = results.inputs_hash(subject.model), model.reads
     launch = Launch(context, subject, model, "", None, input_paths(subject.model, model), origin, InEffect())
     launch.path, launch.weights = builtin.files(model)
     try:
@@ -154,6 +157,10 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     if gpu:
         chosen = launch.variables.get("CUDA_CACHE_PATH") or os.environ.get("CUDA_CACHE_PATH")
         launch.variables["CUDA_CACHE_PATH"] = str(_kernel_cache(digest(known_by, gpu.name, gpu.driver), chosen))
+    if model.is_program and not on_cuda(subject.target):
+        launch.variables["CUDA_VISIBLE_DEVICES"] = ""  # or it could use a GPU, and its figures would say CPU
+    launch.is_whole_environment = record.request.kind in ("python", "file", "requirements")
+    launch.imports_as_locked = record.request.kind == "requirements"
     if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)
         launch.expected_version = record.lock.packages.get(package)

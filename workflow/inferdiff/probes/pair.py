@@ -15,7 +15,7 @@ from inferdiff.records.model import Model
 from inferdiff.records.names import Verdict
 from inferdiff.records.outputs import CrossCheck
 from inferdiff.records.task import Subject
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Alternation
 from inferdiff.records.tolerance import Tolerance
 
 T = TypeVar("T")
@@ -35,7 +35,8 @@ class Side(Struct):
     @property
     def measurements(self) -> dict[str, Measurement]:
         return {
-            name: one.versions[self.label] if isinstance(one, Timing) else one for name, one in self.records.items()
+            name: one.versions[self.label] if isinstance(one, Alternation) else one
+            for name, one in self.records.items()
         }
 
     def record(self, kind: type[T], whole: bool = True) -> T | None:

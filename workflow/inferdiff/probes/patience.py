@@ -42,12 +42,13 @@ class Patience(Struct):
             write_record(self.folder / name, hang)
         return hang.confirmed
 
-    def seconds(self, subject: Subject, limit_s: float, usual_s: float) -> float:
+    def seconds(self, subject: Subject, limit_s: float, usual_s: float, may_never_end: bool = False) -> float:
+        """A program that `may_never_end` on any version does not get the whole limit again from every probe."""
         if (hang := self._hang(subject)) is None:
             return limit_s
         if self.baseline_s is None:
             stored = (read_if_whole(Path(path), Measurement) for path in self.baseline_results)
             self.baseline_s = max((one.usage.longest_s for one in stored if one and one.status == "ok"), default=None)
-        if self.baseline_s is None:
+        if self.baseline_s is None and not may_never_end:
             return limit_s
-        return min(limit_s, max(LEAST_WAIT_S, _TIMES_THE_USUAL * max(self.baseline_s, hang.usual_s, usual_s)))
+        return min(limit_s, max(LEAST_WAIT_S, _TIMES_THE_USUAL * max(self.baseline_s or 0, hang.usual_s, usual_s)))

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from inferdiff.config.schema import Config
-from inferdiff.records.names import Concern
+from inferdiff.records.names import Concern, Format
 
 
 class Aspect(Struct, frozen=True):
@@ -40,6 +40,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     when: str = ""
     timed: bool = False  # one task has all versions of a model, and runs alone
     draws: bool = False
+    left_out: tuple[Format, ...] = ()  # the workloads that it makes no sense for
     # Roughly what it takes on a tiny model, and how often it loads the model. Jobs are sized by these.
     cost_s: float = 1
     loads: int = 2
@@ -47,6 +48,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     settings: Callable[[Config, str], dict[str, Any]] = lambda config, model: {}
     budget_s: Callable[[Config, str], float] = lambda config, model: 0
     largest_batch: Callable[[Config, str], int] = lambda config, model: 1
+    callers: Callable[[Config, str], int] = lambda config, model: 1  # inferences that run at once
     is_wanted: Callable[[Config, str], bool] | None = None  # for a probe that is not chosen by the key `probes`
 
     def part(self, name: Literal["measure", "compare", "draw"]) -> ModuleType:

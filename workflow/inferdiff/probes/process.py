@@ -15,6 +15,7 @@ import psutil
 
 from inferdiff import locations, secrets
 from inferdiff.errors import UserError
+from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.patience import LEAST_WAIT_S
 from inferdiff.records.measurement import Attempt, Snapshot
@@ -34,8 +35,11 @@ _DOING = {
     "load": "loading",
     "release": "the release",
 }
+_PROGRAM_DOING = {"load": "importing its file"}
+_INFERENCE = {"function": "a call", "script": "a run of the script"}
 _FIRST_WITH_TF32 = 8.0
 _POLL_S = 0.02
+_CHILDREN_POLL_S = 0.5
 _GPU_POLL_S = 0.002
 _LONGEST_PROOF_S = 70
 _LEAST_IMPORT_S = 30
@@ -114,7 +118,7 @@ class ProbeProcess:
         self.launch, self.fork = launch, fork
         self.inferences = 0
         self.timeline: list[tuple[float, int]] = []
-        self.poll_s = _POLL_S
+        self.poll_s, self.next_count = _POLL_S, time.monotonic() + _CHILDREN_POLL_S
         self.sampler = gpu_monitor.Sampler(launch.context.gpu) if watch_gpu and launch.context.gpu else None
         self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
         self.output = Path(self.scratch.name, "output")
@@ -124,7 +128,8 @@ class ProbeProcess:
     def _start(self) -> None:
         python, subject, worker = self.launch.python, self.launch.subject, None
         # CUDA's libraries may not survive a fork, and a worker would wait out an import that hangs.
-        if self.fork and not (on_cuda(subject.target) or self.launch.context.patience.has_hung(subject)):
+        can_fork = self.fork and not (on_cuda(subject.target) or self.launch.model.is_program)
+        if can_fork and not self.launch.context.patience.has_hung(subject):
             worker = _shared_worker(python, self.variables, subject.framework)
         with self.output.open("ab") as output:
             child = worker.fork(output) if worker and worker.is_ready() else None
@@ -159,22 +164,44 @@ class ProbeProcess:
             "seed": model.seed,
             "batched": [one.name for one in model.inputs if one.batched],
             "scratch": self.scratch.name,
+            **(self._program_setup() if model.is_program else {}),
         }
+
+    def _program_setup(self) -> dict[str, Any]:
+        launch, known = self.launch, FRAMEWORKS[self.launch.subject.framework]
+        watch = {"module": known.module, "blocked": known.blocked_modules, "replaced": launch.replaced}
+        return {"function": launch.model.function, "folder": str(Path(launch.subject.model).parent), "watch": watch}
+
+    def _note_version(self, version: str) -> None:
+        expected = self.launch.expected_version
+        if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
+            raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
+        self.launch.in_effect.version = version
+
+    def _check_program(self, version: str | None) -> None:
+        launch, module = self.launch, FRAMEWORKS[self.launch.subject.framework].module
+        if version:
+            self._note_version(version)
+        elif launch.is_whole_environment:
+            launch.in_effect.ignored_options.append(f"The program does not import {module}.")
+        else:
+            why = f"the program does not import {module}, so its version changes nothing."
+            raise ProbeError("unavailable", f"{why} Name the framework that it uses.")
 
     def ready(self, batch: int | None = None) -> int:
         """Waits for the import, which began at the start, and reads the inputs. Returns their size."""
         try:
             version = self._value()
         except ProbeError as error:
-            if error.status == "failed":  # an exception, such as a library that this machine lacks
+            if (
+                error.status == "failed" and not self.launch.imports_as_locked
+            ):  # an exception, such as a library that this machine lacks
                 error.status, error.message = "unavailable", f"the framework cannot be imported: {error.message}"
                 error.of_machine = True
             error.of_machine |= error.status != "unavailable"
             raise
-        expected = self.launch.expected_version
-        if expected and re.findall(r"\d+", version)[:2] != expected.split(".")[:2]:
-            raise ProbeError("unavailable", f"version {version} was imported in place of {expected}. Check `env`.")
-        self.launch.in_effect.version = version
+        if version:  # A program imports its framework itself, later.
+            self._note_version(version)
         if self.sampler:
             self.sampler.mark_context(self.pid)
         return int(self.call("read_inputs", batch=batch))
@@ -220,6 +247,8 @@ class ProbeProcess:
         seconds = float(self.call("infer", seconds=0)["samples_s"][0])
         for name, value in self.call("in_effect").items():
             setattr(self.launch.in_effect, name, value)
+        if self.launch.model.is_program:
+            self._check_program(self.launch.in_effect.version)
         if (gpu := self.launch.context.gpu) and gpu.capability and float(gpu.capability) < _FIRST_WITH_TF32:
             self.launch.in_effect.tf32 = False
         return seconds
@@ -239,7 +268,8 @@ class ProbeProcess:
 
     @property
     def _doing(self) -> str:
-        return _DOING.get(self.command, "an inference")
+        named = _DOING | _PROGRAM_DOING if self.launch.model.is_program else _DOING
+        return named.get(self.command) or _INFERENCE.get(self.launch.model.format, "an inference")
 
     def _check_time(self, waited_s: float, steps: int) -> None:
         launch, importing = self.launch, self.command == "start"
@@ -247,9 +277,10 @@ class ProbeProcess:
         if waited_s < min(full_s, LEAST_WAIT_S):
             return
         usual_s = launch.usage.longest_s
-        limit_s = max(launch.context.patience.seconds(launch.subject, full_s, usual_s), _LEAST_IMPORT_S * importing)
+        patient_s = launch.context.patience.seconds(launch.subject, full_s, usual_s, launch.model.is_program)
+        limit_s = max(patient_s, _LEAST_IMPORT_S * importing)
         if waited_s > limit_s * steps:
-            why = "limits.timeout_s" if limit_s == full_s else "far longer than on the baseline, after an earlier hang"
+            why = "limits.timeout_s" if limit_s == full_s else "far longer than usual, after an earlier hang"
             confirmed = launch.context.patience.note_hang(launch.subject, usual_s)
             raise ProbeError("timeout", f"{self._doing} took more than {limit_s:.3g} s ({why}).", not confirmed)
 
@@ -274,9 +305,18 @@ class ProbeProcess:
         if limit_mb and used_bytes > limit_mb * MIB:
             raise ProbeError("out_of_memory", f"{self._doing} took more than {limit_mb} MiB (limits.memory_mb).")
 
+    def _counts_children(self) -> bool:
+        """Finding them reads every process of the machine, so it is done only now and then."""
+        if not self.launch.model.is_program or time.monotonic() < self.next_count:
+            return False
+        self.next_count = time.monotonic() + _CHILDREN_POLL_S
+        return True
+
     def _supervise(self) -> None:
         try:
-            resident = psutil.Process(self.pid).memory_info().rss
+            own = psutil.Process(self.pid)
+            members = [own, *own.children(recursive=True)] if self._counts_children() else [own]
+            resident = max(member.memory_info().rss for member in members)
         except psutil.NoSuchProcess:
             return
         now = round(time.monotonic() - self.started, 4)

@@ -15,6 +15,7 @@ _NAMES = (
     "memory",
     "latency",
     "layers",
+    "concurrency",
 )
 PROBES: dict[str, Probe] = {name: import_module(f"inferdiff.probes.{name}.description").PROBE for name in _NAMES}
 PROBE_OF = {aspect.name: probe for probe in PROBES.values() for aspect in probe.aspects}  # Every probe has a status.

@@ -12,8 +12,10 @@ from inferdiff.system import gpu_monitor, sharing
 def run(context: JobContext, task: Task) -> Measurement:
     probe, launch = PROBES[task.kind], prepare(context, task.subject)
     others_on_gpu = gpu_monitor.other_processes(context.gpu) if context.gpu else []
-    for launch.alone in (False, True):
-        launch.attempts, launch.peaks = {}, {}
+    first = None
+    # Two runs of a program could write the same file, or ask for the same port.
+    for alone in (launch.model.is_program, True):
+        launch.alone, launch.attempts, launch.peaks = alone, {}, {}
         result: Measurement = launch.record(probe.record)
         result.warnings += others_on_gpu
         try:
@@ -34,6 +36,6 @@ def run(context: JobContext, task: Task) -> Measurement:
         break
     result.retry |= any(tried.may_pass for tried in result.attempts.values())
     result.retry |= bool(others_on_gpu) and "out_of_memory" in result.statuses
-    if launch.alone and result.statuses == {"ok"}:
+    if first and result.statuses == {"ok"}:
         result.warnings.append(first)
     return result

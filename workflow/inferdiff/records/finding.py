@@ -27,6 +27,7 @@ ObservationKind = Literal[
     "thread_outputs",
     "cpu_fallback",
     "shape_cache",
+    "mixed_answers",
 ]
 
 
@@ -74,6 +75,9 @@ class Case(Struct, kw_only=True):
     latency_p95_s: float | None = None
     latency_p99_s: float | None = None
     throughput_per_s: float | None = None
+    callers: int | None = None  # and the two figures with so many at once
+    concurrent_per_s: float | None = None
+    concurrent_p99_s: float | None = None
     cpu_time_s: float | None = None
     first_inference_s: float | None = None
     load_time_s: float | None = None
@@ -160,6 +164,17 @@ class Variant(Struct, kw_only=True):
     summary: str
 
 
+class ChangedPackages(Struct):
+    """Between the environments of two versions."""
+
+    framework: str
+    baseline: str
+    candidate: str
+    target: str
+    models: list[str]
+    packages: dict[str, tuple[str | None, str | None]]  # by name, each one's release before and after
+
+
 class Run(Struct):
     id: str  # sorts by date
     started: str
@@ -182,5 +197,6 @@ class Findings(Struct, kw_only=True):
     warnings: list[str] = []  # about the config
     tolerances: dict[str, Tolerance] = {}  # of each model that has a regression
     checks: list[Check] = []
+    changed_packages: list[ChangedPackages] = []
     run: Run | None = None
     config_hashes: dict[str, str] = {}  # of the keys that say what is measured, so that `check` notices a change

@@ -28,6 +28,7 @@ class PlannedTask(Struct, kw_only=True):
     comparisons: list[Comparison] = []
     risk: float = RISK
     timed: bool = False  # no other job may run beside it
+    callers: int = 1  # inferences that run at once
     baseline_results: list[str] = []  # after a hang, they say how long to wait
 
 
@@ -53,7 +54,7 @@ class Job(Struct, kw_only=True):
 
     @property
     def threads(self) -> int:
-        return max(subject.cores for planned in self.tasks for subject in planned.task.subjects.values())
+        return max(subject.cores * one.callers for one in self.tasks for subject in one.task.subjects.values())
 
     @property
     def memory_mb(self) -> int:

@@ -19,6 +19,7 @@ class Origin(Struct):
     settings: Subject
     limits: Limits
     inputs_hash: str | None = None  # of the input tensors as they were written
+    reads: str | None = None  # of a program, the folder that lists the files which it uses
 
 
 class Usage(Struct):
@@ -38,6 +39,7 @@ class InEffect(Struct):
     cpu_layers: list[str] | None = None  # on CUDA, those that fell back
     commit: str | None = None  # that the framework was built from
     ignored_options: list[str] = []  # a sentence for each option that this release lacks or ignores
+    models: list[str] = []  # the files that a program loaded
 
 
 class Attempt(Struct, omit_defaults=True):

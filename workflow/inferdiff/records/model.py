@@ -9,7 +9,7 @@ from typing import TypeGuard
 from msgspec import Struct
 
 from inferdiff.files import FORMAT
-from inferdiff.records.names import FIXED_SHAPES, Format
+from inferdiff.records.names import FIXED_SHAPES, PROGRAMS, Format
 
 Shapes = dict[str, list[int]]  # by input
 _BOUNDS = re.compile(r"(\d*)\.\.(\d*)")
@@ -118,10 +118,20 @@ class Model(Struct, kw_only=True):
     carry: dict[str, str] = {}  # for each such input, the output that it takes
     steps: int | None = None  # for each sample; without it, the state runs through all samples
     decoder: dict[str, str] = {}  # a decoder's inputs, by role
+    # The rest is for the user's own program, whose `samples` are labels such as `queries.txt:3`.
+    function: str | None = None
+    sample_files: list[str] = []
+    reads: str | None = None  # the folder that lists the files which it was seen to read
+    requirements: list[str] = []  # of its inline metadata
+    requires_python: str | None = None
+
+    @property
+    def is_program(self) -> bool:
+        return self.format in PROGRAMS
 
     @property
     def has_own_inputs(self) -> bool:
-        return any(input_.file for input_ in self.inputs)
+        return self.is_program or any(input_.file for input_ in self.inputs)
 
     @property
     def sequence_length(self) -> int:

@@ -3,7 +3,8 @@
 from typing import Any, Literal
 
 Target = Literal["cpu", "cuda", "cuda_fp16", "auto"]
-Format = Literal["onnx", "ort", "darknet", "ir", "caffe", "tensorflow", "tflite"]
+Format = Literal["onnx", "ort", "darknet", "ir", "caffe", "tensorflow", "tflite", "function", "script"]
+PROGRAMS: tuple[Format, ...] = ("function", "script")  # the user's own code, which any framework can be the subject of
 FIXED_SHAPES = ("onnx", "ort")  # The frameworks of the other formats take other shapes than a file names.
 SwitchValue = bool | str
 Options = dict[str, Any]  # by group, as in `{session: {inter_op_num_threads: 4}}`

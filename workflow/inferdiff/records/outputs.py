@@ -33,6 +33,7 @@ class Inference(Struct, omit_defaults=True):
     token: list[int] | None = None  # the next one that a decoder chose, for each row of the batch
     status: Status = "ok"
     message: str | None = None
+    names: list[str] | None = None  # where they are not the pass's: a function's result can change its layout
 
 
 class Pass(Struct):

@@ -29,9 +29,15 @@ class Process(Struct):
 Round = dict[str, Process]  # by label
 
 
-class Timing(Struct, kw_only=True):
+class Alternation(Struct, kw_only=True):
+    """The record of a task in which several versions take turns."""
+
     format: int = FORMAT
     versions: dict[str, Measurement]  # by label
+    finished_for: str | None = None  # the hash of the budget, tolerance and comparisons that it last stopped at
+
+
+class Timing(Alternation, kw_only=True):
     schedule: Literal["inferences", "processes"]  # what alternates
     rounds: list[Round]
     budget_s: float
@@ -40,5 +46,4 @@ class Timing(Struct, kw_only=True):
     pause_s: float = 0
     sampling_s: float = 0  # the part of `wall_s` that went into turns and slices
     round_s: float = 0  # what the last round took for each version in it
-    finished_for: str | None = None  # the hash of the budget, tolerance and comparisons that it last stopped at
     clocks_mhz: list[int] = []  # the GPU's, after each round

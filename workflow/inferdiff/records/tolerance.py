@@ -38,6 +38,7 @@ class Tolerance(Struct):
     latency: Annotated[Share, doc("Steady latency, as a share: 0.05 is 5%.")] = 0.05
     latency_p99: Annotated[Share, doc("The latency that one inference in a hundred exceeds.")] = 0.5
     cpu_time: Annotated[Share, doc("CPU time per inference, over all threads.")] = 0.1
+    throughput: Annotated[Share, doc("The time that each call takes of the machine, under `concurrency`.")] = 0.1
     startup: Annotated[Share, doc("Load time and first inference.")] = 0.25
     startup_floor_s: Annotated[NotNegative, doc("A smaller change in those two is no finding.")] = 0.01
     memory: Annotated[Share, doc("Peak memory and GPU memory.")] = 0.05

@@ -11,7 +11,9 @@ _COLUMNS: dict[str, Callable[[Case], str]] = {
     "Latency": lambda case: words.duration(case.latency_s),
     "p95": lambda case: words.duration(case.latency_p95_s),
     "p99": lambda case: words.duration(case.latency_p99_s),
-    "Throughput per second": lambda case: rate(case.throughput_per_s),
+    "Throughput per second": lambda case: words.rate(case.throughput_per_s),
+    "Calls per second under load": lambda case: words.rate(case.concurrent_per_s),
+    "p99 under load": lambda case: words.duration(case.concurrent_p99_s),
     "CPU time": lambda case: words.duration(case.cpu_time_s),
     "First inference": lambda case: words.duration(case.first_inference_s),
     "Load time": lambda case: words.duration(case.load_time_s),
@@ -21,10 +23,6 @@ _COLUMNS: dict[str, Callable[[Case], str]] = {
     "Largest batch": lambda case: _NONE if case.max_batch is None else str(case.max_batch),
     "Ran on": lambda case: ", ".join(filter(None, (case.device, case.precision, "TF32" * bool(case.tf32)))) or _NONE,
 }
-
-
-def rate(per_s: float | None) -> str:
-    return _NONE if per_s is None else f"{per_s:,.0f}" if per_s >= 99.95 else f"{per_s:.3g}"
 
 
 def filled(cases: list[Case], without: Iterable[str] = ()) -> dict[str, list[str]]:

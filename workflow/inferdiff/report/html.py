@@ -17,7 +17,7 @@ from inferdiff.probes.pictures import Picture
 from inferdiff.probes.registry import PROBES, TITLES
 from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
-from inferdiff.report import causes, charts, columns, hunt, pictures, provenance, remarks, sections
+from inferdiff.report import causes, charts, hunt, pictures, provenance, remarks, sections
 from inferdiff.report.provenance import Provenance
 
 _PAGE = Path(__file__).parent / "page"
@@ -48,7 +48,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"size": words.size, "duration": words.duration, "times": words.times, "rate": columns.rate}
+    templates.filters |= {"size": words.size, "duration": words.duration, "times": words.times, "rate": words.rate}
     templates.globals |= {
         "anchor": sections.anchor,
         "state": sections.state,

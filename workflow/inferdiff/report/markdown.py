@@ -15,7 +15,7 @@ from inferdiff.report import causes, columns, hunt, remarks
 
 SCREEN_LINES, SCREEN_COLUMNS = 40, 120
 _MOST_ENTRIES = 20
-_PAGE_ONLY = ("p95", "Throughput per second", "CPU time", "Ran on")
+_PAGE_ONLY = ("p95", "Throughput per second", "p99 under load", "CPU time", "Ran on")
 
 
 def _height(lines: list[str]) -> int:

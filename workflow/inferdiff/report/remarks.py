@@ -99,7 +99,9 @@ def problems(findings: Findings) -> dict[str, list[Problem]]:
     groups: dict[tuple[str, ...], Problem] = {}
     for case in findings.cases:
         for observation in case.observations:
-            aspect = {"fails": "status", "thread_outputs": "outputs"}.get(observation.kind, observation.kind)
+            aspect = {"fails": "status", "thread_outputs": "outputs", "mixed_answers": "outputs"}.get(
+                observation.kind, observation.kind
+            )
             if observation.kind not in _HARMLESS and (*series.key(case), case.version, aspect) not in told:
                 group = groups.setdefault((*series.key(case), observation.kind), Problem([]))
                 if not group.cases or group.cases[-1] is not case:

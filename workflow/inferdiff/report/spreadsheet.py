@@ -10,6 +10,7 @@ _COLUMNS = (
     "model framework version target status imported_version device precision latency_s latency_p95_s latency_p99_s "
     "throughput_per_s cpu_time_s first_inference_s load_time_s peak_memory_bytes gpu_memory_bytes max_batch message"
 )
+_UNDER_LOAD = ("callers", "concurrent_per_s", "concurrent_p99_s")
 _LEAK_COLUMNS = ("verdict", "bytes_per_inference", "bytes_per_load", "retained_bytes")
 
 
@@ -22,12 +23,12 @@ def _inert(cell: object) -> object:
 def csv(findings: Findings) -> str:
     columns, content = _COLUMNS.split(), io.StringIO()
     table = writer(content)
-    table.writerow([*columns, *(f"leak_{name}" for name in _LEAK_COLUMNS), "regressed_in", "measured"])
+    table.writerow([*columns, *(f"leak_{name}" for name in _LEAK_COLUMNS), "regressed_in", "measured", *_UNDER_LOAD])
     lines = series.by_key(findings)
     for case in findings.cases:
         cells = [getattr(case, name) for name in columns] + [getattr(case.leak, name, None) for name in _LEAK_COLUMNS]
         line = lines[series.key(case)]
         against = line.pairs.get((line.baseline, case.version), {})
         regressed = " ".join(aspect for aspect, finding in against.items() if finding.verdict == "regressed")
-        table.writerow(map(_inert, [*cells, regressed, case.measured]))
+        table.writerow(map(_inert, [*cells, regressed, case.measured, *(getattr(case, name) for name in _UNDER_LOAD)]))
     return content.getvalue()

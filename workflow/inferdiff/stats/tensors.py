@@ -19,6 +19,11 @@ Arrays = dict[str, NDArray[Any]]
 _SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
 
 
+def matches(name: str, pattern: str) -> bool:
+    """The brackets of `hits[*].score` are a function's index, and no set of letters."""
+    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
 class Allowance(Struct):
     rtol: float
     atol: float
@@ -27,10 +32,10 @@ class Allowance(Struct):
 
     def rule(self, name: str) -> OutputRule:
         """A name wins over a glob, and a longer glob over a shorter one. To ignore an output ignores its layout."""
-        whole = re.sub(r" \((labels|shapes)\)$", "", name)
+        whole = re.sub(r" \((labels|shapes|keys|length)\)$", "", name)
         if whole != name and name not in self.rules:
             return OutputRule(ignore=self.rule(whole).ignore)
-        globs = [pattern for pattern in self.rules if fnmatchcase(name, pattern)]
+        globs = [pattern for pattern in self.rules if matches(name, pattern)]
         return self.rules.get(name if name in self.rules else max(globs, key=len, default=""), OutputRule())
 
     def bounds(self, name: str, array: NDArray[Any]) -> tuple[float, float]:

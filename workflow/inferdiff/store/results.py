@@ -17,7 +17,7 @@ from inferdiff.records.job import PlannedTask
 from inferdiff.records.measurement import Measurement
 from inferdiff.records.settings import Limits
 from inferdiff.records.task import Task
-from inferdiff.records.timing import Timing
+from inferdiff.records.timing import Alternation, Timing
 from inferdiff.stats import stopping
 from inferdiff.system.machine import MIB
 
@@ -95,6 +95,9 @@ def is_current(planned: PlannedTask, limits: Limits, kind: type) -> bool:
             return all(holds(version, limits) for version in timing.versions.values()) and stopping.is_finished(
                 timing, planned
             )
+        case Alternation() as turns:
+            is_finished = turns.finished_for == stopping.effort(planned)
+            return is_finished and all(holds(version, limits) for version in turns.versions.values())
         case Searched() as searched:
             return searched.spent_s >= planned.budget_s and not searched.unavailable
         case Explanation():

@@ -46,4 +46,5 @@ def read_outputs(run: OutputRun) -> Arrays:
 
 
 def read_inference(pass_: Pass, inference: Inference) -> Arrays:
-    return dict(zip(pass_.names, _read(inference.file, inference.first, len(pass_.names)), strict=True))
+    names = pass_.names if inference.names is None else inference.names
+    return dict(zip(names, _read(inference.file, inference.first, len(names)), strict=True))

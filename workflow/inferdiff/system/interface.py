@@ -111,5 +111,8 @@ class System(Protocol):
     def file_in_memory(self, text: str) -> AbstractContextManager[str]:
         """The path of a file that is on no disk, for a tool that reads credentials only from a file."""
 
+    def system_folders(self) -> tuple[str, ...]:
+        """Those whose files are the machine's, and no part of a user's program."""
+
     def uncache(self, path: Path) -> None: ...
     def linked_libraries(self, files: list[str], variables: dict[str, str]) -> list[str]: ...

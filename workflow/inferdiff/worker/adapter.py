@@ -28,6 +28,14 @@ class UnavailableError(Exception):
     """The target, a switch or an option is not available. That says nothing about the model."""
 
 
+class ProgramError(Exception):
+    """A fault of the user's own program, in our words."""
+
+    def __init__(self, message: str, status: str = "failed") -> None:
+        super().__init__(message)
+        self.status = status
+
+
 class Adapter(ABC):
     version: str
     commit: str | None = None
@@ -75,6 +83,10 @@ class Adapter(ABC):
     @abstractmethod
     def release(self) -> None:
         """Drops every reference to the framework's objects."""
+
+    def caller(self, inputs: Tensors) -> Adapter:
+        """What one of several threads uses of the loaded model. By default, they all share everything."""
+        return self
 
     def reset(self) -> None:  # noqa: B027
         """Forgets the state of a stateful model."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import json
 import os
+import resource
 import sys
 import time
 import traceback
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Iterator
 
 from inferdiff.worker import memory
 from inferdiff.worker.stopwatch import Clock, Watcher
@@ -20,8 +22,14 @@ if TYPE_CHECKING:
 # An error in any other command is our fault, and must not become the model's status.
 _FRAMEWORK_COMMANDS = (
     *("start", "read_inputs", "feed", "load", "release"),
-    *("infer", "run_sample", "run_step", "repeat", "profile", "cpu_layers", "passes", "commit"),
+    *("infer", "run_sample", "run_numbered", "run_step", "repeat", "profile", "cpu_layers", "passes", "commit"),
+    *("add_callers", "burst"),
 )
+
+
+def _children_s() -> float:
+    """The CPU time of those that have ended."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 class Probe:
@@ -33,6 +41,9 @@ class Probe:
         self.repeater: Any = None
         self.clock = Clock()
         self.watcher: Watcher | None = None
+        self.program: Any = None  # the adapter, where that runs a function or a script
+        self.script: Any = None
+        self.home = os.getcwd()  # which a program may leave
 
     @property
     def player(self) -> Player:
@@ -45,8 +56,13 @@ class Probe:
 
     def start(self, setup: dict[str, Any]) -> str:
         self.setup = setup
-        self.adapter = importlib.import_module(f"inferdiff.frameworks.{setup['framework']}.adapter").Framework(setup)
-        if self.adapter.on_cuda:
+        if setup["format"] == "script":
+            self.clock = self.program = self.script = importlib.import_module("inferdiff.worker.script").Script(setup)
+        elif setup["format"] == "function":
+            self.program = importlib.import_module("inferdiff.worker.program").Function(setup)
+        module = f"inferdiff.frameworks.{setup['framework']}.adapter"
+        self.adapter = self.program or importlib.import_module(module).Framework(setup)
+        if self.adapter.on_cuda and not self.script:
             from inferdiff.worker import driver
 
             driver.create_context()
@@ -57,13 +73,17 @@ class Probe:
         from inferdiff.worker import layout
 
         layout.scatter(self.setup["threads"], seed)
-        self.workload.first = {name: layout.moved(array) for name, array in self.workload.first.items()}
+        if not self.program:
+            self.workload.first = {name: layout.moved(array) for name, array in self.workload.first.items()}
 
     def read_inputs(self, batch: int | None) -> int:
         """A batch of another size repeats the first inference alone."""
         from inferdiff.worker import tensors
         from inferdiff.worker.workload import Workload
 
+        if self.program:
+            self.workload: Workload = importlib.import_module("inferdiff.worker.program").Samples(self.setup["folder"])
+            return 0
         paths, batched = self.setup["inputs"], self.setup["batched"]
         first = {name: tensors.read(path, batch if name in batched else None) for name, path in paths.items()}
         self.workload = Workload(first, os.path.dirname(next(iter(paths.values()), "")) or None)
@@ -84,6 +104,9 @@ class Probe:
 
         A later call goes by the threads that have worked since the call before.
         """
+        if self.script:
+            self.script.is_timed = True
+            return
         earlier, self.watcher = self.watcher, Watcher()
         self.clock = (earlier or self.watcher).clock(cores, has_watched=bool(earlier))
 
@@ -108,10 +131,10 @@ class Probe:
             importlib.import_module("inferdiff.worker.layout").stir(stir)
         player, clock = self.player, self.clock
         player.seek(start)
-        is_plain = self.workload.length == 1 and not player.has_state
+        is_plain = self.workload.length == 1 and not (player.has_state or self.workload.renews)
         samples_s, work_s, queued_s, excused_s = [], [], 0.0, 0.0
         deadline = time.perf_counter() + seconds
-        cpu_s = -time.process_time()
+        cpu_s = -time.process_time() - _children_s()
         for _ in range(count):
             if not is_plain:
                 cpu_s += time.process_time()
@@ -125,7 +148,7 @@ class Probe:
                 time.sleep(pause_s)
             if time.perf_counter() > deadline:
                 break
-        cpu_s += time.process_time()
+        cpu_s += time.process_time() + _children_s()
         return {"samples_s": samples_s, "work_s": work_s, "queued_s": queued_s, "excused_s": excused_s, "cpu_s": cpu_s}
 
     def streams(self) -> bool:
@@ -145,6 +168,45 @@ class Probe:
         given = {name: tensors.read(path, None) for name, path in (files or {}).items()}
         self.player.begin(workload.resized({**self.workload.stored(stored), **given}, shapes or {}), fresh)
         self.player.run()
+
+    def run_numbered(self, number: int) -> None:
+        """Runs any sample of a program."""
+        self.player.begin(self.workload.numbered(number))  # type: ignore[attr-defined]
+        self.player.run()
+
+    def add_callers(self, count: int, sources: dict[str, Any], rule: dict[str, Any]) -> float:
+        """Returns the time of an inference that runs alone."""
+        from inferdiff.worker import callers
+
+        feeds = callers.feeds_of(self.workload, sources)
+        self.callers = callers.Callers(self.adapter, feeds, count, self.workload.renews, rule)
+        return self.callers.alone_s
+
+    def burst(self, start: int, count: int, least: int) -> dict[str, Any]:
+        return self.callers.burst(start, count)
+
+    def _try_samples(self, numbers: list[int]) -> None:
+        """Imports a program and calls it, for what it does on the way. How it fares is the probes' matter."""
+        with contextlib.suppress(BaseException):
+            self.load()
+            for number in numbers:
+                with contextlib.suppress(Exception, SystemExit):
+                    self.run_numbered(number)
+
+    def trace(self, least: int) -> dict[str, Any]:
+        """The files that a program uses over so many samples, and the folders of Python's own."""
+        import sysconfig
+
+        from inferdiff.worker import tracer
+
+        folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+        return {"uses": tracer.trace(lambda: self._try_samples(list(range(least)))), "folders": folders}
+
+    def record(self, numbers: list[int], folder: str, least: int) -> dict[str, Any]:
+        """The models that a program loads on these samples, and the files with the inputs that it gave them."""
+        self.program.set_watch(record_to=folder)
+        self._try_samples(numbers)
+        return {"models": self.program.notes("model"), "feeds": self.program.notes("fed")}
 
     def run_step(self, token: list[int] | None = None) -> None:
         self.player.step(token)
@@ -197,7 +259,9 @@ class Probe:
     def store_outputs(self, folder: str) -> dict[str, Any]:
         from inferdiff.worker import tensors
 
-        return tensors.store(self.player.outputs(), folder)
+        outputs = self.player.outputs()
+        with self._at_home():
+            return tensors.store(outputs, folder)
 
     def store_inputs(self, folder: str) -> dict[str, str]:
         """Those of the last inference."""
@@ -220,7 +284,17 @@ class Probe:
         from inferdiff.worker import tensors
 
         kept, self.kept = self.kept, []
-        return tensors.save(kept, folder)
+        with self._at_home():
+            return tensors.save(kept, folder)
+
+    @contextlib.contextmanager
+    def _at_home(self) -> Iterator[None]:
+        away = os.getcwd()
+        os.chdir(self.home)
+        try:
+            yield
+        finally:
+            os.chdir(away)
 
     def release(self) -> None:
         self._player = self.repeater = None
@@ -228,17 +302,29 @@ class Probe:
         gc.collect()
 
     def snapshot(self, trim: bool = False) -> dict[str, int]:
-        return memory.snapshot(trim)
+        """A program's children count too. Of a script, they are all that counts."""
+        found = memory.snapshot(trim)
+        if self.script:
+            found["peak_bytes"] = self.script.take_peak_bytes()
+            found["resident_bytes"] = found["anonymous_bytes"] = 0
+        elif self.program:
+            children = memory.children_bytes()
+            found.update({key: found[key] + children for key in ("resident_bytes", "peak_bytes", "anonymous_bytes")})
+        return found
 
 
 def _answer(probe: Probe, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         return {"value": getattr(probe, command)(**arguments)}
-    except Exception as error:
-        traceback.print_exc()
-        name = type(error).__name__
-        if name == "UnavailableError":
+    except BaseException as error:  # A program may call sys.exit.
+        with contextlib.suppress(ValueError):  # or close the stream
+            traceback.print_exc()
+        name, is_ours = type(error).__name__, type(error).__module__.startswith("inferdiff.")
+        if is_ours and name == "UnavailableError":
             return {"error": "unavailable", "message": str(error)}
+        if probe.program and (command in _FRAMEWORK_COMMANDS or (is_ours and name == "ProgramError")):
+            status = getattr(error, "status") if is_ours and name == "ProgramError" else "failed"  # noqa: B009
+            return {"error": status, "message": probe.program.failure(error)}
         kind = "failed" if command in _FRAMEWORK_COMMANDS else "fault"
         message = str(error).strip() if name == "error" else f"{name}: {error}".strip()
         return {"error": kind, "message": message, "errno": getattr(error, "errno", None)}
@@ -250,7 +336,8 @@ def serve(commands_fd: int, answers_fd: int) -> None:
     with open(commands_fd) as commands, open(answers_fd, "w") as answers:
         for line in commands:
             answer = _answer(probe, *json.loads(line))
-            sys.stdout.flush()
+            with contextlib.suppress(ValueError, AttributeError):
+                sys.stdout.flush()
             answers.write(json.dumps(answer) + "\n")
             answers.flush()
     os._exit(0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import gc
 import os
@@ -39,6 +40,19 @@ def _numbers(path: str) -> dict[str, int]:
 def heap_bytes() -> int:
     heap = _mallinfo()
     return int(heap.uordblks + heap.hblkhd)
+
+
+def children_bytes() -> int:
+    """Of all processes below this one. A page that several of them share is divided among them."""
+    waiting, total = [str(os.getpid())], 0
+    while waiting:
+        pid = waiting.pop()
+        with contextlib.suppress(OSError, KeyError):  # it has ended
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with open(f"/proc/{pid}/task/{thread}/children") as file:
+                    waiting += file.read().split()
+            total += _numbers(f"/proc/{pid}/smaps_rollup")["Pss"] << 10 if pid != str(os.getpid()) else 0
+    return total
 
 
 def snapshot(trim: bool = False) -> dict[str, int]:

@@ -21,7 +21,7 @@ class Repeater:
     def _begin(self, index: int, sources: dict[str, Any], shapes: list[dict[str, list[int]]]) -> None:
         own = self.player.workload
         feed = workload.resized(own.first, shapes[index - 1]) if shapes and index else own.stored(index)
-        self.shapes.add(hash(tuple(array.shape for array in feed.values())))
+        self.shapes.add(hash(tuple(getattr(value, "shape", None) for value in feed.values())))
         self.player.begin(workload.with_new_values(feed, sources, self.random), index * own.steps % own.period == 0)
         self.player.run()
 

@@ -13,11 +13,14 @@ from inferdiff.worker.adapter import Tensors
 # Both lie beside the first inference's inputs.
 DESCRIPTION = "workload.json"
 SAMPLES = "samples.bin"
+RECORDS = "samples.json"  # in place of both, for a program
 _MOST_CHANGED = 4096
 
 
 class Workload:
     """A place counts the inferences of one pass: all steps of the first stored sample, then those of the next."""
+
+    renews = False  # whether even a lone sample has to be made anew for each inference
 
     def __init__(self, first: Tensors, folder: str | None = None) -> None:
         """Without a folder, or a description in it, the workload repeats `first`."""
@@ -93,13 +96,13 @@ def resized(feed: Tensors, shapes: dict[str, list[int]]) -> Tensors:
     return {**feed, **{name: np.resize(feed[name], shape) for name, shape in shapes.items()}} if shapes else feed
 
 
-def with_new_values(feed: Tensors, sources: dict[str, Any], random: Any) -> Tensors:
-    """Draws some values of each input in `sources` anew: from a range or from words, or else near the old ones."""
+def with_new_values(feed: Tensors, sources: dict[str, Any], random: Any, every: bool = False) -> Tensors:
+    """Draws some values of each input in `sources` anew, or `every` one: from a range, words, or near the old."""
     changed = dict(feed)
     for name, source in sources.items():
         words = source and isinstance(source[0], str)
         changed[name] = array = np.array(feed[name], np.array(source).dtype if words else None, order="C")
-        some = array.reshape(-1)[:: array.size // _MOST_CHANGED + 1]
+        some = array.reshape(-1)[:: 1 if every else array.size // _MOST_CHANGED + 1]
         if words:
             some[:] = random.choice(source, some.size)
         elif source is None:

@@ -11,7 +11,7 @@ from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import NeedsHintError, UnreadableModelError, UserError, suggestion
 from inferdiff.files import code_digest, digest, file_digest, write_record
 from inferdiff.records.model import Model, Shapes
-from inferdiff.workloads import builtin, feeding, formats, hub, inputs, samples, variety
+from inferdiff.workloads import builtin, feeding, formats, hub, inputs, program, samples, variety
 from inferdiff.workloads.feeding import Given
 
 
@@ -82,6 +82,8 @@ def _file(entry: ModelEntry, sample_files: list[str], given: Given, where: str) 
 
 
 def describe(entry: ModelEntry, where: str, dry_run: bool, given: Given) -> Model:
+    if program.ADDRESS.fullmatch(entry.path or ""):
+        return program.describe(entry, where, dry_run, given.seed)
     sample_files = samples.find(entry.samples, where)
     inherited = given.parent and (given.parent.inputs, given.parent.other_values)
     workload = (entry.inputs, sample_files, entry.carry, entry.steps, inherited, given.seed, given.shapes)

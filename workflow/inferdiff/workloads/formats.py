@@ -36,7 +36,9 @@ def format_of(path: str, where: str) -> Format:
     if suffix in WEIGHTS.values():
         raise UserError(f"{where}: {path} holds only weights. Give it as `weights`, and the network's file as `path`.")
     if suffix not in SUFFIXES:
-        raise UserError(f"{where}: {path} is of no known format. Give a file that ends in {', '.join(SUFFIXES)}.")
+        raise UserError(
+            f"{where}: {path} is of no known format. Give a file that ends in {', '.join(SUFFIXES)} or .py."
+        )
     return SUFFIXES[suffix]
 
 

@@ -45,6 +45,13 @@ def array_names(path: str, where: str) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
+def check_arrays(path: str, where: str) -> None:
+    with _numpy_errors(path, where):
+        if not isinstance(loaded := np.load(path, allow_pickle=False), np.ndarray):
+            with loaded:
+                dict(loaded)
+
+
 def _array(path: str, input_: Input, where: str) -> NDArray[Any]:
     with _numpy_errors(path, where):
         loaded = np.load(path, allow_pickle=False)

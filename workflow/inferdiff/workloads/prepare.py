@@ -6,8 +6,8 @@ from pathlib import Path
 from inferdiff.files import replacing, write_record, write_text
 from inferdiff.records.model import Model, Prepared, input_paths
 from inferdiff.worker import tensors
-from inferdiff.worker.workload import DESCRIPTION, SAMPLES
-from inferdiff.workloads import builtin, workload
+from inferdiff.worker.workload import DESCRIPTION, RECORDS, SAMPLES
+from inferdiff.workloads import builtin, program, workload
 
 
 def _write_samples(model: Model, folder: Path) -> list[tuple[int, list[str]]]:
@@ -42,7 +42,10 @@ def prepare(model: Model, record: str) -> None:
         array = workload.first_value(input_, seed)
         with replacing(Path(stored)) as temporary, temporary.open("wb") as file:
             tensors.write(file, array)
-    _write_workload(model, Path(record).parent)
+    if model.is_program:
+        program.write_samples(model, Path(record).with_name(RECORDS))
+    else:
+        _write_workload(model, Path(record).parent)
     nodes = []
     if model.format == "onnx":
         from inferdiff.workloads import onnx_file

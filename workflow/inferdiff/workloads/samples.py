@@ -23,7 +23,7 @@ def _kind(path: str) -> str | None:
     return _KINDS.get(os.path.splitext(path)[1].lower())
 
 
-def _natural_order(path: str) -> tuple[list[tuple[str, int]], str]:
+def natural_order(path: str) -> tuple[list[tuple[str, int]], str]:
     """frame2 comes before frame10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", path)], path
 
@@ -41,7 +41,7 @@ def _expand(pattern: str, where: str) -> list[str]:
             raise UserError(f"{where}: {pattern} holds no sample: {first} {cannot_read(Path(first).suffix.lower())}")
         problem = "holds no .npz, .npy, image or .txt" if os.path.isdir(pattern) else "matches no sample file"
         raise UserError(f"{where}: {pattern} {problem}. Relative paths start at the working directory.")
-    return sorted(found, key=_natural_order)
+    return sorted(found, key=natural_order)
 
 
 def find(patterns: list[str], where: str) -> list[str]:

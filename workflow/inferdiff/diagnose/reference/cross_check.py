@@ -187,6 +187,7 @@ def run(context: JobContext, task: Task) -> CrossCheck:
 
     launch = prepare(context, task.subjects["baseline"])
     measured = [read_record(Path(path), Outputs) for path in task.reads]
+    launch.in_effect.models = measured[0].in_effect.models
     allowed = tensors.allowance(context.tolerance, *(side.in_effect for side in measured[:2]))
     baseline, candidate = (behaviour(side, context.tolerance) for side in measured[:2])
     baseline.seen, candidate.seen = msgspec.convert(task.settings["seen"], list[list[Pass]])

@@ -55,20 +55,32 @@ def jittered(array: NDArray[Any], size: float, trial: int) -> NDArray[Any]:
     return np.where(np.isfinite(changed), changed, array)
 
 
-def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path) -> Launch:
-    if launch.model.format != "onnx" or launch.model.size_bytes > _LARGEST_MODEL_BYTES:
-        return launch
+def _write_jittered(path: str, size: float, trial: int, target: Path) -> str:
     import onnx
 
     from inferdiff.workloads.onnx_file import constants, with_weights
 
-    model = with_weights(launch.path)
+    model = with_weights(path)
     for tensor in constants(model):
         if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE, tensor.FLOAT16) and np.prod(tensor.dims) >= _LEAST_WEIGHTS:
             changed = jittered(onnx.numpy_helper.to_array(tensor), size, trial)
             tensor.CopyFrom(onnx.numpy_helper.from_array(changed, tensor.name))
-    onnx.save(model, folder / "jittered.onnx")
-    return structs.replace(launch, path=str(folder / "jittered.onnx"))
+    onnx.save(model, target)
+    return str(target)
+
+
+def _with_jittered_weights(launch: Launch, size: float, trial: int, folder: Path) -> Launch:
+    """A program gets such copies in place of the ONNX files that it loads."""
+    if launch.model.is_program:
+        files = [Path(name) for name in launch.in_effect.models if name.lower().endswith(".onnx")]
+        small = [file for file in files if file.is_file() and file.stat().st_size <= _LARGEST_MODEL_BYTES]
+        replaced = {
+            str(file): _write_jittered(str(file), size, trial, folder / f"{at}.onnx") for at, file in enumerate(small)
+        }
+        return structs.replace(launch, replaced=replaced, in_effect=structs.replace(launch.in_effect))
+    if launch.model.format != "onnx" or launch.model.size_bytes > _LARGEST_MODEL_BYTES:
+        return launch
+    return structs.replace(launch, path=_write_jittered(launch.path, size, trial, folder / "jittered.onnx"))
 
 
 def _run(launch: Launch, like: Pass | None, chosen: Collection[str], folder: Path, **more: Any) -> Pass:

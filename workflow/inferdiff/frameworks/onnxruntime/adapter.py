@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import re
@@ -144,6 +145,14 @@ class Framework(Adapter):
             for name, value in inputs.items()
         }
         return partial(self.session.run, None, feed)
+
+    def caller(self, inputs: Tensors) -> Adapter:
+        """A session takes several threads at once, unless it replays a graph."""
+        if not self.graphs:
+            return self
+        own = copy.copy(self)
+        own.load(inputs)
+        return own
 
     def name_outputs(self, result: Any) -> Tensors:
         return as_arrays(zip((output.name for output in self.session.get_outputs()), result))

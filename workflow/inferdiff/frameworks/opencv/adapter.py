@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from typing import Any, Callable
 
@@ -84,6 +85,12 @@ class Framework(Adapter):
             return net.forward(names)
 
         return infer
+
+    def caller(self, inputs: Tensors) -> Adapter:
+        """A network holds its inputs and its buffers, so each thread needs its own."""
+        own = copy.copy(self)
+        own.load(inputs)
+        return own
 
     def name_outputs(self, result: Any) -> Tensors:
         return {name: adapter_blobs.from_blob(value, self.format) for name, value in zip(self.names, result)}

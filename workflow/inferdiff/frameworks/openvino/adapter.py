@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import re
 import sys
@@ -149,6 +150,12 @@ class Framework(Adapter):
             self._open_dimensions(misfits)
         feed = {port: self._as_fed(port, array) for port, array in self._by_port(inputs).items()}
         return lambda: self.request.infer(feed)
+
+    def caller(self, inputs: Tensors) -> Adapter:
+        """Threads share the compiled model, and each has its own request."""
+        own = copy.copy(self)
+        own.request = self.compiled.create_infer_request()
+        return own
 
     def reset(self) -> None:
         for state in self.request.query_state():

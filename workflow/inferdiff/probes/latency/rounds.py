@@ -158,7 +158,8 @@ class Session:
         probe.resume()
         before = probe.snapshot().resident_bytes
         self._choose_clock(label)
-        process = Process(probe.call("load"), probe.first_inference(), fresh=alone, mixed=self.sequence_length > 1)
+        is_fresh = alone and probe.launch.model.format != "script"  # which has no start-up apart from its runs
+        process = Process(probe.call("load"), probe.first_inference(), fresh=is_fresh, mixed=self.sequence_length > 1)
         self.start_up_s[label] = process.load_s + process.first_inference_s
         self.held_bytes[label] = probe.snapshot().peak_bytes
         self.growth_bytes[label] = self.held_bytes[label] - before
@@ -171,6 +172,8 @@ class Session:
         probe = self.live[label]
         before = OS.run_times(probe.pid) if self.threads > 1 else {}
         self._choose_clock(label)
+        if probe.launch.model.format == "script":  # Each run starts cold, and the first has filled the disk's cache.
+            process.warm_up_s, self.warm_up[label] = [process.first_inference_s], 1
         while len(process.warm_up_s) < self.warm_up[label]:
             count = self.warm_up[label] - len(process.warm_up_s)
             process.warm_up_s += probe.call("infer", count=count, seconds=0.5)["samples_s"]
@@ -189,7 +192,9 @@ class Session:
         is_slow = max((self.start_up_s.get(label, 0) for label in labels), default=0) > _WORTH_LOADING_TOGETHER_S
         width = min(machine.cores() // self.threads, len(labels))
         frameworks = (FRAMEWORKS[self.launches[label].subject.framework] for label in labels)
-        if request.fresh or self.on_gpu or width < 2 or not is_slow or any(one.pins_threads for one in frameworks):
+        has_program = any(launch.model.is_program for launch in self.launches.values())
+        needs_quiet = request.fresh or self.on_gpu or has_program or any(one.pins_threads for one in frameworks)
+        if needs_quiet or width < 2 or not is_slow:
             for label in labels:
                 with self.guarded(label):
                     self.round[label] = self._load(label, alone=True)

@@ -41,7 +41,7 @@ def _bytes(rates: dict[str, float]) -> float:
 def result(leak: Leak) -> LeakResult:
     inferences, loads = (
         growth.judge(leak.inferences, growth.INFERENCES),
-        growth.judge(leak.loads, growth.LOADS),
+        growth.judge(leak.loads, growth.LOADS) if leak.reloads else growth.Growth("flat"),
     )
     # Each cycle of loading also infers once. So it can confirm a leak that too few inferences left open.
     for signal, rate in inferences.unsettled.items():
@@ -95,7 +95,7 @@ def _amounts(rates: dict[str, float]) -> str:
 
 def sensitivity(leak: LeakResult) -> str:
     seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
-    heap = f"{words.size(seen[0])} of heap per inference, {words.size(seen[1])} per load"
+    heap = f"{words.size(seen[0])} of heap per inference" + f", {words.size(seen[1])} per load" * bool(seen[1])
     return f"{heap}, or a descriptor or thread in {max(leak.inferences // 3, 1)} inferences would have shown"
 
 

@@ -9,6 +9,7 @@ PROBE = Probe(
     protocol=5,
     aspects=(Aspect("leak", "leak", "required", "leak"),),
     when="when repeated",
+    left_out=("script",),
     draws=True,
     cost_s=4,
     loads=10,

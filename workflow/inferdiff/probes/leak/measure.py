@@ -23,7 +23,7 @@ _CHEAP_REPEATS, _CHEAP_REPEATS_S = 1024, 0.3
 _NEW_SHAPES = 128
 
 
-def _sources(model: Model) -> dict[str, list[float] | list[str] | None]:
+def sources_of(model: Model) -> dict[str, list[float] | list[str] | None]:
     """For each input whose values may change, their range or words. None stands for the user's own floats."""
     sources: dict[str, list[float] | list[str] | None] = {}
     for input_ in model.inputs:
@@ -41,7 +41,7 @@ def _first_pass(probe: ProbeProcess, result: Leak, budget_s: float) -> dict[str,
     model = probe.launch.model
     others = shapes.up_to_the_largest(model.inputs, _NEW_SHAPES) if model.varies and not model.samples else []
     length = max(len(model.stored), len(others) + 1)
-    cycle = {"sources": _sources(model), "shapes": others, "length": length}
+    cycle = {"sources": sources_of(model), "shapes": others, "length": length}
     started, covered = time.monotonic(), 0
     while covered < length > 1 and (covered < 2 or time.monotonic() - started < budget_s):
         count = min(covered // 8 + 1, length - covered) * (model.steps or 1)
@@ -90,27 +90,30 @@ def measure(launch: Launch, result: Leak, budget_s: float | None = None) -> None
     # Python's own allocator would hide its objects from the heap's count; huge pages move in steps of 2 MiB.
     with ProbeProcess(launch, variables={"PYTHONMALLOC": "malloc"}, small_pages=True, watch_gpu=True) as probe:
         probe.ready()
+        result.reloads = not launch.model.is_program
         result.imported = probe.snapshot()
         probe.call("load")
         probe.first_inference()
-        probe.call("release")
-        result.released = probe.snapshot()
-        result.trimmed = probe.snapshot(trim=True)
-        # Inferences go first: a cache of the whole process that they fill would look like a leak of the loads.
-        probe.call("load")
+        if result.reloads:
+            probe.call("release")
+            result.released = probe.snapshot()
+            result.trimmed = probe.snapshot(trim=True)
+            # Inferences go first: a cache of the whole process that they fill would look like a leak of the loads.
+            probe.call("load")
         try:
             cycle = _first_pass(probe, result, budget_s / 8)
         except ProbeError as error:
             if error.status == "failed" and launch.model.varies and not launch.model.samples:
                 error.message = f"At a shape up to `max_shape`: {error.message}\n{shapes.ADVICE}"
             raise
-        result.inferences = _follow(probe, growth.INFERENCES, budget_s / 2, **cycle)
+        result.inferences = _follow(probe, growth.INFERENCES, budget_s / (1 + result.reloads), **cycle)
         is_flat = growth.judge(result.inferences, growth.INFERENCES).verdict == "flat"
         _note_peak(launch, "over many inferences", result.inferences, with_growth=is_flat)
         result.seen = Pass(launch.subject.threads, [], [])
         passes.add_first_again(probe, shapes.LATE[1], result.seen)
-        probe.call("release")
-        result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
-        _note_peak(launch, "over many loads", result.loads, with_growth=False)  # loading fragments the heap
+        if result.reloads:
+            probe.call("release")
+            result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
+            _note_peak(launch, "over many loads", result.loads, with_growth=False)  # loading fragments the heap
     if time.monotonic() - started > budget_s / 3:  # the least that one of its series gets
         result.spent_budget_s = budget_s

@@ -10,3 +10,4 @@ class Leak(Measurement, kw_only=True):
     inferences: Series = []
     loads: Series = []
     shapes: Series = []  # by the number of different shapes so far, while each was new
+    reloads: bool = True  # false for a function, since an import cannot be undone

@@ -7,7 +7,7 @@ from statistics import fmean
 from msgspec import Struct, structs
 
 from inferdiff import words
-from inferdiff.probes.outputs import inferences, proof, sentences
+from inferdiff.probes.outputs import inferences, printed, proof, sentences
 from inferdiff.probes.outputs.behaviour import behaviour, has_outputs, observations
 from inferdiff.probes.outputs.description import PROBE
 from inferdiff.probes.outputs.inferences import Behaviour, Twin
@@ -175,8 +175,12 @@ def agreement(model: Behaviour, variant: Behaviour, allowed: Allowance) -> Judge
     return Judged("regressed", what, shown, first.sample, first.step)
 
 
+def _is_script(side: Side) -> bool:
+    return side.model is not None and side.model.format == "script"
+
+
 def behaviour_of(side: Side) -> Behaviour | None:
-    record = side.record(Outputs, whole=False)
+    record = None if _is_script(side) else side.record(Outputs, whole=False)
     return behaviour(record, side.tolerance, side.measurements.values()) if record and has_outputs(record) else None
 
 
@@ -197,6 +201,8 @@ def describe(side: Side) -> None:
 
 def compare(pair: Pair) -> None:
     sides, checked = (pair.baseline, pair.candidate), pair.cross_check
+    if all(map(_is_script, sides)):
+        printed.compare(pair)
     a, b = (side.once(behaviour_of) for side in sides)
     if not (a and b):
         return
@@ -205,6 +211,8 @@ def compare(pair: Pair) -> None:
         judged = agreement(a, b, allowed)
     else:
         judged = finding_of(a, b, allowed, None if checked and checked.corrected else checked)
+    if judged.verdict == "regressed" and pair.candidate.model and pair.candidate.model.is_program:
+        judged.what += sentences.example(max(judged.differences, key=_urgency), inferences.twins(a, b))
     if checked and judged.verdict == "regressed":
         if checked.corrected:
             judged.verdict, judged.what = "improved", f"{judged.what}. {pair.names[1]} corrects a wrong result"

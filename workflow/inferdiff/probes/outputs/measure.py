@@ -17,6 +17,7 @@ from inferdiff.system import OS
 from inferdiff.workloads import shapes, variety
 
 _SLOW_S = 0.25
+_SCRIPT_RUNS_S = 3
 _FIRST_RUNS = 2  # The same on every version, since what a random model draws depends on the calls before.
 _LEAST_CALLS, _CALLS_IF_RANDOM, _CALLS_S = 5, 32, 0.03  # before the late one
 
@@ -114,8 +115,22 @@ def _add_process(launch: Launch, result: Outputs, setting: str = "") -> None:
             _add_late_call(probe, result, calls, is_slow)
 
 
+def _add_script_runs(launch: Launch, result: Outputs) -> None:
+    """A quick one runs more often, so that no line passes for steady by luck."""
+    with ProbeProcess(launch) as probe:
+        probe.load()
+        started = time.monotonic()
+        _add_first_runs(probe, result)
+        while len(result.runs) < _LEAST_CALLS and time.monotonic() - started < _SCRIPT_RUNS_S:
+            probe.call("infer", seconds=0)
+            result.runs.append(stored(probe))
+
+
 def measure(launch: Launch, result: Outputs) -> None:
     """Repeats within a process show whether the model itself is random."""
+    if launch.model.format == "script":
+        _add_script_runs(launch, result)
+        return
     _add_process(launch, result)
     failed = {where: tried for where, tried in result.attempts.items() if tried.status != "ok"}
     other = with_other_threads(launch)

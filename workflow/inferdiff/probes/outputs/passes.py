@@ -74,7 +74,9 @@ def walk(
             inference = Inference(label, step)
             if tried.status == "ok":
                 with attempt(probe.launch, f"{place(model, inference)} {setting}".strip(), label or None) as tried:
-                    if step in (None, 1):
+                    if model.is_program:
+                        probe.call("run_numbered", number=index)
+                    elif step in (None, 1):
                         fresh = not (streams and index)
                         probe.call("run_sample", fresh=fresh, **_request(probe, label, index, change))
                     else:
@@ -87,6 +89,11 @@ def walk(
             restarts += 1
         if restarts > _MOST_RESTARTS or (streams and tried.status != "ok"):
             return
+
+
+def _name(pass_: Pass, inference: Inference, names: list[str]) -> None:
+    pass_.names = pass_.names or names
+    inference.names = None if names == pass_.names else names
 
 
 def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once: bool = False, **which: Any) -> Pass:
@@ -113,8 +120,9 @@ def record(probe: ProbeProcess, folder: Path, like: Pass | None = None, at_once:
         twin = earlier.get((inference.sample, inference.step))
         inference.folded = twin.folded if twin else total_bytes > MOST_WHOLE_BYTES
         kept = probe.call("keep_outputs", fold=inference.folded)
-        pass_.names, inference.token = kept["names"], kept["token"]
-        inference.first = len(waiting) * len(pass_.names)
+        _name(pass_, inference, kept["names"])
+        inference.token = kept["token"]
+        inference.first = sum(len(one.names or pass_.names) for one in waiting)
         waiting.append(inference)
         total_bytes, waiting_bytes = total_bytes + kept["bytes"], waiting_bytes + kept["bytes"]
         # The next generated shape may crash the process, and take what it holds with it.
@@ -131,6 +139,6 @@ def add_first_again(probe: ProbeProcess, label: str, seen: Pass) -> None:
     """For any probe: runs the first inference on the model as it is by now, and stores its outputs."""
     probe.call("run_sample")  # which also resets a model's state
     kept = probe.call("keep_outputs", fold=False, most_bytes=_MOST_WHOLE_BYTES_OF_ONE)
-    seen.names = kept["names"]
     file = probe.call("store_kept", folder=str(locations.TENSORS))
     seen.inferences.append(Inference(label, file=file, folded=kept["folded"]))
+    _name(seen, seen.inferences[-1], kept["names"])

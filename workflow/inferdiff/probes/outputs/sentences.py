@@ -1,11 +1,16 @@
 """Says what was compared, and where it differs."""
 
+from collections.abc import Iterable
+
+import numpy as np
+
 from inferdiff import words
 from inferdiff.probes.outputs.inferences import Behaviour, Twin
 from inferdiff.records.outputs import Inference, OutputDifference, Pass
 from inferdiff.stats import tensors
 from inferdiff.workloads import shapes
 
+_SHOWN_VALUES = 4
 Seen = set[tuple[str, int | None]]  # the samples and steps whose values were compared
 
 
@@ -40,6 +45,22 @@ def differing(worst: OutputDifference, every: list[OutputDifference], baseline: 
         hit = f", the first hit for {len(first) or 'none'}" * (worst.top_k != 1)
         return f"in output {worst.name}, the top {worst.top_k} changed for {len(changed)} of {total}{hit}"
     return f"output {worst.name} {tensors.describe(worst)}{_place(worst, len({one.sample for one in own}), baseline)}"
+
+
+def example(worst: OutputDifference, twins: Iterable[Twin]) -> str:
+    """A function's values before and after, around the first that changed, unless the sentence has them already."""
+    if worst.differs not in ("values", "finiteness") or (not worst.allowed_error and worst.differs == "values"):
+        return ""
+    for twin in (twin for twin in twins if (twin.sample or None, twin.threads) == (worst.sample, worst.threads)):
+        before, after = (np.ravel(side().get(worst.name, [])) for side in (twin.baseline, twin.candidate))
+        if before.shape == after.shape and not (twin.folded or np.array_equal(before, after)):
+            at = int(np.nan_to_num(np.abs(before.astype(float) - after), nan=np.inf).argmax())
+            start = max(min(at - 1, before.size - _SHOWN_VALUES), 0)
+            shown = (", ".join(f"{float(one):.5g}" for one in side[start:][:_SHOWN_VALUES]) for side in (before, after))
+            return ". Before: {}; after: {}".format(*shown) + f" (values {start} on, of {before.size})" * (
+                before.size > _SHOWN_VALUES
+            )
+    return ""
 
 
 def scope(baseline: Behaviour, seen: Seen) -> str:

@@ -94,14 +94,21 @@ class _Child:
     def ending(self) -> Ending:
         return processes.ending(self.process.wait())
 
+    def _signal_all(self, number: int) -> None:
+        """With its children. A new fork may have no process group of its own yet."""
+        try:
+            os.killpg(self.pid, number)
+        except ProcessLookupError:
+            self.process.send_signal(number)
+
     def pause(self, wait: bool = False) -> None:
-        self.process.send_signal(signal.SIGSTOP)
+        self._signal_all(signal.SIGSTOP)
         if wait:
             with contextlib.suppress(ChildProcessError):  # it has ended, or is a worker's child
                 os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
-        self.process.send_signal(signal.SIGCONT)
+        self._signal_all(signal.SIGCONT)
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError):

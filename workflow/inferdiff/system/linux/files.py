@@ -38,3 +38,20 @@ def linked_libraries(files: list[str], variables: dict[str, str]) -> list[str]:
         return []
     listing = subprocess.run(["ldd", *files], env=variables, capture_output=True).stdout
     return sorted(set(re.findall(r"=> (/.+) \(0x", os.fsdecode(listing))))
+
+
+def system_folders() -> tuple[str, ...]:
+    return (
+        "/proc",
+        "/sys",
+        "/dev",
+        "/run",
+        "/etc",
+        "/bin",
+        "/lib",
+        "/lib64",
+        "/usr/bin",
+        "/usr/lib",
+        "/usr/lib64",
+        "/usr/share",
+    )

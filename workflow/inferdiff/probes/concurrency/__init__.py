@@ -1,0 +1,1 @@
+"""Throughput, the tail and the answers, with several callers at once."""

@@ -1,0 +1,211 @@
+"""The user's own function, in the place of a framework's adapter. Importing its file is the load."""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import importlib.util
+import json
+import os
+import re
+import sys
+import traceback
+from collections import abc
+from functools import partial
+from operator import attrgetter
+from typing import Any, Callable
+
+import numpy as np
+
+from inferdiff.worker import hooks, nests
+from inferdiff.worker.adapter import Adapter, ProgramError, Tensors, UnavailableError
+from inferdiff.worker.workload import RECORDS, Workload
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_PACKAGE = os.path.dirname(_HERE)
+_LAZY = (abc.Iterator, abc.Awaitable, abc.AsyncIterator)
+_MOST_FRAMES = 12
+
+
+class Samples(Workload):
+    """A function may change the sample that it gets, so each call has a copy of its own."""
+
+    def __init__(self, folder: str) -> None:
+        with open(os.path.join(folder, RECORDS), encoding="utf-8") as file:
+            listed = json.load(file)
+        self.all: list[tuple[str, Any]] = listed["samples"]
+        self.chosen: list[int] = listed["stored"]
+        self.home = os.getcwd()
+        super().__init__(self.stored(0))
+        self.length = self.period = max(len(self.chosen), 1)
+        self.renews = any(kind in ("record", "arrays") for kind, _ in self.all)
+
+    def numbered(self, number: int) -> Tensors:
+        if not self.all:
+            return {}
+        kind, value = self.all[number]
+        if kind in ("path", "arrays"):
+            value = os.path.join(self.home, value)
+        if kind == "arrays":
+            value = np.load(value)
+            return {"sample": value if isinstance(value, np.ndarray) else dict(value)}
+        return {"sample": copy.deepcopy(value)}
+
+    def stored(self, index: int) -> Tensors:
+        return self.numbered(self.chosen[index] if self.chosen else 0)
+
+
+def locate(path: str) -> tuple[str, str | None]:
+    """The folder to import from, and the file's module if it lies in a package."""
+    folder, parts = os.path.dirname(path), [os.path.basename(path)[:-3]]
+    while os.path.exists(os.path.join(folder, "__init__.py")):
+        folder, name = os.path.split(folder)
+        parts.insert(0, name)
+    with open(path, "rb") as file:
+        has_relative_import = re.search(rb"^\s*from\s+\.", file.read(), re.MULTILINE)
+    if has_relative_import and len(parts) == 1:  # a package with no __init__.py
+        folder = os.getcwd() if folder.startswith(os.getcwd() + os.sep) else os.path.dirname(folder)
+        parts = os.path.relpath(path, folder)[:-3].split(os.sep)
+    return folder, ".".join(parts).replace(".__init__", "") if len(parts) > 1 else None
+
+
+def with_advice(last_line: str) -> str:
+    missing = re.match(r"ModuleNotFoundError: No module named '(\w+)'", last_line)
+    if not missing:
+        return last_line
+    return f"{last_line}. Name the package that has {missing[1]} with `--with`, or under `requirements`."
+
+
+class Program(Adapter):
+    """What a function and a script share. The framework is not imported before they do it themselves."""
+
+    version = ""
+
+    def __init__(self, setup: dict[str, Any]) -> None:
+        super().__init__(setup)
+        self.path = os.path.abspath(self.path)
+        notes = os.path.join(setup["scratch"], f"notes-{os.getpid()}")
+        settings = {"framework": setup["framework"], "threads": self.threads, "seed": setup["seed"], "notes": notes}
+        self.watch = hooks.Watch({**settings, **setup["watch"]})
+        self.set_watch()
+        startup = os.path.join(_HERE, "startup")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")]))
+        os.environ.update(PYTHONDONTWRITEBYTECODE="1", PYTHONNOUSERSITE="1")
+
+    def set_watch(self, **settings: Any) -> None:
+        self.watch.settings.update(settings)
+        os.environ[hooks.VARIABLE] = json.dumps(self.watch.settings)
+
+    def notes(self, key: str) -> list[dict[str, Any]]:
+        with open(self.watch.settings["notes"], "a+") as file:
+            file.seek(0)
+            return [note for note in map(json.loads, dict.fromkeys(file)) if key in note]
+
+    def device(self) -> dict[str, Any]:
+        found = {key: [note[key] for note in self.notes(key)] for key in ("version", "precision", "tf32", "model")}
+        return {
+            "version": next(iter(found["version"]), None),
+            "device": "CUDA" if self.on_cuda else "CPU",
+            "precision": min(found["precision"], key=lambda name: name == "f32", default="f32"),
+            "tf32": any(found["tf32"]) if self.on_cuda else None,
+            "models": found["model"],
+        }
+
+    def gpu_code(self) -> list[list[str]]:
+        try:
+            return list(self.watch.framework().gpu_code())
+        except ImportError:  # which is for the program to meet
+            return []
+
+    def placed_models(self, inputs: Tensors) -> tuple[bool, list[str]]:
+        """Runs it once. Returns whether the framework has put a model on the GPU, and those that it has not."""
+        self.set_watch(places=True)
+        self.load(inputs)
+        self.bind(inputs)()
+        self.watch.end()
+        placed = self.notes("on_gpu")
+        if placed and not any(note["on_gpu"] for note in placed):
+            raise UnavailableError("the program ran its models on the CPU. It has to ask for CUDA itself.")
+        return bool(placed), [os.path.basename(note["name"] or "a model") for note in placed if not note["on_gpu"]]
+
+    def profile(self, inputs: Tensors, more: Callable[[], bool]) -> list[list[tuple[str, str, float]]]:
+        raise UnavailableError("a program has no layers.")
+
+    def release(self) -> None:
+        """An import cannot be undone."""
+
+    def failure(self, error: BaseException) -> str:
+        """The exception, and the traceback of the user's own code."""
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith((_PACKAGE + os.sep, "<frozen", os.path.dirname(importlib.__file__)))
+        ]
+        last = "".join(traceback.format_exception_only(type(error), error)).strip()[:1500]
+        listed = "".join(traceback.format_list(frames[-_MOST_FRAMES:])).replace(os.getcwd() + os.sep, "")
+        return f"{with_advice(last)}\nTraceback (most recent call last):\n{listed}".rstrip()
+
+
+class Function(Program):
+    def __init__(self, setup: dict[str, Any]) -> None:
+        super().__init__(setup)
+        self.name: str = setup["function"]
+        self.loop: Any = None
+
+    def _import(self) -> Any:
+        folder, name = locate(self.path)
+        sys.path[:0] = list(dict.fromkeys([folder, os.getcwd()]))
+        sys.argv = [self.path]
+        if name:
+            return importlib.import_module(name)
+        name = os.path.basename(self.path)[:-3]
+        spec: Any = importlib.util.spec_from_file_location(f"{name}_" if name in sys.modules else name, self.path)
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    def load(self, inputs: Tensors, profile: bool = False) -> None:
+        self.watch.install()
+        self.function = attrgetter(self.name)(self._import())
+
+    async def awaited(self, result: Any) -> Any:
+        result = await result if isinstance(result, abc.Awaitable) else result
+        if isinstance(result, abc.AsyncIterator):
+            return [item async for item in result]
+        return list(result) if isinstance(result, abc.Iterator) else result
+
+    def run_async(self, awaitable: Any) -> Any:
+        import asyncio
+
+        self.loop = self.loop or asyncio.new_event_loop()
+        return self.loop.run_until_complete(awaitable)
+
+    def _call(self, *sample: Any) -> Any:
+        """A generator's work, and a coroutine's, is part of the call."""
+        result = self.function(*sample)
+        if not isinstance(result, _LAZY):
+            return result
+        return list(result) if isinstance(result, abc.Iterator) else self.run_async(self.awaited(result))
+
+    def bind(self, inputs: Tensors) -> Callable[[], Any]:
+        return partial(self._call, *inputs.values())
+
+    def name_outputs(self, result: Any) -> Tensors:
+        return nests.arrays(result)
+
+    def cpu_layers(self, inputs: Tensors) -> list[str]:
+        from inferdiff.worker import placement
+
+        has_model_on_gpu, on_cpu = self.placed_models(copy.deepcopy(inputs))
+        placement.require_gpu(lambda: self.bind(copy.deepcopy(inputs))(), proven_otherwise=has_model_on_gpu)
+        return on_cpu
+
+    def failure(self, error: BaseException) -> str:
+        if isinstance(error, ProgramError):
+            return str(error)
+        is_the_call = isinstance(error, TypeError) and traceback.extract_tb(error.__traceback__)[-1].name == "_call"
+        return (
+            f"{error}. It gets one sample, or nothing where there are no `samples`."
+            if is_the_call
+            else super().failure(error)
+        )

@@ -1,0 +1,117 @@
+"""The user's own script. Each inference is one run of it, in a Python of its own."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from typing import IO, Any, Callable
+
+import numpy as np
+
+from inferdiff.worker import memory
+from inferdiff.worker.adapter import ProgramError, Tensors, UnavailableError
+from inferdiff.worker.program import Program, locate, with_advice
+from inferdiff.worker.stopwatch import Clock, Lap
+
+PRINTED = "printed"
+_PR_SET_PDEATHSIG = 1
+_POLL_S = 0.01
+_MOST_PRINTED_BYTES = 16 << 20
+
+
+def _tail(file: IO[bytes], size: int) -> str:
+    file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
+    return file.read().decode(errors="replace")
+
+
+def _queued_s(pid: int) -> float:
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/schedstat") as file:
+        return int(file.read().split()[1]) / 1e9
+    return 0
+
+
+class Script(Program, Clock):
+    """It is its own clock too, since the work is done by its children."""
+
+    def __init__(self, setup: dict[str, Any]) -> None:
+        super().__init__(setup)
+        self.is_timed = False  # Then its memory is not polled, which would take from its core.
+        self.peak_bytes = 0
+        self.work_s = self.queued_s = 0.0
+
+    def load(self, inputs: Tensors, profile: bool = False) -> None:
+        folder, module = locate(self.path)
+        self.command = [sys.executable, *(["-m", module] if module else [self.path])]
+        paths = [os.environ["PYTHONPATH"], *[folder] * bool(module), os.getcwd()]
+        self.variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
+
+    def _wait(self, pid: int) -> int:
+        """Returns its exit code, or the negated signal that ended it."""
+        while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG * (not self.is_timed)):
+            self.peak_bytes = max(self.peak_bytes, memory.children_bytes())
+            time.sleep(_POLL_S)
+        self.queued_s = _queued_s(pid)
+        _, status, usage = os.wait4(pid, 0)
+        self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss << 10)  # exact, but of its largest process alone
+        self.work_s = usage.ru_utime + usage.ru_stime
+        return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+    def _run(self) -> str:
+        libc = ctypes.CDLL(None)
+        with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as complaints:
+            child = subprocess.Popen(
+                self.command,
+                env=self.variables,
+                stdout=printed,
+                stderr=complaints,
+                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0),
+            )
+            child.returncode = code = self._wait(child.pid)
+            if code == 0:
+                return _tail(printed, _MOST_PRINTED_BYTES)
+            said = (_tail(complaints, 3000).strip() or _tail(printed, 3000).strip()).replace(os.getcwd() + os.sep, "")
+        if code < 0:
+            raise ProgramError(f"{signal.Signals(-code).name} ended it.\n{said}".strip(), "crashed")
+        _, heading, frames = said.rpartition("Traceback (most recent call last):")
+        lines = [line for line in (frames if heading else said).splitlines() if line[:1].strip()] or [""]
+        last = lines[0] if heading else lines[-1]
+        shown = heading + frames if heading else f"It printed:\n{said}" * bool(said)
+        raise ProgramError(f"exit status {code}. {with_advice(last)}\n{shown}".strip())
+
+    def bind(self, inputs: Tensors) -> Callable[[], Any]:
+        return self._run
+
+    def time(self, call: Callable[[], Any]) -> Lap:
+        self.work_s = self.queued_s = 0
+        result, wall_s = super().time(call)[:2]
+        if self.on_cuda:
+            return Lap(result, wall_s)
+        return Lap(result, max(wall_s - self.queued_s, 1e-9), self.work_s, self.queued_s)
+
+    def name_outputs(self, result: str) -> Tensors:
+        """What it says of its own environment has to differ between versions, and is no change."""
+        own = {sys.prefix: "<environment>", sys.version.split()[0]: "<Python's version>"}
+        own.update({note["version"]: "<version>" for note in self.notes("version")})
+        for text, placeholder in own.items():
+            result = re.sub(rf"(?<![\d.]){re.escape(text)}(?!\d)", placeholder, result)
+        return {PRINTED: np.frombuffer(result.encode(), np.uint8)}
+
+    def cpu_layers(self, inputs: Tensors) -> list[str]:
+        has_model_on_gpu, on_cpu = self.placed_models(inputs)
+        if not has_model_on_gpu:
+            raise UnavailableError("nothing proves that the script used the GPU, as it put no model there.")
+        return on_cpu
+
+    def take_peak_bytes(self) -> int:
+        peak, self.peak_bytes = self.peak_bytes, 0
+        return peak
+
+    def failure(self, error: BaseException) -> str:
+        return str(error)
