@@ -60,7 +60,7 @@ def test_a_leak_is_a_regression_only_where_it_is_surely_new(baseline, candidate,
 
 def test_a_leak_of_each_inference_is_not_blamed_on_the_loads_when_the_inferences_were_too_few():
     both = {"inferences": series(lambda n: 1e5 * n, 200), "loads": series(lambda n: 1e5 * n, 40)}
-    found = leaks.result(SimpleNamespace(**both, shapes=[], imported=None, released=None, trimmed=None))
+    found = leaks.result(SimpleNamespace(**both, shapes=[], reloads=True, imported=None, released=None, trimmed=None))
     assert (found.verdict, found.bytes_per_inference, found.bytes_per_load) == ("leak", 100_000, 0)
 
 
