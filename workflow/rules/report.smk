@@ -10,6 +10,12 @@ use rule outputs as nodes with:
         step="nodes",
 
 
+# Run the models of a program that regressed, each one alone.
+use rule outputs as loaded_models with:
+    wildcard_constraints:
+        step="loaded_models",
+
+
 rule report:
     """The findings, for people and for programs."""
     input:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from inferdiff.diagnose.loaded import blame
+from inferdiff.diagnose.loaded.record import RunAlone
 from inferdiff.diagnose.workarounds import recovery
 from inferdiff.diagnose.workarounds.record import Trials
 from inferdiff.files import read_record
@@ -10,7 +12,7 @@ from inferdiff.probes.pair import Side
 from inferdiff.records.explanation import Located
 from inferdiff.records.finding import Finding, Suspect
 
-_SOUGHT = {"nodes": "the first node that differs", "switches": "a workaround"}
+_SOUGHT = {"nodes": "the first node that differs", "switches": "a workaround", "loaded": "a model to blame"}
 
 
 def _add_nodes(finding: Finding, located: Located) -> None:
@@ -32,6 +34,8 @@ def add_causes(findings: list[Finding], sides: list[Side], failures: Path) -> No
                 finding.notes.append(f"The search for {_SOUGHT[kind]} failed, and the next run tries again: {why}")
             elif kind == "nodes":
                 _add_nodes(finding, read_record(path, Located))
+            elif kind == "loaded":
+                blame.add(finding, read_record(path, RunAlone))
             else:
                 tried = read_record(path, Trials)
                 finding.workarounds = recovery.find(finding, tried, baseline, candidate)

@@ -15,9 +15,15 @@ from inferdiff.store import results
 from inferdiff.workloads import shapes
 
 _Key = tuple[str, str, str, str]  # model, framework, target and version
-_TITLES = {"referees": "cross-check of", "nodes": "the first node that differs in", "switches": "workarounds for"}
+_TITLES = {
+    "referees": "cross-check of",
+    "nodes": "the first node that differs in",
+    "switches": "workarounds for",
+    "loaded": "the models of",
+}
 _PROTOCOL = 4  # Raise it when a change of the code would change what one of these tasks finds.
 _SECONDS = 10
+_LOADED_BUDGETS = 5  # a guess, for the scheduler, at the timings of all models and of their workarounds
 
 
 def _sides(finding: Finding) -> tuple[_Key, _Key]:
@@ -75,7 +81,7 @@ class Planner:
             memory_mb=3 * min(self.plan.tasks[result].memory_mb for result in case.results.values()),
             seconds=_SECONDS,
             budget_s=budget_s,
-            timed=task.kind == "switches",
+            timed=task.kind in ("switches", "loaded"),
             baseline_results=list(self.cases[_sides(findings[0])[0]].results.values()),
         )
         for finding in findings:
@@ -139,13 +145,30 @@ class Planner:
         budget_s = min(timing.budget_s, Timing().budget_s) / 3
         self._add(task, case, findings, budget_s)
 
+    def _add_loaded(self, baseline: PlannedCase, candidate: PlannedCase, findings: list[Finding]) -> None:
+        """A program's models run alone, and their regressions are explained in the same task."""
+        subjects = {"baseline": baseline.subject, "candidate": candidate.subject}
+        task = self._task("loaded", candidate, subjects, sorted({finding.aspect for finding in findings}))
+        config, timing = self.plan.config, self.plan.config.timing_of(candidate.model)
+        callers = config.concurrency_of(candidate.model) if "throughput" in task.aspects else None
+        task.settings = {
+            "versions": [baseline.version, candidate.version],
+            "pause_s": timing.pause_s,
+            "callers": callers,
+        }
+        task.sample = next(filter(None, (finding.worst_sample for finding in findings)), None)
+        planned = self.tasks[self._add(task, candidate, findings, timing.budget_s)]
+        planned.callers, planned.seconds = callers or 1, _LOADED_BUDGETS * timing.budget_s
+
     def add_causes(self, findings: list[Finding]) -> None:
         """Also notes, in the findings, where the results will be."""
         measured = {key: side.case for key, side in self.sides.items()}
         by_candidate: dict[_Key, list[Finding]] = {}
+        of_programs: dict[tuple[_Key, _Key], list[Finding]] = {}
         for finding, baseline, candidate in self._regressions(findings) if self.plan.config.explain else ():
             assert candidate.subject is not None
             if self.plan.models[candidate.subject.model].is_program:
+                of_programs.setdefault(_sides(finding), []).append(finding)
                 continue
             if measured[_sides(finding)[1]].imported_version is None and finding.aspect == "status":
                 continue  # it died in the import, before any model or switch
@@ -158,3 +181,5 @@ class Planner:
                 self._add(task, candidate, [finding])
         for key, own in by_candidate.items():
             self._add_switches(self.cases[key], own)
+        for (before, after), own in of_programs.items():
+            self._add_loaded(self.cases[before], self.cases[after], own)

@@ -5,12 +5,11 @@ only what it needs.
 """
 
 import os
-import shutil
 import sys
 import traceback
 from pathlib import Path
 
-from inferdiff import checksums, secrets
+from inferdiff import secrets
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import FINISHED_PREFIX, WARNING_PREFIX, UnavailableError, exit_on_error, progress, tell
 from inferdiff.files import read_record, write_record, write_text
@@ -48,9 +47,7 @@ def _model(folder: RunFolder, output: Path, log: Path) -> None:
 
     job = read_record(folder.job(output), ModelJob)
     for record in job.pending:
-        shutil.rmtree(Path(record).parent, ignore_errors=True)
         prepare(job.models[record], record)
-        checksums.seal(Path(record).parent)
     write_text(output, "".join(f"{record}\n" for record in job.models))
 
 

@@ -1,5 +1,6 @@
 """Every kind of task: the probes, the follow-up tasks and a hunt's search."""
 
+from inferdiff.diagnose.loaded.record import RunAlone
 from inferdiff.diagnose.workarounds.record import Trials
 from inferdiff.probes.registry import PROBES
 from inferdiff.records.explanation import Located
@@ -13,9 +14,11 @@ RECORDS: dict[str, type] = {name: probe.record for name, probe in PROBES.items()
     "referees": CrossCheck,
     "switches": Trials,
     "nodes": Located,
+    "loaded": RunAlone,
     "search": Searched,
 }
-RULES = {"referees": "cross_check", "switches": "workarounds"}  # where a rule is not named after its kind
+# The rules that are not named after their kind.
+RULES = {"referees": "cross_check", "switches": "workarounds", "loaded": "loaded_models"}
 
 
 def is_current(planned: PlannedTask, limits: Limits) -> bool:

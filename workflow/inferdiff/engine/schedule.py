@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from inferdiff import checksums
 from inferdiff.cache import hold, is_complete
 from inferdiff.engine import jobs, kinds
 from inferdiff.engine.folder import JOBS, RunFolder
@@ -14,9 +13,8 @@ from inferdiff.files import read_if_whole, write_record, write_text
 from inferdiff.plan.records import Plan
 from inferdiff.probes.registry import PROBES
 from inferdiff.records.job import EnvironmentJob, Job, ModelJob, PlannedTask
-from inferdiff.records.model import Model, PreparedModel
 from inferdiff.report import charts
-from inferdiff.workloads import builtin
+from inferdiff.workloads import builtin, stored
 
 _PREPARED_BYTES_PER_S = 100e6
 _MODEL_JOB_S = 2
@@ -24,11 +22,6 @@ _MODEL_JOB_S = 2
 
 def output_of(rule: str, name: str) -> str:
     return f"{JOBS}/{rule}/{name}.txt"
-
-
-def _is_prepared(record: str, model: Model) -> bool:
-    stored, folder = read_if_whole(Path(record), PreparedModel), Path(record).parent
-    return bool(stored and stored.model == model and checksums.is_sealed(folder) and not checksums.is_damaged(folder))
 
 
 class Schedule:
@@ -68,7 +61,7 @@ class Schedule:
                 record
                 for record, model in models.items()
                 if self.is_forced("model", output)
-                or not _is_prepared(record, model)
+                or not stored.is_prepared(record, model)
                 or (all_needed and model.builtin and not is_complete(builtin.folder(model.builtin)))
             ]
             self.unprepared.update(pending)

@@ -28,7 +28,7 @@ from inferdiff.store import results
 from inferdiff.system import machine, sharing
 
 _Result = Measurement | Alternation | Explanation | Searched
-_SEARCHES = ("switches", "nodes")
+_SEARCHES = ("switches", "nodes", "loaded")
 
 
 def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
@@ -61,13 +61,9 @@ def _result(context: JobContext, planned: PlannedTask, forced: bool) -> _Result:
 
 
 def _measurements(result: _Result) -> list[Measurement]:
-    return (
-        list(result.versions.values())
-        if isinstance(result, Alternation)
-        else [result]
-        if isinstance(result, Measurement)
-        else []
-    )
+    if isinstance(result, Alternation):
+        return list(result.versions.values())
+    return [result] if isinstance(result, Measurement) else []
 
 
 def _may_be_damage(measurement: Measurement) -> bool:
@@ -98,17 +94,31 @@ class _Runner:
                     repaired = True
         return repaired
 
+    def _run_if_needed(self, planned: PlannedTask) -> None:
+        if self.job.forced or not kinds.is_current(planned, self.job.limits):
+            self._store(planned)
+
+    def _result(self, context: JobContext, planned: PlannedTask) -> _Result:
+        if planned.task.kind == "loaded":
+            from inferdiff.diagnose.loaded import alone
+
+            return alone.run(context, planned, self._run_if_needed, self.folder.failures)
+        result = _result(context, planned, self.job.forced)
+        return _result(context, planned, forced=True) if self._repair(result) else result
+
     def run(self, planned: PlannedTask) -> None:
+        progress(planned.title)
+        self._store(planned)
+        tell(FINISHED_PREFIX, planned.title)
+
+    def _store(self, planned: PlannedTask) -> None:
         patience = Patience(planned.baseline_results, self.folder.path / "hangs")
         context = msgspec.structs.replace(
             self.context, tolerance=planned.tolerance, budget_s=planned.budget_s, patience=patience
         )
-        progress(planned.title)
         context.log.write(f"{planned.title}\n".encode())
         try:
-            result = _result(context, planned, self.job.forced)
-            if self._repair(result):
-                result = _result(context, planned, forced=True)
+            result = self._result(context, planned)
             for one in _measurements(result):
                 if not tracing.list_files(context, one):
                     one.warnings.append(tracing.UNTRACED)
@@ -122,7 +132,6 @@ class _Runner:
             write_text(
                 self.folder.failures / Path(planned.result).name, secrets.scrub(f"{type(error).__name__}: {error}")
             )
-        tell(FINISHED_PREFIX, planned.title)
 
 
 def run(folder: RunFolder, output: Path, log_path: Path) -> None:

@@ -35,6 +35,10 @@ def _overlaid(*layers: Options) -> Options:
     return merged
 
 
+def record_path(name: str, model: Model) -> str:
+    return f"{locations.RESULTS}/models/{slug(name)}.{digest(model.hash, model.inputs, INPUTS_PROTOCOL)}/model.json"
+
+
 class Needs(NamedTuple):
     """What a model or a program asks of its environment, besides the framework."""
 
@@ -128,8 +132,7 @@ class Builder:
         where = self.loaded.where("models", name)
         if entry.batches and model.inputs and not any(one.batched for one in model.inputs):
             raise UserError(f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch.")
-        key = digest(model.hash, model.inputs, INPUTS_PROTOCOL)
-        record = f"{locations.RESULTS}/models/{slug(name)}.{key}/model.json"
+        record = record_path(name, model)
         packages = (*model.requirements, *entry.requirements)
         needs = (
             Needs(packages, model.requires_python, f"{where}.requirements") if packages or model.is_program else None

@@ -206,11 +206,11 @@ class ProbeProcess:
             self.sampler.mark_context(self.pid)
         return int(self.call("read_inputs", batch=batch))
 
-    def ask(self, command: str, **arguments: Any) -> None:
-        """The answer may take the limit for each of the command's steps, and the time that the command allows."""
+    def ask(self, command: str, steps: int = 1, **arguments: Any) -> None:
+        """The answer may take the limit for each of the command's `steps`, and the time that the command allows."""
         self.command = command
         self.child.send(json.dumps([command, arguments]).encode() + b"\n")
-        steps, extra_s = 2 if arguments.get("loads") else arguments.get("least", 1), arguments.get("seconds", 0)
+        steps, extra_s = 2 if arguments.get("loads") else arguments.get("least", steps), arguments.get("seconds", 0)
         if command == "cpu_layers":  # a load and three inferences, and then the time for which the GPU is held
             steps, extra_s = 4, min(10 * self.launch.limits.timeout_s, _LONGEST_PROOF_S)
         self.wait = _Wait(steps, -extra_s)

@@ -54,7 +54,8 @@ def list_files(context: JobContext, measured: Measurement) -> bool:
             if not has_hung:
                 with ProbeProcess(launch) as probe:
                     probe.ready()
-                    traced = probe.call("trace", least=max(len(launch.model.samples), 1))
+                    count = max(len(launch.model.samples), 1)
+                    traced = probe.call("trace", steps=count + 1, count=count)
                     others = [*traced["folders"], probe.scratch.name]
                     files = traced["uses"] and _own_files(launch, traced["uses"], others)
         reads.note(path, *(files or (None, [])))

@@ -108,15 +108,20 @@ class Watch:
 
     def fed(self, path: str | None, feed: dict[str, Any]) -> None:
         """Keeps the first few inputs of each model."""
+        import zipfile
+
         import numpy as np
 
         if path is None or self.feeds.setdefault(path, 0) >= _MOST_FEEDS:
             return
         self.feeds[path] += 1
         name = os.path.join(self.settings["record_to"], f"{os.getpid()}-{sum(self.feeds.values())}.npz")
-        arrays = [np.asarray(value) for value in feed.values()]
-        np.savez(name, *(array.astype(str) if array.dtype == object else array for array in arrays))
-        self.note(fed=path, file=name, names=list(feed))
+        with zipfile.ZipFile(name, "w") as archive:  # np.savez refuses an input that is named `file`
+            for key, value in feed.items():
+                array = np.asarray(value)
+                with archive.open(f"{key or 'input'}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array.astype(str) if array.dtype == object else array)
+        self.note(fed=path, file=name)
 
     def end(self) -> None:
         while self.at_end:

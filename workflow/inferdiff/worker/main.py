@@ -182,7 +182,7 @@ class Probe:
         self.callers = callers.Callers(self.adapter, feeds, count, self.workload.renews, rule)
         return self.callers.alone_s
 
-    def burst(self, start: int, count: int, least: int) -> dict[str, Any]:
+    def burst(self, start: int, count: int) -> dict[str, Any]:
         return self.callers.burst(start, count)
 
     def _try_samples(self, numbers: list[int]) -> None:
@@ -193,16 +193,16 @@ class Probe:
                 with contextlib.suppress(Exception, SystemExit):
                     self.run_numbered(number)
 
-    def trace(self, least: int) -> dict[str, Any]:
+    def trace(self, count: int) -> dict[str, Any]:
         """The files that a program uses over so many samples, and the folders of Python's own."""
         import sysconfig
 
         from inferdiff.worker import tracer
 
         folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-        return {"uses": tracer.trace(lambda: self._try_samples(list(range(least)))), "folders": folders}
+        return {"uses": tracer.trace(lambda: self._try_samples(list(range(count)))), "folders": folders}
 
-    def record(self, numbers: list[int], folder: str, least: int) -> dict[str, Any]:
+    def record(self, numbers: list[int], folder: str) -> dict[str, Any]:
         """The models that a program loads on these samples, and the files with the inputs that it gave them."""
         self.program.set_watch(record_to=folder)
         self._try_samples(numbers)

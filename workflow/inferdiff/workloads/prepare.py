@@ -1,8 +1,10 @@
 """Writes a model's input tensors once, so that every version reads the same bytes."""
 
 import json
+import shutil
 from pathlib import Path
 
+from inferdiff import checksums
 from inferdiff.files import replacing, write_record, write_text
 from inferdiff.records.model import Model, Prepared, input_paths
 from inferdiff.worker import tensors
@@ -37,6 +39,7 @@ def _write_workload(model: Model, folder: Path) -> None:
 
 
 def prepare(model: Model, record: str) -> None:
+    shutil.rmtree(Path(record).parent, ignore_errors=True)
     path, _ = builtin.files(model)
     for seed, (input_, stored) in enumerate(zip(model.inputs, input_paths(record, model).values(), strict=True)):
         array = workload.first_value(input_, seed)
@@ -52,3 +55,4 @@ def prepare(model: Model, record: str) -> None:
 
         nodes = onnx_file.nodes(path)
     write_record(Path(record), Prepared(model=model, nodes=nodes))
+    checksums.seal(Path(record).parent)

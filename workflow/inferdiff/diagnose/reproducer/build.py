@@ -11,6 +11,7 @@ from msgspec import structs
 
 from inferdiff import checksums, escaping, words
 from inferdiff.diagnose import reported
+from inferdiff.diagnose.loaded.record import RunAlone
 from inferdiff.diagnose.reduce import faults, sequences, shrink, subgraphs
 from inferdiff.diagnose.reduce.cuts import Cutter
 from inferdiff.diagnose.reduce.example import Example, load_feeds
@@ -262,8 +263,21 @@ def _context(findings: Findings, finding: Finding) -> JobContext:
     )
 
 
+def _of_a_model(findings: Findings, finding: Finding) -> tuple[Findings, Finding]:
+    """A program's finding gives way to that of the model which regresses alone."""
+    if reported.measurement(reported.case_of(findings, finding, finding.baseline)).origin.reads is None:
+        return findings, finding
+    alone = read_if_whole(Path(finding.results["loaded"]), RunAlone) if "loaded" in finding.results else None
+    if not (alone and alone.report and (cause := alone.cause_of(finding))):
+        raise UserError(
+            f"the finding {finding.id} is on your program, and no model of it was seen to regress alone. The program "
+            "itself is the reproducer: cut it down, and check each step with `inferdiff compare`."
+        )
+    return structs.replace(alone.report, config=findings.config), structs.replace(cause, id=finding.id)
+
+
 def reproduce(identity: str, at_random: bool) -> tuple[Path, Reproducer, Newest]:
-    findings, finding = reported.regression(identity.strip().lower())
+    findings, finding = _of_a_model(*reported.regression(identity.strip().lower()))
     if finding.aspect not in issue.CHANGES and finding.aspect != "status":
         raise UserError(f"the finding {finding.id} is on {finding.aspect}, for which no reproducer can be written yet.")
     folder = Path("reproducers", finding.id)

@@ -77,7 +77,7 @@ class _Rounds:
             with self.guarded(label):
                 probe, served = self.live[label], self.round[label]
                 probe.resume()
-                burst = probe.call("burst", start=self.place, count=self.count, least=_CALLS_PER_CALLER[0])
+                burst = probe.call("burst", steps=_CALLS_PER_CALLER[0], start=self.place, count=self.count)
                 probe.pause()
                 served.wrong, served.example = served.wrong + burst["wrong"], served.example or burst["example"]
                 if counts:

@@ -1,0 +1,1 @@
+"""From a program that regressed to the models that it loads."""
