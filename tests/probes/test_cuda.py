@@ -136,3 +136,30 @@ def test_real_gpu_environments_lack_nothing_but_the_driver(work):
             listing = work.call(["env", f"LD_LIBRARY_PATH={prefix}/lib", "ldd", library], [0]).stdout
             assert set(re.findall(r"(\S+) => not found", listing)) <= {"libcuda.so.1"}
         assert list(prefix.glob("lib/libcudnn.so.?"))
+
+
+def test_a_function_counts_as_cuda_only_with_proof_and_is_timed_to_the_end_of_its_kernels(gpu_work):
+    program = """
+        import ctypes, os
+        import numpy, onnxruntime
+
+        session = onnxruntime.InferenceSession("m.onnx", None, providers=["CUDAExecutionProvider"])
+
+        def queues_work():
+            session.run(None, {"data": numpy.ones((1, 8, 8, 8), "f")})
+            ctypes.CDLL("libcuda.so.1").stand_in_queue(ctypes.c_double(float(os.environ["QUEUED_S"])))
+    """
+    versions = [stand_in(gpu_work, name, PAUSE_S="0", QUEUED_S=name) for name in ("0.01", "0.03")]
+    versions.append(stand_in(gpu_work, "fallback", PAUSE_S="0", QUEUED_S="0", SILENT_FALLBACK="1"))
+    gpu_work.write({"gpu.py": program, "cpu.py": "def adds():\n    return 1 + 1\n"}).configure(
+        frameworks={"onnxruntime": versions},
+        models={"gpu": "gpu.py:queues_work", "cpu": {"path": "cpu.py:adds", "probes": ["outputs"]}},
+        targets=["cuda"],
+        probes=["latency"],
+        timing={"budget_s": 5},
+    ).snakemake()
+    slower = gpu_work.case("0.03", model="gpu")
+    assert (slower["device"], slower["latency_s"] >= 0.03) == ("CUDA", True)
+    assert "ran its models on the CPU" in gpu_work.case("fallback", model="gpu")["message"]
+    on_cpu = gpu_work.case("0.01", model="cpu")
+    assert (on_cpu["status"], "ran on the CPU" in on_cpu["message"]) == ("unavailable", True)

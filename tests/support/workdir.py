@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -74,6 +75,14 @@ class Workdir:
                 entry["path"] = f"{name}.onnx"
         self.config = {"targets": ["cpu"], "explain": False} | config
         return self.update()
+
+    def write(self, files):
+        """Texts and ONNX models, by their paths."""
+        for name, content in files.items():
+            (self / name).parent.mkdir(parents=True, exist_ok=True)
+            is_text = isinstance(content, str)
+            (self / name).write_bytes(textwrap.dedent(content).encode() if is_text else content.SerializeToString())
+        return self
 
     def update(self, **config):
         self.config |= config

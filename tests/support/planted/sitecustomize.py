@@ -1,5 +1,6 @@
 """Plants the fault that PLANT names in the real ONNX Runtime of the environment that imports this."""
 
+import contextlib
 import ctypes
 import mmap
 import os
@@ -105,4 +106,17 @@ class Session(onnxruntime.InferenceSession):
         return outputs
 
 
-onnxruntime.InferenceSession = Session
+class SharedSession(onnxruntime.InferenceSession):
+    """Its faults show only with several callers. AMOUNT is a wait in each run, which needs no free core."""
+
+    lock = threading.Lock() if KIND == "lock" else contextlib.nullcontext()
+
+    def run(self, names, inputs):
+        with self.lock:
+            outputs = self.last = super().run(names, inputs)
+            if AMOUNT:
+                time.sleep(AMOUNT)
+        return self.last if KIND == "crossed" else outputs
+
+
+onnxruntime.InferenceSession = SharedSession if KIND in ("waits", "lock", "crossed") else Session

@@ -119,10 +119,14 @@ int cuModuleGetFunction(void **function, void *module, const char *name) {
     return (*function = strstr(module, name)) ? SUCCESS : INVALID_VALUE;
 }
 
+static double queued_until; /* of work that nobody has waited for */
+
 /* A stream is the time at which its last kernel ends, and an event the time at which it happens. */
 int cuStreamCreate(double **stream, unsigned flags) { *stream = calloc(1, sizeof **stream); return SUCCESS; }
 int cuStreamQuery(double *stream) { return now() < *stream ? NOT_READY : SUCCESS; }
 int cuStreamSynchronize(double *stream) { return wait_until(*stream); }
+int cuCtxSynchronize(void) { return current ? wait_until(later(full_until, queued_until)) : INVALID_CONTEXT; }
+int stand_in_queue(double seconds) { queued_until = later(now(), queued_until) + seconds; return SUCCESS; }
 int cuEventCreate(double **event, unsigned flags) { return cuStreamCreate(event, flags); }
 int cuEventRecord(double *event, double *stream) { *event = later(now(), *stream); return SUCCESS; }
 

@@ -93,9 +93,10 @@ def for_wheels(request: Request, where: str, peers: Sequence[Request] = ()) -> I
         raise UnavailableError(f"{shown} has no wheel for {subdir()} and Python 3.7 or later.")
     cuda = for_release(known.cuda_wheels.libraries, str(version)) if request.cuda and known.cuda_wheels else None
     undeclared = for_release(known.undeclared, str(version)) or ()
+    # Releases from before NumPy 2 fail with it, and their metadata doesn't say so. A program may need it.
+    is_free = request.packages is not UNSET and version >= Version(known.numpy_two)
     for python in pythons:
-        # Releases from before NumPy 2 fail with it, and their metadata doesn't say so.
-        for numpy in ("numpy<2", "numpy"):
+        for numpy in ("numpy",) if is_free else ("numpy<2", "numpy"):
             conda = [f"python={python}", *(cuda.conda if cuda else ())]
             yield Recipe(["conda-forge"], conda, [requirement, numpy, *undeclared])
 

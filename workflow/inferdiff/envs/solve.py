@@ -160,9 +160,10 @@ def _generate(request: Request, where: str, peers: Sequence[Request]) -> tuple[l
         return packages, solved
     if request.packages and all("was not found in the" in str(error) for error in failures):
         raise UserError(f"{where}: {failures[-1]} Check the names of the packages that you listed.")
-    raise failures[
-        0 if request.packages is UNSET else len(choices) + (request.kind != "requirements" and len(choices) > 1)
-    ]
+    if request.packages is UNSET:
+        raise failures[0]
+    # The user's packages are explained best where nothing of ours held them back.
+    raise next(error for error, one in zip(failures[len(choices) :], choices, strict=True) if "numpy<2" not in one.pip)
 
 
 def _previous_release(request: Request, solved: list[Wheel]) -> str | None:

@@ -37,6 +37,7 @@ class Framework(Struct, frozen=True):
     other_packages: tuple[str, ...] = ()  # that install the same module, so that the version under test replaces them
     left_out: tuple[str, ...] = ()  # dependencies that are never installed
     undeclared: dict[str, tuple[str, ...]] = {}  # what its metadata omits, by the first release that needs it
+    numpy_two: str = "0"  # the first release that works with NumPy 2, where earlier ones do not say that they fail
     executable_stack: bool = False  # whether some of its wheels ask for one
     cuda_wheels: CudaWheels | None = None
     source_build: SourceBuild | None = None

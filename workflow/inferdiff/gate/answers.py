@@ -26,7 +26,11 @@ _QUESTIONS = {
     "Can I change versions?": ("Only as far as", "Stop before"),
 }
 # What a plain "Yes" stands for.
-_IMPLIED = [name for name in PROBE_OF if ASPECTS[name].by_default == "required" and not ASPECTS[name].only_on_cuda]
+_IMPLIED = [
+    name
+    for name, probe in PROBE_OF.items()
+    if ASPECTS[name].by_default == "required" and not (ASPECTS[name].only_on_cuda or probe.is_wanted)
+]
 
 
 class Answer(Struct):

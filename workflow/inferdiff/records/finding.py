@@ -119,6 +119,7 @@ class Finding(Struct, kw_only=True):
     summary: str
     phase: Phase | None = None
     outputs: list[OutputDifference] = []
+    blamed_model: str | None = None  # of a program, the file of the model that regresses alone too
     layers: list[Suspect] = []
     operators: list[Suspect] = []
     workarounds: list[Workaround] = []

@@ -52,6 +52,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
     templates.globals |= {
         "anchor": sections.anchor,
         "state": sections.state,
+        "has_reproducer": sections.has_reproducer,
         "why_harmless": sections.why_harmless,
         "what": remarks.what,
         "inconclusive": remarks.inconclusive,

@@ -63,6 +63,11 @@ def anchor(record: Case | Finding, version: str | None = None) -> str:
     return "c" + digest(*series.key(record), version, length=10)
 
 
+def has_reproducer(finding: Finding) -> bool:
+    """A program has that of its model, if one is to blame."""
+    return bool(ASPECTS[finding.aspect].concern and (finding.blamed_model or "loaded" not in finding.results))
+
+
 def state(finding: Finding) -> str:
     if finding.verdict == "inconclusive" and finding.no_worse:
         return "no_worse"

@@ -12,6 +12,7 @@ _NO_DEVICE = 100
 # As declared in cuda.h. Without them, ctypes would cut addresses and sizes to 32 bits.
 PARAMETERS: dict[str, list[Any]] = {
     "cuCtxSetCurrent": [c_void_p],
+    "cuCtxSynchronize": [],
     "cuDeviceGet": [POINTER(c_int), c_int],
     "cuDeviceGetAttribute": [POINTER(c_int), c_int, c_int],
     "cuDevicePrimaryCtxRetain": [POINTER(c_void_p), c_int],

@@ -17,7 +17,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from inferdiff.worker import hooks, nests
+from inferdiff.worker import driver, hooks, nests
 from inferdiff.worker.adapter import Adapter, ProgramError, Tensors, UnavailableError
 from inferdiff.worker.workload import RECORDS, Workload
 
@@ -69,11 +69,13 @@ def locate(path: str) -> tuple[str, str | None]:
     return folder, ".".join(parts).replace(".__init__", "") if len(parts) > 1 else None
 
 
-def with_advice(last_line: str) -> str:
-    missing = re.match(r"ModuleNotFoundError: No module named '(\w+)'", last_line)
-    if not missing:
-        return last_line
-    return f"{last_line}. Name the package that has {missing[1]} with `--with`, or under `requirements`."
+def headline(exception: str, frames: str) -> str:
+    """An exception, behind the last line of the user's own code that its traceback passes."""
+    places = re.findall(r'File "([^"<]+)", line (\d+)', frames)
+    own = [f"{file}:{line}: " for file, line in places if not file.startswith((sys.prefix, sys.base_prefix, _PACKAGE))]
+    missing = re.match(r"ModuleNotFoundError: No module named '(\w+)'", exception)
+    advice = f". Name the package that has {missing[1]} with `--with`, or under `requirements`." if missing else ""
+    return "".join(own[-1:]) + exception + advice
 
 
 class Program(Adapter):
@@ -117,11 +119,11 @@ class Program(Adapter):
         except ImportError:  # which is for the program to meet
             return []
 
-    def placed_models(self, inputs: Tensors) -> tuple[bool, list[str]]:
+    def placed_models(self, infer: Callable[[], Any]) -> tuple[bool, list[str]]:
         """Runs it once. Returns whether the framework has put a model on the GPU, and those that it has not."""
         self.set_watch(places=True)
-        self.load(inputs)
-        self.bind(inputs)()
+        self.load({})
+        infer()
         self.watch.end()
         placed = self.notes("on_gpu")
         if placed and not any(note["on_gpu"] for note in placed):
@@ -143,7 +145,7 @@ class Program(Adapter):
         ]
         last = "".join(traceback.format_exception_only(type(error), error)).strip()[:1500]
         listed = "".join(traceback.format_list(frames[-_MOST_FRAMES:])).replace(os.getcwd() + os.sep, "")
-        return f"{with_advice(last)}\nTraceback (most recent call last):\n{listed}".rstrip()
+        return f"{headline(last, listed)}\nTraceback (most recent call last):\n{listed}".rstrip()
 
 
 class Function(Program):
@@ -151,6 +153,7 @@ class Function(Program):
         super().__init__(setup)
         self.name: str = setup["function"]
         self.loop: Any = None
+        self.gpu: driver.Driver | None = None
 
     def _import(self) -> Any:
         folder, name = locate(self.path)
@@ -187,8 +190,16 @@ class Function(Program):
             return result
         return list(result) if isinstance(result, abc.Iterator) else self.run_async(self.awaited(result))
 
+    def _call_and_wait(self, *sample: Any) -> Any:
+        """CuPy and PyTorch return while the GPU still works on the result."""
+        result = self._call(*sample)
+        self.gpu = self.gpu or driver.Driver()
+        self.gpu.call("cuCtxSetCurrent", self.gpu.context)
+        self.gpu.call("cuCtxSynchronize")
+        return result
+
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
-        return partial(self._call, *inputs.values())
+        return partial(self._call_and_wait if self.on_cuda else self._call, *inputs.values())
 
     def name_outputs(self, result: Any) -> Tensors:
         return nests.arrays(result)
@@ -196,8 +207,12 @@ class Function(Program):
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         from inferdiff.worker import placement
 
-        has_model_on_gpu, on_cpu = self.placed_models(copy.deepcopy(inputs))
-        placement.require_gpu(lambda: self.bind(copy.deepcopy(inputs))(), proven_otherwise=has_model_on_gpu)
+        def fetch_result() -> None:
+            """Our own wait for the GPU would make any function seem to need it."""
+            nests.arrays(self._call(*copy.deepcopy(inputs).values()))
+
+        has_model_on_gpu, on_cpu = self.placed_models(fetch_result)
+        placement.require_gpu(fetch_result, proven_otherwise=has_model_on_gpu)
         return on_cpu
 
     def failure(self, error: BaseException) -> str:

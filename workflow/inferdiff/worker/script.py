@@ -17,7 +17,7 @@ import numpy as np
 
 from inferdiff.worker import memory
 from inferdiff.worker.adapter import ProgramError, Tensors, UnavailableError
-from inferdiff.worker.program import Program, locate, with_advice
+from inferdiff.worker.program import Program, headline, locate
 from inferdiff.worker.stopwatch import Clock, Lap
 
 PRINTED = "printed"
@@ -83,7 +83,7 @@ class Script(Program, Clock):
         lines = [line for line in (frames if heading else said).splitlines() if line[:1].strip()] or [""]
         last = lines[0] if heading else lines[-1]
         shown = heading + frames if heading else f"It printed:\n{said}" * bool(said)
-        raise ProgramError(f"exit status {code}. {with_advice(last)}\n{shown}".strip())
+        raise ProgramError(f"exit status {code}. {headline(last, frames)}\n{shown}".strip())
 
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
         return self._run
@@ -104,7 +104,7 @@ class Script(Program, Clock):
         return {PRINTED: np.frombuffer(result.encode(), np.uint8)}
 
     def cpu_layers(self, inputs: Tensors) -> list[str]:
-        has_model_on_gpu, on_cpu = self.placed_models(inputs)
+        has_model_on_gpu, on_cpu = self.placed_models(self._run)
         if not has_model_on_gpu:
             raise UnavailableError("nothing proves that the script used the GPU, as it put no model there.")
         return on_cpu

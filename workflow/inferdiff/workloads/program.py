@@ -55,7 +55,7 @@ def describe(entry: ModelEntry, where: str, dry_run: bool, seed: int) -> Model:
     path, function = os.path.expanduser(address[1]), address[2]
     if not os.path.isfile(path):
         raise UserError(f"{where}.path: {path}: no such file. Relative paths start at the working directory.")
-    for key in (key for key in _FOR_MODEL_FILES if getattr(entry, key)):
+    if key := next((key for key in _FOR_MODEL_FILES if getattr(entry, key)), None):
         raise UserError(f"{where}.{key}: is for a model's file, and a program decides this itself. Remove the key.")
     if function is not None:
         _check_function(path, function, f"{where}.path")

@@ -35,7 +35,7 @@ def add(finding: Finding, alone: RunAlone) -> None:
         finding.summary += " The framework fails to import there, before any model is loaded."
     elif cause := alone.cause_of(finding):
         finding.summary += f" Its model {_named([cause.model])} regresses alone too."
-        finding.layers, finding.workarounds = cause.layers, cause.workarounds
+        finding.blamed_model, finding.layers, finding.workarounds = cause.model, cause.layers, cause.workarounds
         inputs = "generated inputs" if cause.model in alone.generated else "the inputs that the program gave it"
         finding.notes += [
             f"{cause.model} ran alone, on {inputs} and with default options: {_what(cause)}",

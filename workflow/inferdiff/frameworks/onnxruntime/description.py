@@ -85,5 +85,6 @@ FRAMEWORK = Framework(
     stand_by="1.32",
     layer_decorations=(r"^fused[ _]", r"(_nchwc|_bn|_mul|_token_\d+|/?[A-Z]\w*Fusion\w*/?)$"),
     executable_stack=True,
+    numpy_two="1.19",
     cuda_wheels=CudaWheels("onnxruntime-gpu", _CUDA_LIBRARIES),
 )

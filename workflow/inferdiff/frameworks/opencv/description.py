@@ -24,6 +24,7 @@ FRAMEWORK = Framework(
     placement_variables={"OPENCV_LOG_LEVEL": "INFO"},
     stand_by="4.8",
     layer_decorations=(r"^onnx_node(_output_\d+)?!",),
+    numpy_two="4.10.0.84",
     other_packages=("opencv-python", "opencv-contrib-python", "opencv-contrib-python-headless"),
     source_build=SOURCE_BUILD,
 )

@@ -34,6 +34,7 @@ FRAMEWORK = Framework(
     blocked_modules=("openvino_telemetry",),
     stand_by="2024.6",
     layer_decorations=(r"(/WithoutBiases|/fused_\w+)$",),
+    numpy_two="2024.5",
     left_out=("openvino-telemetry",),
     undeclared={"2022.3": (), "2022.1": ("setuptools<80",)},  # 2022.1 and 2022.2 import pkg_resources
 )
