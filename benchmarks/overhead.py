@@ -1,5 +1,6 @@
-"""The latency that our schedule reports for a model of about 100 µs, over that of a plain loop on the same core."""
+"""The latency that our schedule reports for a model and for a function, beside a plain loop on the same core."""
 
+import contextlib
 import os
 import subprocess
 import tempfile
@@ -23,20 +24,20 @@ for _ in sys.stdin:
     samples = []
     for _ in range(200):
         started = time.perf_counter()
-        outputs = session.run(None, inputs)
+        outputs = {call}
         samples.append(time.perf_counter() - started)
     print(statistics.median(samples), flush=True)
 """
 
 
-def one_set_of_processes(launches, core):
+def one_set_of_processes(launches, core, call):
     """Bursts of the plain loop alternate with the schedule's own turns."""
     session = Session(launches)
     session._start(list(launches))
     session._prepare(Request(dict.fromkeys(launches, True), fresh=True))
     for label in launches:
         OS.confine(session.live[label].pid, [core])
-    command = [setting.runtime_python(), "-c", setting.SESSION.format(path="m.onnx") + PLAIN]
+    command = [next(iter(launches.values())).python, "-c", setting.WRAPPER + PLAIN.format(call=call)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as plain:
         os.sched_setaffinity(plain.pid, [core])
         pairs = []
@@ -48,22 +49,23 @@ def one_set_of_processes(launches, core):
             pairs += [(median(session.round[label].turns_s[-1]), theirs) for label in launches]
     for probe in session.live.values():
         probe.close()
-    return median(ours / theirs for ours, theirs in pairs), median(theirs for _, theirs in pairs)
+    return median(ours - theirs for ours, theirs in pairs) * 1e6, median(theirs for _, theirs in pairs) * 1e6
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    versions = ["1.19", {"name": "copy", "version": "1.19"}]
-    model = networks.convolutions(count=2, side=24, channels=16)
-    Workdir(Path(scratch)).configure(
-        frameworks={"onnxruntime": versions}, models={"m": model}, probes=["outputs"]
-    ).snakemake()
-    os.chdir(scratch)
-    plan = RunFolder().read_plan()
-    launches = {case.label: launch.prepare(launch.JobContext(), case.subject) for case in plan.cases}
-    ratios, seconds = zip(
-        *(one_set_of_processes(launches, max(os.sched_getaffinity(0))) for _ in range(11)), strict=True
-    )
-    print(
-        f"plain loop {median(seconds) * 1e6:.0f} µs; "
-        f"ours over it: {median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
-    )
+for name, network in {"tiny": networks.convolutions(1, 4, 2), "small": networks.convolutions(2, 24)}.items():
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        Workdir(Path(scratch)).write({"wrapper.py": setting.WRAPPER}).configure(
+            frameworks={"onnxruntime": ["1.19", {"name": "copy", "version": "1.19"}]},
+            models={"m": network, "function": {"path": "wrapper.py:infer"}},
+            probes=["outputs"],
+        ).snakemake()
+        cases, core = RunFolder().read_plan().cases, max(os.sched_getaffinity(0))
+        for model, call in {"m": "session.run(None, inputs)", "function": "infer()"}.items():
+            own = [case for case in cases if case.model == model]
+            launches = {case.label: launch.prepare(launch.JobContext(), case.subject) for case in own}
+            more, plain = zip(*(one_set_of_processes(launches, core, call) for _ in range(11)), strict=True)
+            print(
+                f"{name} model, {call}: plain loop {median(plain):.1f} µs; "
+                f"ours {median(more):+.1f} µs ({min(more):+.1f} to {max(more):+.1f})",
+                flush=True,
+            )

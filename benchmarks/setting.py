@@ -24,6 +24,7 @@ options.intra_op_num_threads = 1
 session = onnxruntime.InferenceSession({path!r}, options)
 inputs = {{"t0": numpy.random.default_rng(0).random(session.get_inputs()[0].shape, numpy.float32)}}
 """
+WRAPPER = SESSION.format(path="m.onnx") + "\ndef infer():\n    return session.run(None, inputs)\n"
 
 
 @cache

@@ -144,6 +144,8 @@ def _generate(request: Request, where: str, peers: Sequence[Request]) -> tuple[l
         try:
             packages, solved = _solve(recipe, request, baseline, may_build)
         except UnavailableError as error:
+            if request.packages and "was not found in the" in str(error):  # No other Python would find it.
+                raise UserError(f"{where}: {error} Check the names of the packages that you listed.") from None
             failures.append(error)
             continue
         lines = [
@@ -158,8 +160,6 @@ def _generate(request: Request, where: str, peers: Sequence[Request]) -> tuple[l
             lines += ["  - pip", "  - pip:", *(f"      - {_pip_line(wheel, request)}" for wheel in solved)]
         write_text(recipe_path(request), "\n".join(lines) + "\n")
         return packages, solved
-    if request.packages and all("was not found in the" in str(error) for error in failures):
-        raise UserError(f"{where}: {failures[-1]} Check the names of the packages that you listed.")
     if request.packages is UNSET:
         raise failures[0]
     # The user's packages are explained best where nothing of ours held them back.

@@ -11,7 +11,7 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from inferdiff import secrets
+from inferdiff import secrets, words
 from inferdiff.envs import addresses, settings
 from inferdiff.envs.lock import OLDEST_GLIBC, Wheel
 from inferdiff.envs.requirements import Requirements
@@ -52,7 +52,7 @@ def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> s
         done = processes.run(command, env=_variables(requirements), stdin="\n".join(options + lines))
     if done.returncode == 0:
         return done.stdout
-    cause = " ".join(secrets.scrub(done.stderr[max(done.stderr.find("error:"), 0) :]).split())[:800]
+    cause = words.first_line(" ".join(secrets.scrub(done.stderr[max(done.stderr.find("error:"), 0) :]).split()), 900)
     if _NETWORK.search(done.stderr) and "ash mismatch" not in done.stderr:
         raise UserError(
             "cannot reach the package index. Check the network and pip's index-url, proxy and cert settings. "

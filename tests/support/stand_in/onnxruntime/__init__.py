@@ -4,6 +4,7 @@ It tells the stand-in NVML what it holds, counting each byte of input as 512, so
 """
 
 import ctypes
+import functools
 import json
 import os
 import time
@@ -13,7 +14,7 @@ __version__ = "1.10.0"
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 CONTEXT_BYTES = 300 << 20
 GPU_BYTES = 11 << 30
-SessionOptions = types.SimpleNamespace
+SessionOptions = functools.partial(types.SimpleNamespace, intra_op_num_threads=0)
 LEAKED = [0]
 
 
