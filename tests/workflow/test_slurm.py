@@ -183,3 +183,18 @@ def test_a_partition_that_does_not_exist_is_one_clear_error(cluster, work):
     done = configure_one_job(cluster.adopt(work), cpu_partition="mian").call(INFERDIFF, [2])
     [error] = [line for line in done.stderr.splitlines() if line.startswith("inferdiff: ")]
     assert "invalid partition specified: mian" in error
+
+
+def test_a_function_is_measured_under_load_on_a_node_and_is_then_current(cluster, work):
+    program = "import onnxruntime\nsession = onnxruntime.InferenceSession('m.onnx')\n\ndef f(line):\n    return line\n"
+    cluster.adopt(work).write({"app.py": program, "m.onnx": networks.tiny(), "lines.txt": "a\nb"}).configure(
+        frameworks={"onnxruntime": ["1.19"]},
+        models={"f": {"path": "app.py:f", "samples": "lines.txt", "concurrency": 2}},
+        probes=["outputs"],
+        slurm={"cpu_partition": "main"},
+    )
+    work.call(INFERDIFF, [0])
+    assert (work.case("1.19")["status"], work.case("1.19")["callers"]) == ("ok", 2)
+    submitted = len(cluster.jobs(work))
+    work.call(INFERDIFF, [0])
+    assert len(cluster.jobs(work)) == submitted >= 2
