@@ -1,5 +1,6 @@
 """The user's own packages, beside a release or as a whole file."""
 
+import shlex
 import subprocess
 
 import pytest
@@ -94,6 +95,14 @@ def test_two_requirements_files_are_taken_as_they_are(work):
     work.inferdiff("compare", "check.py", "onnxruntime==a.txt", "b.txt", "--probes", "outputs", expect=[1])
     assert "ImportError" in work.finding("status")["summary"]
     assert [one["packages"] for one in work.report["changed_packages"]] == [{"numpy": ["1.26.4", "2.0.2"]}]
+
+
+def test_the_report_of_compare_lets_bisect_find_a_function_with_its_samples_and_packages(work):
+    program = "import onnxruntime, six\n\ndef f(line):\n    assert onnxruntime.__version__ < line\n"
+    work.write({"app.py": program, "limit.txt": "1.19.2"})
+    flags = ["--with", "six", "--samples", "limit.txt", "--probes", "outputs", "--config", "explain=false"]
+    work.inferdiff("compare", "app.py:f", "onnxruntime==1.18.1", "1.19.2", *flags, expect=[1])
+    assert "1.19.0 → 1.19.2" in work.inferdiff(*shlex.split(work.finding("status")["command"])[1:]).stdout
 
 
 def test_a_uv_lock_brings_the_project_and_gives_way_to_the_version_under_test(work):

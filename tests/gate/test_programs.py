@@ -6,12 +6,12 @@ from support import networks
 from support.workdir import MIB
 
 SEARCH = """
-    import sys
+    import random, sys
     from dataclasses import dataclass
-
-    import onnxruntime
-
+    import numpy, onnxruntime
     from .settings import BROKEN
+
+    own, old = numpy.random.default_rng(), numpy.random.RandomState(3)
 
     @dataclass
     class Hit:
@@ -41,8 +41,10 @@ SEARCH = """
         return {"lock": object()}
 
     def draws():
-        import random, numpy
-        return [random.random(), numpy.random.rand(), numpy.random.default_rng().random()]
+        return [random.random(), numpy.random.rand(), numpy.random.default_rng().random(), own.random(), old.rand()]
+
+    def draws_more():
+        return numpy.array(draws()) * (1 + 0.01 * BROKEN)
 """
 SCRIPT = """
     import os, subprocess, sys, time
@@ -73,7 +75,7 @@ def run(shared_work):
     samples = {"top": "queries.txt", "raises": "queries.txt", "later": "queries.csv"}
     models = {
         name: {"path": f"app/search.py:{name}"} | ({"samples": samples[name]} if name in samples else {})
-        for name in ("top", "later", "stream", "raises", "asks", "opaque", "draws")
+        for name in ("top", "later", "stream", "raises", "asks", "opaque", "draws", "draws_more")
     }
     models |= {name: f"{name}.py:f" for name in ("lacks", "aloof")}
     models |= {name: f"{name}.py" for name in ("varies", "prints", "exits")}
@@ -95,7 +97,9 @@ def test_a_coroutine_and_a_generator_are_run_to_their_end(run, model):
     assert run.finding("outputs", model=model)["verdict"] == "regressed"
 
 
-def test_random_generators_are_seeded(run):
+def test_random_generators_are_seeded_so_that_chance_excuses_nothing(run):
+    assert run.finding("outputs", model="draws_more")["verdict"] == "regressed"
+    assert run.case("new", model="draws")["observations"] == []
     assert run.finding("outputs", model="draws")["verdict"] == "same"
 
 

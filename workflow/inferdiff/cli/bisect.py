@@ -18,15 +18,17 @@ from inferdiff.diagnose.reproducer import versions
 from inferdiff.engine import launcher
 from inferdiff.engine.folder import RunFolder
 from inferdiff.envs import releases
+from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import UserError
 from inferdiff.files import read_record, slug, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.probes.registry import PROBE_OF, load_config
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Case, Finding, Findings
-from inferdiff.records.model import Prepared, input_paths
+from inferdiff.records.model import Model, Prepared, input_paths
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
+from inferdiff.records.task import Subject
 
 _KEPT = ("threads", "concurrency", "seed", "tolerance", "timing", "leak", "limits", "cuda", "installer", "options")
 
@@ -43,13 +45,15 @@ def _of_config(known: Config, name: str) -> dict[str, Any]:
     return {key: tree[key] for key in _KEPT if key in tree} | {"models": {name: entry}}
 
 
-def _of_results(findings: Findings, case: Case) -> dict[str, Any]:
-    """For a model that no config names any more, such as one that a hunt made. It gets the inputs that it had."""
-    subject = reported.measurement(case).origin.settings
-    model = read_record(Path(subject.model), Prepared).model
+def _program_entry(model: Model, subject: Subject) -> dict[str, Any]:
+    packages = read_record(Path(subject.environment), InstallRecord).request.packages or ()
+    entry: dict[str, Any] = {"path": ":".join(filter(None, [model.path, model.function]))}
+    entry["requirements"] = list(packages[len(model.requirements) :])  # Those of its inline metadata come first.
+    return entry | ({"samples": model.sample_files} if model.sample_files else {})
+
+
+def _model_entry(model: Model, subject: Subject, case: Case) -> dict[str, Any]:
     entry: dict[str, Any] = {"builtin": model.builtin} if model.builtin else {"path": model.path}
-    if model.is_program:
-        raise UserError(f"no config names `{case.model}` any more. Give it as a file, with its samples and packages.")
     entry |= {"weights": model.weights} if model.weights and not model.builtin else {}
     if model.samples:
         entry["samples"] = model.samples
@@ -62,6 +66,15 @@ def _of_results(findings: Findings, case: Case) -> dict[str, Any]:
         if not input_.sampled and input_.name not in model.carry
     }
     entry |= {"carry": model.carry, "steps": model.steps, "batches": [batch.size for batch in case.batches]}
+    return entry
+
+
+def _of_results(findings: Findings, case: Case) -> dict[str, Any]:
+    """For a model that no config names any more, such as one that a hunt made. It gets the inputs that it had."""
+    subject = reported.measurement(case).origin.settings
+    model = read_record(Path(subject.model), Prepared).model
+    entry = _program_entry(model, subject) if model.is_program else _model_entry(model, subject, case)
+    entry |= {"concurrency": case.callers}
     settings = {"models": {case.model: entry}, "threads": subject.threads, "options": {case.framework: subject.options}}
     tolerance = findings.tolerances.get(case.model)
     return settings | ({"tolerance": msgspec.to_builtins(tolerance)} if tolerance else {})
@@ -90,9 +103,7 @@ def _settings(options: argparse.Namespace, framework: str) -> dict[str, Any]:
     name, entry = compare.model_entry(options, known)
     entry |= {"frameworks": None, "targets": None, "probes": None}
     probe = PROBE_OF.get(options.aspect, PROBE_OF["outputs"])
-    if probe.is_wanted and not (
-        entry.get(probe.name) or (settings | vars(options)).get(probe.name) or settings.get(probe.name)
-    ):
+    if probe.is_wanted and not any(given.get(probe.name) for given in (entry, settings, vars(options))):
         raise UserError(f"--aspect {options.aspect} needs `{probe.name}`. Name a model of the config that has it.")
     if not (probe.is_wanted and probe.timed) and options.aspect not in ("status", "outputs", "latency_p99"):
         entry["concurrency"] = settings["concurrency"] = options.concurrency = None  # It adds no evidence.

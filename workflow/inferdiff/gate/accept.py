@@ -42,7 +42,11 @@ def limit(findings: list[Finding]) -> float | None:
     if len(sizes) < len(findings):
         return None
     if ASPECTS[findings[0].aspect].more_is_better:
-        return float(Context(3, ROUND_FLOOR).create_decimal(repr(min(sizes))))
+        smallest = min(
+            min(size**_HEADROOM, one.interval[0] or size) if one.interval else size
+            for size, one in zip(sizes, findings, strict=True)
+        )
+        return float(Context(3, ROUND_FLOOR).create_decimal(repr(smallest)))
     unchanged = 0 if findings[0].aspect == "outputs" else 1
     largest = max(sizes + [finding.interval[1] for finding in findings if finding.interval and unchanged])
     change = min(max(_HEADROOM * (max(sizes) - unchanged), largest - unchanged), 2 * max(sizes))

@@ -26,11 +26,8 @@ _QUESTIONS = {
     "Can I change versions?": ("Only as far as", "Stop before"),
 }
 # What a plain "Yes" stands for.
-_IMPLIED = [
-    name
-    for name, probe in PROBE_OF.items()
-    if ASPECTS[name].by_default == "required" and not (ASPECTS[name].only_on_cuda or probe.is_wanted)
-]
+_REQUIRED = [name for name in PROBE_OF if ASPECTS[name].by_default == "required" and not ASPECTS[name].only_on_cuda]
+_IMPLIED = [name for name in _REQUIRED if not PROBE_OF[name].is_wanted]  # what a plain "Yes" stands for
 
 
 class Answer(Struct):
@@ -166,7 +163,8 @@ def _framework(verdicts: Verdicts, own: list[Series], labels: dict[str, str], qu
         only = Answer([], "missing", f"Only {labels[names[0]]} was measured", "Add a version to compare it with.")
         return FrameworkAnswers(title, [only], [])
     never, notes = _unchecked(own)
-    checked = [TITLES[aspect] for aspect in _IMPLIED if aspect not in never] if never else None
+    compared = {aspect for line in own for aspects in line.pairs.values() for aspect in aspects}
+    checked = [TITLES[aspect] for aspect in _REQUIRED if aspect in compared] if never else None
     answers: list[Answer] = []
     for at, start in enumerate(names[:-1]):
         moves = [_move(verdicts, own, start, end, labels[end]) for end in names[at + 1 :]]

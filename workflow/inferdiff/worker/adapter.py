@@ -88,6 +88,9 @@ class Adapter(ABC):
         """What one of several threads uses of the loaded model. By default, they all share everything."""
         return self
 
+    def rewind(self) -> None:  # noqa: B027
+        """Comes before each inference whose outputs are compared. A program's random generators start again."""
+
     def reset(self) -> None:  # noqa: B027
         """Forgets the state of a stateful model."""
 

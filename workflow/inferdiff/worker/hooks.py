@@ -53,6 +53,7 @@ class Watch:
         self.seed: int = settings["seed"]
         self.noted: set[str] = set()
         self.feeds: dict[str, int] = {}
+        self.generators = itertools.count()  # that were made with no seed
         self.at_end: list[Callable[[], None]] = []
 
     @property
@@ -76,12 +77,19 @@ class Watch:
     def framework(self) -> Any:
         return importlib.import_module(f"inferdiff.frameworks.{self.settings['framework']}.adapter_program")
 
+    def reseed(self) -> None:
+        random.seed(self.seed)
+        self.generators = itertools.count()
+        for name, function in (("numpy.random", "seed"), ("torch", "manual_seed")):
+            if hasattr(sys.modules.get(name), function):
+                getattr(sys.modules[name], function)(self.seed)
+
     def _seed_numpy(self) -> None:
         module: Any = sys.modules["numpy.random"]
         module.seed(self.seed)
         if hasattr(module, "default_rng"):
-            make, count = module.default_rng, itertools.count()
-            module.default_rng = lambda seed=None: make([self.seed, next(count)] if seed is None else seed)
+            make = module.default_rng
+            module.default_rng = lambda seed=None: make([self.seed, next(self.generators)] if seed is None else seed)
 
     def note(self, **facts: Any) -> None:
         line = json.dumps(facts)

@@ -167,12 +167,17 @@ class Probe:
 
         given = {name: tensors.read(path, None) for name, path in (files or {}).items()}
         self.player.begin(workload.resized({**self.workload.stored(stored), **given}, shapes or {}), fresh)
+        self.rewind()
         self.player.run()
 
     def run_numbered(self, number: int) -> None:
         """Runs any sample of a program."""
         self.player.begin(self.workload.numbered(number))  # type: ignore[attr-defined]
+        self.rewind()
         self.player.run()
+
+    def rewind(self) -> None:
+        self.adapter.rewind()
 
     def add_callers(self, count: int, sources: dict[str, Any], rule: dict[str, Any]) -> float:
         """Returns the time of an inference that runs alone."""

@@ -24,6 +24,7 @@ from inferdiff.worker.workload import RECORDS, Workload
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _PACKAGE = os.path.dirname(_HERE)
 _LAZY = (abc.Iterator, abc.Awaitable, abc.AsyncIterator)
+_GENERATORS, _DRAWING = ("Generator", "RandomState", "Random"), ("numpy", "random")
 _MOST_FRAMES = 12
 
 
@@ -152,6 +153,7 @@ class Function(Program):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.name: str = setup["function"]
+        self.generators: list[tuple[Any, Any]] = []  # the file's own, each with its state after the import
         self.loop: Any = None
         self.gpu: driver.Driver | None = None
 
@@ -169,7 +171,17 @@ class Function(Program):
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
         self.watch.install()
-        self.function = attrgetter(self.name)(self._import())
+        module = self._import()
+        self.function = attrgetter(self.name)(module)
+        own = (getattr(one, "bit_generator", one) for one in vars(module).values() if type(one).__name__ in _GENERATORS)
+        self.generators = [(one, one.__getstate__()) for one in own if type(one).__module__.startswith(_DRAWING)]
+        self.rewind()
+
+    def rewind(self) -> None:
+        """A function that draws its inputs then gives one result, in which chance can excuse no change."""
+        self.watch.reseed()
+        for generator, state in self.generators:
+            generator.__setstate__(state)
 
     async def awaited(self, result: Any) -> Any:
         result = await result if isinstance(result, abc.Awaitable) else result

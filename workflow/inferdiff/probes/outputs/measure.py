@@ -32,6 +32,7 @@ def _add_first_runs(probe: ProbeProcess, result: Outputs) -> bool:
     """Also says whether the model is slow."""
     seconds, runs = probe.first_inference(), [stored(probe)]
     for _ in range(_FIRST_RUNS - 1):
+        probe.call("rewind")
         seconds = min(seconds, *probe.call("infer", seconds=0)["samples_s"])
         runs.append(stored(probe))
     result.runs += runs
