@@ -144,7 +144,7 @@ def test_no_failure_shows_a_password(server, here, monkeypatch):
     (here / "pip.conf").write_text(f"index-url = {server}/simple\n")
     failures = {
         "was not found": lambda: wheels.solve(
-            requirements.Requirements(["gone"], [], [("--index-url", f"{server}/simple")]), PYTHON, ()
+            requirements.Requirements(["gone"], options=[("--index-url", f"{server}/simple")]), PYTHON, ()
         ),
         "HTTP 401": lambda: releases.find("mine", "latest", "here", secrets.hide_urls(f"{wrong}/refused")),
         "lists no mine": lambda: releases.find("mine", "latest", "here", hidden),

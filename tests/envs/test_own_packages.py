@@ -74,7 +74,10 @@ def test_a_requirements_file_is_read_as_powershell_or_pip_compile_saves_it(here,
     ]
 
 
-@pytest.mark.parametrize(("item", "said"), [("gone.txt", "gone.txt: no such file"), ("./app", "has no pyproject.toml")])
+@pytest.mark.parametrize(
+    ("item", "said"),
+    [("gone.txt", "gone.txt: no such file"), ("./app", "has no pyproject.toml"), ("a b!", "`a b!` is no requirement")],
+)
 def test_what_is_not_there_is_named(here, item, said):
     with pytest.raises(UserError, match=said):
         own_packages.parse([item], "here")

@@ -205,7 +205,7 @@ def test_after_a_hang_later_waits_follow_the_baseline(work, explain):
     upgrade(work, "1.19", faulty("new", "hang"), probes=["outputs", "memory"], explain=explain)
     work.update(limits={"timeout_s": 4}).inferdiff("run", "--cores", "1", expect=[1])
     messages = [result["message"] for probe in ("outputs", "memory") for result in work.results(probe)]
-    assert sum("more than 2 s (far longer than on the baseline" in str(message) for message in messages) == 2
+    assert sum("more than 2 s (far longer than usual" in str(message) for message in messages) == 2
     logs = "".join(path.read_text() for path in work.path.glob("results/logs/**/*.log"))
     assert logs.count("more than 4 s") == 1
     assert bool(work.finding("status")["layers"]) == explain

@@ -1,8 +1,10 @@
 """Functions and scripts, from the user's files to the verdict."""
 
+import numpy as np
 import pytest
 
 from support import networks
+from support.package_server import TOKEN, holding_the_token
 from support.workdir import MIB
 
 SEARCH = """
@@ -40,6 +42,10 @@ SEARCH = """
     def opaque():
         return {"lock": object()}
 
+    def tells():
+        import os
+        return {"key": os.environ["API_TOKEN"] + "!" * BROKEN, "meta": {"calls": [{"build": BROKEN}]}}
+
     def draws():
         return [random.random(), numpy.random.rand(), numpy.random.default_rng().random(), own.random(), old.rand()]
 
@@ -54,6 +60,17 @@ SCRIPT = """
     print("started as", os.getpid(), "at", time.time())
     print("runtime", onnxruntime.__version__)
 """
+CACHES = """
+    import os, pathlib
+    import onnxruntime
+
+    os.remove("kept.txt")
+    pathlib.Path("kept.txt").write_text("Replaced.")
+    if not os.path.isdir("index"):
+        os.mkdir("index")
+        pathlib.Path("index/scores").write_text(os.environ["BROKEN"])
+    print(pathlib.Path("index/scores").read_text())
+"""
 FILES = {
     "app/__init__.py": "",
     "app/settings.py": "import os\nBROKEN = os.environ['BROKEN'] == '1'\n",
@@ -65,9 +82,15 @@ FILES = {
     "varies.py": SCRIPT,
     "prints.py": SCRIPT + "    print('top class:', 3 + broken)\n",
     "exits.py": SCRIPT + "    assert not broken, 'the score fell'\n",
+    "blurts.py": SCRIPT + "    print(os.environ['API_TOKEN'], broken)\n",
+    "caches.py": CACHES,
+    "kept.txt": "The program replaces this file, which was here first.",
     "grows.py": SCRIPT + "    subprocess.run([sys.executable, '-c', f'b\"x\" * {broken * 200 << 20}'])\n",
 }
-VERSIONS = [{"name": name, "version": "1.19", "env": {"BROKEN": str(at)}} for at, name in enumerate(["old", "new"])]
+VERSIONS = [
+    {"name": name, "version": "1.19", "env": {"BROKEN": str(at), "API_TOKEN": TOKEN}}
+    for at, name in enumerate(["old", "new"])
+]
 
 
 @pytest.fixture(scope="module")
@@ -75,10 +98,11 @@ def run(shared_work):
     samples = {"top": "queries.txt", "raises": "queries.txt", "later": "queries.csv"}
     models = {
         name: {"path": f"app/search.py:{name}"} | ({"samples": samples[name]} if name in samples else {})
-        for name in ("top", "later", "stream", "raises", "asks", "opaque", "draws", "draws_more")
+        for name in ("top", "later", "stream", "raises", "asks", "opaque", "draws", "draws_more", "tells")
     }
     models |= {name: f"{name}.py:f" for name in ("lacks", "aloof")}
-    models |= {name: f"{name}.py" for name in ("varies", "prints", "exits")}
+    models |= {name: f"{name}.py" for name in ("varies", "prints", "exits", "blurts", "caches")}
+    models["tells"]["tolerance"] = {"by_output": {"meta": {"ignore": True}}}
     models["grows"] = {"path": "grows.py", "probes": ["memory"]}
     work = shared_work.write(FILES).configure(frameworks={"onnxruntime": VERSIONS}, models=models, probes=["outputs"])
     work.inferdiff("run", expect=[1])
@@ -129,8 +153,60 @@ def test_a_program_that_cannot_be_measured_says_why_and_passes_nothing(run, mode
 
 def test_a_scripts_lines_are_compared_unless_they_vary(run):
     steady, changed = run.finding("outputs", model="varies"), run.finding("outputs", model="prints")
-    assert (steady["verdict"], "the same 1 line; 1 line" in steady["summary"]) == ("same", True)
+    assert (steady["verdict"], "the same 2 lines" in steady["summary"]) == ("same", True)
     assert "`top class: 4` in place of `top class: 3`" in changed["summary"]
+
+
+def test_a_secret_in_a_result_is_stored_nowhere(run):
+    assert [run.finding("outputs", model=name)["verdict"] for name in ("tells", "blurts")] == ["regressed"] * 2
+    assert holding_the_token(run.path) == [str(run / "config.yaml")]
+    assert not any(TOKEN[:10].encode("utf-32-le") in file.read_bytes() for file in (run / "results/tensors").iterdir())
+
+
+def test_a_rule_covers_the_parts_below_its_name(run):
+    assert [one["name"] for one in run.finding("outputs", model="tells")["outputs"] if one["differs"]] == ["key"]
+
+
+def test_each_version_makes_its_own_cache_and_no_file_of_the_users_is_removed(run):
+    assert run.finding("outputs", model="caches")["verdict"] == "regressed"
+    assert ((run / "index").exists(), (run / "kept.txt").exists()) == (False, True)
+
+
+def test_a_program_that_no_probe_would_run_is_refused(work):
+    said = work.write({"c.py": ""}).inferdiff("compare", "c.py", "onnxruntime==1.19", "--probes", "leak", expect=[2])
+    assert "none of the chosen `probes` applies to a script" in said.stderr
+
+
+def test_the_timing_of_a_function_that_remembers_its_answers_proves_nothing(work):
+    program = """
+        import functools, numpy, onnxruntime
+
+        session = onnxruntime.InferenceSession("m.onnx")
+        embed = functools.cache(lambda: session.run(None, {"x": numpy.ones((1, 16), "f")}))
+    """
+    work.write({"app.py": program, "m.onnx": networks.tiny()}).configure(
+        frameworks={"onnxruntime": VERSIONS}, models={"f": "app.py:embed"}, probes=["latency"], timing={"budget_s": 2}
+    ).inferdiff("run", expect=[3])
+    assert "only its cache was timed" in work.finding("latency")["summary"]
+
+
+def test_titles_that_swap_at_a_near_tie_are_rounding(work):
+    program = """
+        import os, numpy, onnxruntime
+
+        session = onnxruntime.InferenceSession("m.onnx")
+
+        def best(line):
+            scores = session.run(None, {"x": numpy.ones((1, 16), "f")})[0][0]
+            scores[int(line)] *= 1 + 4e-7 * int(os.environ["BROKEN"]) * (1 if line == "1" else 1e7)
+            return [{"title": "ABCD"[at]} for at in numpy.argsort(-scores, kind="stable")[:2]]
+    """
+    columns = np.tile(np.float32([1, 1, 0.5, 0.4]), (16, 1))
+    model = networks.network([networks.node("MatMul", ["x", "w"], "y")], {"x": [1, 16]}, {"w": columns})
+    models = {name: {"path": "app.py:best", "samples": f"{name}.txt"} for name in ("tie", "wrong")}
+    work.write({"app.py": program, "m.onnx": model, "tie.txt": "1", "wrong.txt": "3"})
+    work.configure(frameworks={"onnxruntime": VERSIONS}, models=models, probes=["outputs"]).inferdiff("run", expect=[1])
+    assert [work.finding("outputs", model=name)["verdict"] for name in models] == ["same", "regressed"]
 
 
 def test_a_scripts_exit_status_counts(run):

@@ -22,6 +22,16 @@ def test_the_first_steady_line_that_changed_is_found(run, change):
     assert printed.first_change(BASELINE, run, ALLOWED) == change
 
 
+def test_a_word_that_varies_does_not_hide_the_answer_beside_it():
+    def runs(accuracy):
+        return [[f"image {at} accuracy {accuracy} elapsed 0.00{at}{run}" for at in (1, 2)] for run in (1, 2, 3)]
+
+    baseline, same = printed.without_varying_words(runs(0.9), runs(0.9)[::-1])
+    assert printed.first_change(baseline, same[0], ALLOWED) is None
+    baseline, worse = printed.without_varying_words(runs(0.9), runs(0.1))
+    assert printed.first_change(baseline, worse[0], ALLOWED)[1] == "image 1 accuracy 0.1 elapsed <varies>"
+
+
 def test_an_order_counts_only_where_the_baseline_keeps_one():
     assert printed.first_change([["a", "b"], ["a", "b"]], ["b", "a"], ALLOWED)
     assert not printed.first_change([["a", "b"], ["b", "a"]], ["b", "a"], ALLOWED)

@@ -47,6 +47,13 @@ def test_results_that_differ_stay_apart(one, other):
     assert plain(one) != plain(other)
 
 
+def test_ids_are_kept_apart_from_the_scores_beside_them():
+    assert plain([(481516, 0.5), (230042, 0)]) == {
+        "result (integers)": [[481516, 0], [230042, 0]],
+        "result": [[0, 0.5], [0, 0]],
+    }
+
+
 def test_the_order_of_a_set_or_a_dict_is_no_change():
     assert plain({"a": {"x", "y"}, "b": 1}) == plain({"b": 1, "a": {"y", "x"}})
 

@@ -99,12 +99,16 @@ def reveal(text: str) -> str:
     return PLACEHOLDER.sub(lambda placeholder: known[placeholder[0]], text)
 
 
+def to_mask() -> list[str]:
+    """The longest first."""
+    parts = (part for one in sorted(_known().values(), key=len, reverse=True) for part in (one, one.partition(":")[2]))
+    return [part for part in parts if len(part) >= _SHORTEST_SCRUBBED]
+
+
 def scrub(text: str) -> str:
     """For text from other programs: masks the config's secrets, and the credentials of any URL."""
-    for secret in sorted(_known().values(), key=len, reverse=True):
-        for part in (secret, secret.partition(":")[2]):
-            if len(part) >= _SHORTEST_SCRUBBED:
-                text = text.replace(part, "***")
+    for part in to_mask():
+        text = text.replace(part, "***")
     return _URL.sub(lambda url: _CREDENTIALS.sub(lambda found: _masked(found[0]), url[0]), text)
 
 

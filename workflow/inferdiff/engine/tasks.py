@@ -14,7 +14,7 @@ from inferdiff.envs import integrity, provide
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.errors import FINISHED_PREFIX, UserError, progress, tell
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.probes import single, tracing
+from inferdiff.probes import rehearsal, single, tracing
 from inferdiff.probes.launch import JobContext
 from inferdiff.probes.patience import Patience
 from inferdiff.probes.process import close_workers
@@ -118,10 +118,12 @@ class _Runner:
         )
         context.log.write(f"{planned.title}\n".encode())
         try:
-            result = self._result(context, planned)
-            for one in _measurements(result):
-                if not tracing.list_files(context, one):
-                    one.warnings.append(tracing.UNTRACED)
+            with rehearsal.leaving_no_caches(context, planned.task.subjects.values()):
+                result = self._result(context, planned)
+            for one in (one for one in _measurements(result) if one.origin.reads):
+                with rehearsal.leaving_no_caches(context, [one.origin.settings]):
+                    one.warnings += [] if tracing.list_files(context, one) else [tracing.UNTRACED]
+                one.in_effect.remembers = rehearsal.of(context, one.origin.settings).remembers
             write_record(Path(planned.result), result, compact=True)
         except Exception as error:
             if planned.task.kind not in _SEARCHES:

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
+
 from inferdiff import secrets
 from inferdiff.config import text
 from inferdiff.envs import requirements, settings
@@ -86,17 +88,43 @@ def _lines(path: Path) -> list[str]:
         raise UserError(f"{path}: is no pylock.toml, uv.lock or poetry.lock. Let its tool write it again.") from None
 
 
+def _check(line: str, where: str) -> None:
+    """Addresses are for uv to judge."""
+    try:
+        if "://" not in line:
+            Requirement(re.sub(r"\s--(hash|config-settings)\b.*", "", line))
+    except InvalidRequirement:
+        raise UserError(
+            f"{where}: `{line[:80]}` is no requirement. Write it as in `tokenizers==0.21`, or give a requirements.txt, "
+            "uv.lock, pylock.toml or poetry.lock."
+        ) from None
+
+
 def parse(items: Iterable[str], where: str) -> Requirements:
     found = Requirements()
     for item in map(secrets.reveal, items):
         path = Path(item).expanduser() if is_file(item) else None
         if path and not path.is_file():
             raise UserError(f"{where}: {path}: no such file. Relative paths start at the working directory.")
+        known = len(found.packages)
         requirements.add(found, _lines(path) if path else [item], path or Path("requirements"))
+        for line in found.packages[known:]:
+            _check(line, f"{where}: {path}" if path else where)
     for project in found.projects:
         if not any(Path(requirements.folder_of(project), name).is_file() for name in _PROJECT_FILES):
             raise UserError(f"{where}: {project} has no pyproject.toml and no setup.py. Name a project's top folder.")
     return found
+
+
+def _beyond(whole: Requirements, own: Requirements, framework: str) -> list[str]:
+    names = {*map(requirements.name_of, whole.packages), *FRAMEWORKS[framework].distributions}
+    return [line for line in own.packages if requirements.name_of(line) not in names]
+
+
+def lacking(request: Request) -> list[str]:
+    """The names of a model's packages that a version which is a whole file does not list."""
+    whole, own = (parse(items, request.stem) for items in ([request.path or ""], request.packages or ()))
+    return list(map(requirements.name_of, _beyond(whole, own, request.framework)))
 
 
 def of_request(request: Request) -> Requirements:
@@ -104,8 +132,7 @@ def of_request(request: Request) -> Requirements:
     found = parse(request.packages or (), request.stem)
     if request.kind == "requirements":
         whole = parse([request.path or ""], request.stem)
-        names = set(map(requirements.name_of, whole.packages)) | set(FRAMEWORKS[request.framework].distributions)
-        found.packages = whole.packages + [line for line in found.packages if requirements.name_of(line) not in names]
+        found.packages = whole.packages + _beyond(whole, found, request.framework)
         found.wheels, found.options = whole.wheels + found.wheels, whole.options + found.options
         found.projects, found.included = (
             list(dict.fromkeys(whole.projects + found.projects)),

@@ -70,11 +70,26 @@ def _advise(plan: Plan, summed: list[Side]) -> None:
                     observation.summary = f"{observation.summary.rstrip('.')}. {advice}"
 
 
+def _doubt_remembered(pair: Pair) -> None:
+    """A timing repeats its samples, so it meets nothing but the cache of a function that has one."""
+    if not all(
+        any(one.in_effect.remembers for one in side.measurements.values()) for side in (pair.baseline, pair.candidate)
+    ):
+        return
+    why = "the function remembers its answers, so only its cache was timed. Name the function behind the cache"
+    for aspect in (aspect for probe in PROBES.values() if probe.timed for aspect in probe.aspects):
+        finding = pair.findings.get(aspect.name)
+        if finding and aspect.by_default != "reported" and finding.verdict != "regressed":
+            pair.add(aspect.name, "inconclusive", f"{aspect.title} is inconclusive: {why}, such as `NAME.__wrapped__`")
+            pair.wants.pop(aspect.name, None)
+
+
 def _compare(pair: Pair) -> list[Finding]:
     if pair.cases[1].requested or any(case.status != "unavailable" for case in pair.cases):
         status.compare(pair)
         for probe in PROBES.values():
             probe.part("compare").compare(pair)
+        _doubt_remembered(pair)
     return list(pair.findings.values())
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec import UNSET, structs
 
-from inferdiff import locations, secrets
+from inferdiff import locations, secrets, words
 from inferdiff.config.config import DEFAULTS, Loaded
 from inferdiff.config.schema import ModelEntry, VersionEntry
-from inferdiff.envs import fingerprint, installed
+from inferdiff.envs import fingerprint, installed, own_packages
 from inferdiff.envs.lock import Request
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, slug
@@ -53,6 +53,9 @@ class Builder:
         self.resolved: dict[object, _Resolved | UnavailableError] = {}
         self.peers: dict[object, list[Request]] = {}
 
+    def _warn(self, warning: str) -> None:
+        self.plan.warnings = [*dict.fromkeys([*self.plan.warnings, warning])]
+
     def _has_gpus(self) -> bool:
         if self.config.cuda.prepare == "always":
             return True
@@ -67,15 +70,14 @@ class Builder:
         request, peers = environments.request(framework, entry, target, self.config, has_gpus, where), []
         if request.kind in ("python", "file"):
             if needs and needs.packages:
-                self.plan.warnings = [
-                    *self.plan.warnings,
-                    f"{needs.where}: is not installed into {entry.name}, which is taken as it is.",
-                ]
+                self._warn(f"{needs.where}: is not installed into {entry.name}, which is taken as it is.")
         elif needs or request.kind == "requirements":
             needs = needs or Needs((), None, where)
             request = environments.with_packages(
                 request, needs.packages, needs.pythons, needs.where if needs.packages else where
             )
+            if added := request.kind == "requirements" and own_packages.lacking(request):
+                self._warn(f"{needs.where}: adds {words.listed(added, 5)} to {entry.name}, which does not list that.")
             peers = self.peers.setdefault((framework, on_cuda(target), needs[:2]), [])
         record = installed.planned(request, self.config.installer)
         if record.unavailable:
@@ -137,6 +139,12 @@ class Builder:
         needs = (
             Needs(packages, model.requires_python, f"{where}.requirements") if packages or model.is_program else None
         )
+        if not tasks.probes_of(self.config, name, model.format):
+            raise UserError(f"{where}: none of the chosen `probes` applies to a {model.format}. Add `outputs`.")
+        if model.format == "script" and self.config.concurrency_of(name):
+            self._warn(
+                f"{where}: `concurrency` does not apply to a script, so throughput is not checked. Name a function."
+            )
         for case, version in self._cases(name, entry, model):
             self.plan.cases.append(case)
             if reason := model.unreadable or model.needs_hint:
@@ -146,10 +154,9 @@ class Builder:
                 options = entry.options.get(case.framework, {})
                 case.subject = self.subject(case.framework, version, case.target, record, options, entry.threads, needs)
                 if model.is_program and (case.subject.options or case.subject.switches):
-                    warning = (
+                    self._warn(
                         f"{where}: a program sets up its framework itself, so `options` and `switches` do not apply."
                     )
-                    self.plan.warnings = [*dict.fromkeys([*self.plan.warnings, warning])]
                 self.plan.models[record] = model
             except UnavailableError as error:
                 case.skipped = ("unavailable", str(error))

@@ -101,7 +101,7 @@ class _Planner:
         self._add(planned, cases)
 
 
-def _probes(config: Config, model: str, format: Format) -> list[Probe]:
+def probes_of(config: Config, model: str, format: Format) -> list[Probe]:
     chosen = config.models[model].probes or config.probes or PROBES
     return [
         probe
@@ -117,7 +117,7 @@ def add(plan: Plan) -> None:
     models = plan.models_by_name
     for case in filter(lambda case: case.subject, plan.cases):
         lines.setdefault((case.model, case.framework, case.target), []).append(case)
-        for probe in _probes(plan.config, case.model, models[case.model].format):
+        for probe in probes_of(plan.config, case.model, models[case.model].format):
             if probe.timed:
                 timed.setdefault((probe.name, case.variant_of or case.model, case.target), []).append(case)
             else:

@@ -170,7 +170,8 @@ class ProbeProcess:
     def _program_setup(self) -> dict[str, Any]:
         launch, known = self.launch, FRAMEWORKS[self.launch.subject.framework]
         watch = {"module": known.module, "blocked": known.blocked_modules, "replaced": launch.replaced}
-        return {"function": launch.model.function, "folder": str(Path(launch.subject.model).parent), "watch": watch}
+        folder = str(Path(launch.subject.model).parent)
+        return {"function": launch.model.function, "folder": folder, "watch": watch, "secrets": secrets.to_mask()}
 
     def _note_version(self, version: str) -> None:
         expected = self.launch.expected_version

@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from inferdiff import locations
-from inferdiff.files import digest
+from inferdiff.files import digest, read_record
 from inferdiff.probes.launch import JobContext, Launch, prepare
 from inferdiff.probes.process import ProbeError, ProbeProcess
 from inferdiff.records.measurement import Measurement
+from inferdiff.records.model import PreparedModel
+from inferdiff.records.task import Subject
 from inferdiff.system import OS, sharing
 from inferdiff.workloads import reads
 
@@ -22,18 +24,37 @@ def _within(path: str, folders: Iterable[str | Path]) -> bool:
     return any(Path(path).is_relative_to(os.path.abspath(folder)) for folder in folders)
 
 
+def is_program(subject: Subject) -> bool:
+    return read_record(Path(subject.model), PreparedModel).model.is_program
+
+
+def name_of(subject: Subject) -> str:
+    return digest(subject.environment, subject.target, subject.variables)
+
+
+def _homes(launch: Launch) -> list[Path]:
+    return [folder for folder in (Path.cwd(), Path(launch.path).absolute().parent) if folder != Path(folder.anchor)]
+
+
+def _is_ours(launch: Launch, path: str, *others: str) -> bool:
+    ours = (locations.PACKAGE, locations.cache(), locations.STATE, Path(launch.subject.model).parent)
+    return _within(path, [*others, *ours])
+
+
+def is_in_project(launch: Launch, path: str, scratch: str) -> bool:
+    return _within(path, _homes(launch)) and not _is_ours(launch, path, scratch)
+
+
 def _own_files(launch: Launch, uses: dict[str, list[str]], others: list[str]) -> tuple[list[str], list[str]]:
     """Those that it read, and those that it only looked for. What it writes itself is a result, and no cause."""
-    written = (locations.cache(), locations.RESULTS, locations.STATE, locations.REPORTS)
-    ours = [*others, *map(str, (locations.PACKAGE, *written))]
-    homes = [folder for folder in (Path.cwd(), Path(launch.path).absolute().parent) if folder != Path(folder.anchor)]
+    homes, results = _homes(launch), {*uses["written"], *uses["made"]}
 
     def kept(paths: Iterable[str]) -> set[str]:
-        own = (path for path in paths if not _within(path, ours) and path.isprintable())
+        own = (path for path in paths if not _is_ours(launch, path, *others) and path.isprintable())
         return {
             os.path.relpath(path) if _within(path, [Path.cwd()]) else path
             for path in own
-            if path not in uses["written"] and (_within(path, homes) or not _within(path, OS.system_folders()))
+            if path not in results and (_within(path, homes) or not _within(path, OS.system_folders()))
         }
 
     read = kept(_COMPILED.sub(r"\1.py", path) for path in uses["read"])
@@ -41,11 +62,10 @@ def _own_files(launch: Launch, uses: dict[str, list[str]], others: list[str]) ->
 
 
 def list_files(context: JobContext, measured: Measurement) -> bool:
-    """Once for each environment and target. False where it is a program whose files could not be listed."""
-    if measured.origin.reads is None:
-        return True
+    """Once for each environment and target. False where they could not be listed."""
+    assert measured.origin.reads is not None
     subject, has_hung = measured.origin.settings, "timeout" in measured.statuses
-    path = Path(measured.origin.reads, f"{digest(subject.environment, subject.target, subject.variables)}.json")
+    path = Path(measured.origin.reads, f"{name_of(subject)}.json")
     with sharing.machine(alone=True):
         if path.exists() or (launch := prepare(context, subject)).unavailable:
             return True

@@ -40,6 +40,8 @@ class InEffect(Struct):
     commit: str | None = None  # that the framework was built from
     ignored_options: list[str] = []  # a sentence for each option that this release lacks or ignores
     models: list[str] = []  # the files that a program loaded
+    is_nested: bool = False  # whether its outputs are the parts of what a function returned
+    remembers: bool = False  # whether a function answers a sample that it has met before without the framework
 
 
 class Attempt(Struct, omit_defaults=True):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,11 @@ from numpy.typing import NDArray
 from inferdiff.records.measurement import InEffect
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.records.tolerance import OutputRule, Tolerance
-from inferdiff.stats import parts
+from inferdiff.stats import names, parts
 from inferdiff.stats.parts import least_mask  # by this name in a reproducer's copy of `least_cosine` too
 
 Arrays = dict[str, NDArray[Any]]
 _SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
-
-
-def matches(name: str, pattern: str) -> bool:
-    """The brackets of `hits[*].score` are a function's index, and no set of letters."""
-    return fnmatchcase(name, pattern) or fnmatchcase(name, pattern.replace("[", "[[]"))
 
 
 class Allowance(Struct):
@@ -29,13 +23,14 @@ class Allowance(Struct):
     atol: float
     half_rtol: float  # for outputs of type float16
     rules: dict[str, OutputRule] = {}  # by name or glob
+    is_nested: bool = False
 
     def rule(self, name: str) -> OutputRule:
         """A name wins over a glob, and a longer glob over a shorter one. To ignore an output ignores its layout."""
-        whole = re.sub(r" \((labels|shapes|keys|length)\)$", "", name)
+        whole = re.sub(r" \((labels|shapes|keys|length|integers)\)$", "", name)
         if whole != name and name not in self.rules:
             return OutputRule(ignore=self.rule(whole).ignore)
-        globs = [pattern for pattern in self.rules if matches(name, pattern)]
+        globs = [pattern for pattern in self.rules if names.matches(name, pattern, self.is_nested)]
         return self.rules.get(name if name in self.rules else max(globs, key=len, default=""), OutputRule())
 
     def bounds(self, name: str, array: NDArray[Any]) -> tuple[float, float]:
@@ -53,10 +48,10 @@ class Allowance(Struct):
 
 def allowance(tolerance: Tolerance, *sides: InEffect, low_precision: bool = False) -> Allowance:
     strict, loose = tolerance.outputs, tolerance.low_precision_outputs
-    rtol = max(strict.rtol, loose.rtol)
+    rtol, is_nested = max(strict.rtol, loose.rtol), any(side.is_nested for side in sides)
     if low_precision or (sides and all(side.tf32 or side.precision not in ("f32", None) for side in sides)):
-        return Allowance(rtol, max(strict.atol, loose.atol), rtol, rules=tolerance.by_output)
-    return Allowance(strict.rtol, strict.atol, rtol, rules=tolerance.by_output)
+        return Allowance(rtol, max(strict.atol, loose.atol), rtol, tolerance.by_output, is_nested)
+    return Allowance(strict.rtol, strict.atol, rtol, tolerance.by_output, is_nested)
 
 
 def vectors(first: NDArray[Any], second: NDArray[Any]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:

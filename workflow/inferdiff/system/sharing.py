@@ -4,11 +4,14 @@ import platform
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from inferdiff import locations
 from inferdiff.records.hardware import Gpu
 from inferdiff.system import OS, gpus
+
+_IS_ALONE = ContextVar("is_alone", default=False)  # so that a job does not wait for itself
 
 
 @contextmanager
@@ -22,8 +25,10 @@ def _lock(folder: Path, name: str, shared: bool = False, wait: bool = True) -> I
 def machine(alone: bool) -> Iterator[None]:
     """One who waits to be alone holds the door, so that new jobs queue up behind."""
     with ExitStack() as held:
-        with _lock(locations.STATE, "gate"):
-            held.enter_context(_lock(locations.STATE, "machine", shared=not alone))
+        if not _IS_ALONE.get():
+            with _lock(locations.STATE, "gate"):
+                held.enter_context(_lock(locations.STATE, "machine", shared=not alone))
+            held.callback(_IS_ALONE.reset, _IS_ALONE.set(alone))
         yield
 
 

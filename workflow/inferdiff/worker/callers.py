@@ -5,18 +5,18 @@ from __future__ import annotations
 import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatchcase
 from typing import Any, Iterator
 
 import numpy as np
 
-from inferdiff.stats import parts
+from inferdiff.stats import names, parts
 from inferdiff.worker import workload
 from inferdiff.worker.adapter import Adapter, Tensors
 from inferdiff.worker.workload import Workload
 
 _MOST_FEEDS = 32
 _GENERATED_FEEDS = 4
+_ROUNDING = 0.01  # of the tolerance
 
 
 def feeds_of(own: Workload, sources: dict[str, Any]) -> list[Tensors]:
@@ -45,8 +45,9 @@ class Callers:
 
     def _alone(self, feed: Tensors) -> Tensors:
         outputs = self.adapter.name_outputs(self.adapter.bind(copy.deepcopy(feed) if self.renews else feed)())
-        ignored = [pattern for own in self.rule["ignored"] for pattern in (own, own.replace("[", "[[]"))]
-        return {name: outputs[name].copy() for name in outputs if not any(fnmatchcase(name, one) for one in ignored)}
+        is_nested, ignored = hasattr(self.adapter, "function"), self.rule["ignored"]
+        kept = (name for name in outputs if not any(names.matches(name, one, is_nested) for one in ignored))
+        return {name: outputs[name].copy() for name in kept}
 
     def _wrong(self, expected: Tensors, found: Tensors) -> Iterator[tuple[str, str]]:
         for name, array in expected.items():
@@ -54,7 +55,14 @@ class Callers:
                 yield name, "is missing"
             elif not np.array_equal(array, found[name]):
                 how = parts.excess(array, found[name], self.rule["rtol"], self.rule["atol"])
+                if not how and self._is_anothers(name, array, found[name]):
+                    how = "is that of another sample"
                 yield from [(name, how)] if how else []
+
+    def _is_anothers(self, name: str, own: Any, found: Any) -> bool:
+        """For answers that lie within the tolerance of each other, but further apart than rounding puts them."""
+        is_known = any(name in other and np.array_equal(other[name], found) for other in self.expected)
+        return is_known and bool(parts.excess(own, found, self.rule["rtol"] * _ROUNDING, 0))
 
     def _in_a_thread(self, number: int, places: Iterator[int]) -> list[tuple[int, float, Any]]:
         answers = []

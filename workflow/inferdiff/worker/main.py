@@ -207,6 +207,24 @@ class Probe:
         folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
         return {"uses": tracer.trace(lambda: self._try_samples(list(range(count)))), "folders": folders}
 
+    def rehearse(self, seconds: float) -> dict[str, Any]:
+        """The files that a program uses for its first sample, and whether it needs its framework for that again."""
+        from inferdiff.worker import tracer
+
+        def call_twice() -> None:
+            self.program.set_watch(record_to=self.setup["scratch"])
+            feeds, counts = self.program.watch.feeds, []
+            with contextlib.suppress(BaseException):
+                self.load()
+                for _ in range(1 if self.script else 2):
+                    feeds.clear()
+                    self.run_numbered(0)
+                    counts.append(len(feeds))
+                if counts[0] and counts[1:] == [0]:
+                    self.program.watch.note(remembers=True)
+
+        return {"uses": tracer.trace(call_twice, seconds), "remembers": bool(self.program.notes("remembers"))}
+
     def record(self, numbers: list[int], folder: str) -> dict[str, Any]:
         """The models that a program loads on these samples, and the files with the inputs that it gave them."""
         self.program.set_watch(record_to=folder)

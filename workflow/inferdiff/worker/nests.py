@@ -9,7 +9,7 @@ import enum
 import numbers
 import os
 from collections import abc
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
@@ -68,6 +68,19 @@ def _as_one_array(items: list[Any]) -> Any:
     return None
 
 
+def _ids_apart(name: str, items: list[Any], array: Any) -> Iterator[tuple[str, Any]]:
+    """An id beside its score has no tolerance. A 0 or a 1 may be a float that was clipped, as by `max(0, score)`."""
+    if array.dtype.kind == "f" and array.size:
+        values = np.array(items, object)
+        is_id = np.reshape(
+            [isinstance(one, (int, np.integer)) and abs(int(one)) > 1 for one in values.flat], array.shape
+        )
+        if is_id.any():
+            yield f"{name} (integers)", np.where(is_id, values, 0).astype(np.int64)
+            array = np.where(is_id, 0, array)
+    yield name, array
+
+
 def _named(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
     name, array = path or ROOT, _leaf(value)
     if depth > _DEEPEST:
@@ -84,7 +97,7 @@ def _named(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
         items = sorted(value, key=repr) if isinstance(value, abc.Set) else value
         items = np.asarray(items).tolist() if hasattr(type(value), "__array__") else list(items)
         array = _as_one_array(items)
-        yield (f"{name} (length)", np.array(len(items))) if array is None else (name, array)
+        yield from [(f"{name} (length)", np.array(len(items)))] if array is None else _ids_apart(name, items, array)
         for index, item in enumerate(items if array is None else ()):
             yield from _named(item, f"{name}[{index}]", depth + 1)
     else:
@@ -94,5 +107,12 @@ def _named(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
         )
 
 
-def arrays(result: Any) -> Tensors:
-    return dict(_named(result, "", 0))
+def _masked(array: Any, mask: Callable[[str], str]) -> Any:
+    if array.dtype.kind != "U" or not array.size:
+        return array
+    return np.array([mask(text) for text in array.ravel().tolist()]).reshape(array.shape)
+
+
+def arrays(result: Any, mask: Callable[[str], str] = str) -> Tensors:
+    """`mask` is applied to every text."""
+    return {mask(name): _masked(array, mask) for name, array in _named(result, "", 0)}

@@ -86,7 +86,8 @@ class Program(Adapter):
 
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
-        self.path = os.path.abspath(self.path)
+        self.path, self.scratch = os.path.abspath(self.path), setup["scratch"]
+        self.secrets: list[str] = setup["secrets"]
         notes = os.path.join(setup["scratch"], f"notes-{os.getpid()}")
         settings = {"framework": setup["framework"], "threads": self.threads, "seed": setup["seed"], "notes": notes}
         self.watch = hooks.Watch({**settings, **setup["watch"]})
@@ -98,6 +99,12 @@ class Program(Adapter):
     def set_watch(self, **settings: Any) -> None:
         self.watch.settings.update(settings)
         os.environ[hooks.VARIABLE] = json.dumps(self.watch.settings)
+
+    def masked(self, text: str) -> str:
+        """Results are stored, so they must not hold the config's secrets."""
+        for secret in self.secrets:
+            text = text.replace(secret, "***")
+        return text
 
     def notes(self, key: str) -> list[dict[str, Any]]:
         with open(self.watch.settings["notes"], "a+") as file:
@@ -213,8 +220,11 @@ class Function(Program):
     def bind(self, inputs: Tensors) -> Callable[[], Any]:
         return partial(self._call_and_wait if self.on_cuda else self._call, *inputs.values())
 
+    def device(self) -> dict[str, Any]:
+        return {**super().device(), "is_nested": True}
+
     def name_outputs(self, result: Any) -> Tensors:
-        return nests.arrays(result)
+        return nests.arrays(result, self.masked)
 
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         from inferdiff.worker import placement

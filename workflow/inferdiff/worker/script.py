@@ -65,7 +65,9 @@ class Script(Program, Clock):
 
     def _run(self) -> str:
         libc = ctypes.CDLL(None)
-        with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as complaints:
+        with tempfile.TemporaryFile(dir=self.scratch) as printed, tempfile.TemporaryFile(
+            dir=self.scratch
+        ) as complaints:
             child = subprocess.Popen(
                 self.command,
                 env=self.variables,
@@ -101,7 +103,7 @@ class Script(Program, Clock):
         own.update({note["version"]: "<version>" for note in self.notes("version")})
         for text, placeholder in own.items():
             result = re.sub(rf"(?<![\d.]){re.escape(text)}(?!\d)", placeholder, result)
-        return {PRINTED: np.frombuffer(result.encode(), np.uint8)}
+        return {PRINTED: np.frombuffer(self.masked(result).encode(), np.uint8)}
 
     def cpu_layers(self, inputs: Tensors) -> list[str]:
         has_model_on_gpu, on_cpu = self.placed_models(self._run)

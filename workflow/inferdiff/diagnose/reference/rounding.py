@@ -96,6 +96,14 @@ def _may_round(allowed: Allowance, name: str) -> bool:
     return rule.cosine is None and rule.top_k is None and rtol >= OutputTolerance().rtol
 
 
+def _as_ids(array: NDArray[Any]) -> NDArray[Any]:
+    """Titles and labels swap at a near tie as their numbers would."""
+    if array.dtype.kind != "U":
+        return array
+    codes = [zlib.crc32(text.encode(errors="replace")) for text in array.ravel().tolist()]
+    return np.array(codes, np.int64).reshape(array.shape)
+
+
 def noise_floors(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) -> dict[Key, list[NoiseFloor]]:
     """One for each difference in values or shape. A candidate that varies from run to run has several in one place."""
     found: dict[Key, list[NoiseFloor]] = {}
@@ -104,9 +112,9 @@ def noise_floors(baseline: Behaviour, candidate: Behaviour, allowed: Allowance) 
             one.name for one in differences if one.differs in ("values", "shape") and _may_round(allowed, one.name)
         }
         for name, first, second in tensors.paired(twin.baseline(), twin.candidate()) if names else ():
-            if name in names and second is not None and first.dtype.kind in "fiub" and first.ndim == second.ndim:
+            if name in names and second is not None and first.dtype.kind in "fiubU" and first.ndim == second.ndim:
                 bounds, holds_ids = allowed.bounds(name, first), allowed.holds_ids(name, first)
-                noise_floor = NoiseFloor(first, second, *bounds, holds_ids, baseline.random)
+                noise_floor = NoiseFloor(_as_ids(first), _as_ids(second), *bounds, holds_ids, baseline.random)
                 found.setdefault((twin.sample, twin.step, twin.threads, name), []).append(noise_floor)
     return found
 
@@ -170,7 +178,7 @@ class _Trials:
             for place, before, after in _pairs(self.still, moved):
                 for name, floor in waiting.get(place, []):
                     if name in before and name in after:
-                        floor.add(before[name], after[name], is_slight, is_aligned)
+                        floor.add(_as_ids(before[name]), _as_ids(after[name]), is_slight, is_aligned)
                 is_aligned &= not self.is_random or all(before[name].shape == after[name].shape for name in before)
         for key in [key for key, floors in self.open.items() if all(floor.covers() for floor in floors)]:
             floor = self.open.pop(key)[0]

@@ -1,9 +1,9 @@
-"""Judges what a script prints. Lines that vary between runs of the baseline are left out."""
+"""Judges what a script prints. What varies between runs of the baseline is left out."""
 
+import itertools
 import re
 from collections import Counter
 from difflib import SequenceMatcher
-from itertools import zip_longest
 
 from inferdiff import words
 from inferdiff.probes.outputs.record import Outputs
@@ -16,9 +16,10 @@ from inferdiff.store.tensors import read_outputs
 _NAME = "printed"
 # These can be equal in a few runs by luck.
 _TIMES = re.compile(
-    r"\b\d+(\.\d+)? ?([mµun]?s|secs?|(milli)?seconds)\b|\b\d{4}-\d\d-\d\d|\b\d?\d:\d\d(:\d\d)?([.,]\d+)?"
+    r"\b\d+(\.\d+)? ?([mµun]?s|secs?|(milli)?seconds)\b|\b\d{4}-\d\d-\d\d|\b(\d?\d:[0-5]\d|\d\d):[0-5]\d([.,]\d+)?"
 )
 _DECIMAL = re.compile(r"-?(?:\d+\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)(?![.\w])")
+_CHANGEABLE = re.compile(r"[\w-]*\d[\w.-]*|/\S+")  # numbers, made-up names and paths
 _SHOWN = 100
 
 
@@ -31,7 +32,37 @@ def _runs(record: Outputs) -> list[list[str]]:
 
 def _pattern(line: str) -> str:
     """What stays of a line when its numbers and its made-up names change."""
-    return re.sub(r"[\w-]*\d[\w.-]*|/\S+", "#", line)
+    return _CHANGEABLE.sub("#", line)
+
+
+def _varying_places(runs: list[list[str]]) -> dict[str, set[int]]:
+    """By pattern, which of its changeable words differ between runs. Each run has to print it equally often."""
+    printed: dict[str, list[list[list[str]]]] = {}
+    for at, run in enumerate(runs):
+        for line in run:
+            printed.setdefault(_pattern(line), [[] for _ in runs])[at].append(_CHANGEABLE.findall(line))
+    return {
+        pattern: {
+            place
+            for twins in zip(*own, strict=True)
+            for place, alike in enumerate(zip(*twins, strict=False))
+            if len(set(alike)) > 1
+        }
+        for pattern, own in printed.items()
+        if len(set(map(len, own))) == 1 and any(sorted(run) != sorted(own[0]) for run in own)
+    }
+
+
+def without_varying_words(baseline: list[list[str]], candidate: list[list[str]]) -> list[list[list[str]]]:
+    """So that a time beside an answer does not hide the answer. The candidate adds to such a line's places."""
+    theirs = _varying_places(candidate)
+    places = {pattern: own | theirs.get(pattern, set()) for pattern, own in _varying_places(baseline).items()}
+
+    def masked(line: str) -> str:
+        own, count = places.get(_pattern(line), ()), itertools.count()
+        return _CHANGEABLE.sub(lambda word: "<varies>" if next(count) in own else word[0], line)
+
+    return [[list(map(masked, run)) for run in side] for side in (baseline, candidate)]
 
 
 def _last_digit(number: str) -> float:
@@ -75,7 +106,7 @@ def first_change(baseline: list[list[str]], run: list[str], allowed: Allowance) 
             elif _pattern(line) not in patterns:
                 new.append(line)
         if waiting or len(new) > spare:
-            return next(zip_longest(waiting, new or run[own_start:own_end]))
+            return next(itertools.zip_longest(waiting, new or run[own_start:own_end]))
         spare -= len(new)
     return None
 
@@ -84,7 +115,7 @@ def compare(pair: Pair) -> None:
     if not (records := pair.records(Outputs)):
         return
     allowed = tensors.allowance(pair.tolerance, *(record.in_effect for record in records))
-    baseline, candidate = map(_runs, records)
+    baseline, candidate = without_varying_words(*map(_runs, records))
     changes = [] if allowed.rule(_NAME).ignore else [first_change(baseline, run, allowed) for run in candidate]
     if change := next(filter(None, changes), None):
         before, after = (line and f"`{words.first_line(line, _SHOWN)}`" for line in change)
