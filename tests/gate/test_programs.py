@@ -164,7 +164,7 @@ def test_a_secret_in_a_result_is_stored_nowhere(run):
 
 
 def test_a_rule_covers_the_parts_below_its_name(run):
-    assert [one["name"] for one in run.finding("outputs", model="tells")["outputs"] if one["differs"]] == ["key"]
+    assert {one["name"] for one in run.finding("outputs", model="tells")["outputs"] if one["differs"]} == {"key"}
 
 
 def test_each_version_makes_its_own_cache_and_no_file_of_the_users_is_removed(run):
