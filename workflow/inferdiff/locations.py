@@ -12,9 +12,12 @@ ENVS = Path("envs")
 RESULTS = Path("results")
 TENSORS = RESULTS / "tensors"
 RUNS = RESULTS / "runs"
+HISTORY = RESULTS / "history"
+BLAMES = RESULTS / "blames"
 BISECTIONS = RESULTS / "bisections"
 REPORTS = Path("reports")
 STATE = Path(".inferdiff")  # derived from the above, so safe to delete
+TREES = STATE / "trees"  # the two sides of a pull request
 
 
 def cache() -> Path:

@@ -125,10 +125,11 @@ def first_line(message: str | None, most: int = 240) -> str:
 
 
 def run_command(sources: Sources, **more: object) -> str:
-    words = ["inferdiff", "run"]
+    words = ["inferdiff", "pr", "--base", sources.pr.base] if sources.pr else ["inferdiff", "run"]
     if sources.files:
         words += ["--configfile", *sources.files]
-    if overrides := sources.overrides | more:
+    given = {key: value for key, value in sources.overrides.items() if not (sources.pr and key == "frameworks")}
+    if overrides := given | more:
         words += [
             "--config",
             *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),

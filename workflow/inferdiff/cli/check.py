@@ -29,7 +29,9 @@ def _require_same_subjects(findings: Findings, loaded: Loaded) -> None:
 def check(options: argparse.Namespace) -> int:
     findings, given = runs.latest(locations.REPORTS), run.sources(options)
     recorded = [name for name in findings.config.files if Path(name).is_file()]
-    loaded = load_config(Sources(given.files or recorded, findings.config.overrides | given.overrides))
+    loaded = load_config(
+        Sources(given.files or recorded, findings.config.overrides | given.overrides, findings.config.pr)
+    )
     _require_same_subjects(findings, loaded)
     for warning in accept.mark(findings, loaded.config):
         print(f"warning: {warning}", file=sys.stderr)

@@ -13,8 +13,8 @@ from inferdiff.system import OS, machine
 _EXIT_CODES = (
     "Exit codes: 0 no regression; 1 a regression; 2 bad input or a tool error; 3 inconclusive or not measured."
 )
-_MODULES = {"prepare": "run", "init": "housekeeping", "clean": "housekeeping"}
-_PASS_FLAGS_ON = ("run", "prepare", "hunt")
+_MODULES = {"prepare": "run"}
+_PASS_FLAGS_ON = ("run", "pr", "prepare", "hunt")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -109,10 +109,18 @@ def _parser() -> argparse.ArgumentParser:
     accept.add_argument("finding", metavar="FINDING_ID")
     accept.add_argument("--reason", required=True, metavar="TEXT", help="why it is acceptable")
     accept.add_argument("--configfile", action="append", metavar="FILE", help="by default, the last run's")
-    add("init", "Start a working directory with a commented config.", directory=False).add_argument(
+    add("init", "Write a commented config, for the models and the lock in a folder.", directory=False).add_argument(
         "folder", nargs="?", default="."
     )
-    add("run", "Run a config. Unknown flags go to Snakemake.", config=True)
+    add("run", "Run a config. Unknown flags go to Snakemake.", config=True).add_argument(
+        "--update", action="store_true", help="solve the locks anew first, so that `latest` moves on"
+    )
+    add("pr", "Compare the working tree with its base: packages, code and models.", config=True).add_argument(
+        "--base", metavar="REF", help="by default, the pull request's target or the main branch"
+    )
+    add("history", "Show each aspect over the runs so far, and the steps in it.").add_argument(
+        "--json", action="store_true", help="print the runs and the steps as JSON"
+    )
     prepare = add(
         "prepare",
         "Get all environments and models, and measure nothing. Unknown flags go to Snakemake.",

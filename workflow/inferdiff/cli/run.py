@@ -50,7 +50,7 @@ def call(given: Sources, arguments: list[str]) -> None:
         launcher.call(arguments, variables, progress.read)
 
 
-def _with_shipped_profile(arguments: list[str]) -> list[str]:
+def with_shipped_profile(arguments: list[str]) -> list[str]:
     """An installed inferdiff has no `profiles/` in the working directory."""
     missing = "profiles/slurm" if not Path("profiles/slurm").is_dir() else None
     return [str(locations.SHIPPED / word) if word == missing else word for word in arguments]
@@ -85,6 +85,17 @@ def to_verdict(given: Sources, arguments: list[str]) -> int:
     if not _is_reported(folder):
         print("Snakemake was asked to stop short of the report, so there is no verdict.")
         return 0
+    from inferdiff.cli import blame
+
+    again = [] if launcher.has_flag(arguments, "--forcerun", "-R", "--forceall", "-F") else arguments
+    if blame.search(given, lambda trial: call(trial, ["verdicts", *again])):
+        call(given, again)
+    return shown(given)
+
+
+def shown(given: Sources) -> int:
+    """Prints the summary, and returns the exit code."""
+    folder = runs.reports_folder(given)
     print((folder / "summary.md").read_text(encoding="utf-8"))
     if folder != locations.REPORTS:
         print(f"{locations.REPORTS}/ keeps the report of your config, so this one is in {folder}/.")
@@ -93,7 +104,10 @@ def to_verdict(given: Sources, arguments: list[str]) -> int:
 
 
 def run(options: argparse.Namespace, rest: list[str]) -> int:
-    rest = _with_shipped_profile(rest)
+    rest = with_shipped_profile(rest)
+    if options.update:
+        with failure_withdraws(options.configfile or []):
+            _update_locks(sources(options), launcher.has_flag(rest, "--profile", "--executor"))
     if launcher.has_flag(rest, *_DRY_RUNS.split()):
         variables = os.environ | _variables(sources(options))
         return 2 if subprocess.run(launcher.command(rest), env=variables).returncode else 0
@@ -132,7 +146,7 @@ def _check_builds() -> None:
 
 
 def prepare(options: argparse.Namespace, rest: list[str]) -> int:
-    given, rest = sources(options), _with_shipped_profile(rest)
+    given, rest = sources(options), with_shipped_profile(rest)
     if options.update:
         _update_locks(given, launcher.has_flag(rest, "--profile", "--executor"))
     call(given, ["prepare", *rest])

@@ -13,7 +13,7 @@ from inferdiff.config.convert import Reading, convert
 from inferdiff.config.schema import Config
 from inferdiff.errors import UserError
 from inferdiff.files import digest
-from inferdiff.records.settings import Sources
+from inferdiff.records.settings import BRANCH, PullRequest, Sources
 
 VARIABLE = "INFERDIFF_SOURCES"  # how the command line hands its `Sources` to the workflow
 DEFAULTS = "the default config"
@@ -26,6 +26,7 @@ class Loaded(msgspec.Struct):
     origins: dict[str, str]  # for each top-level key, the file that set it last
     warnings: list[str] = []  # about what is valid, but probably not what was meant
     hashes: dict[str, str] = {}  # of the keys that say what is measured
+    pr: PullRequest | None = None
 
     def where(self, *keys: str) -> str:
         return f"{self.origins.get(keys[0], DEFAULTS)}: {'.'.join(keys)}"
@@ -98,4 +99,13 @@ def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
     loaded = Loaded(msgspec.convert(merged, Config), origins, warnings)
     loaded.hashes = {key: digest(merged.get(key)) for key in _MEASURED}
     checks.check(loaded.config, loaded.where, loaded.warnings)
+    if sources.pr:
+        loaded.pr, loaded.config.models = (
+            sources.pr,
+            {
+                name: msgspec.structs.replace(entry, **sources.pr.entries.get(name, {}).get(BRANCH, {}))
+                for name, entry in loaded.config.models.items()
+                if name not in sources.pr.unchanged
+            },
+        )
     return loaded

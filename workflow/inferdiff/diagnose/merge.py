@@ -35,7 +35,11 @@ def add_causes(findings: list[Finding], sides: list[Side], failures: Path) -> No
             elif kind == "nodes":
                 _add_nodes(finding, read_record(path, Located))
             elif kind == "loaded":
-                blame.add(finding, read_record(path, RunAlone))
+                blame.add(
+                    finding,
+                    read_record(path, RunAlone),
+                    all(one.model and not one.model.home for one in (baseline, candidate)),
+                )
             else:
                 tried = read_record(path, Trials)
                 finding.workarounds = recovery.find(finding, tried, baseline, candidate)

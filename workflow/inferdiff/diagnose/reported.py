@@ -15,7 +15,6 @@ from inferdiff.probes.outputs.record import Outputs
 from inferdiff.probes.registry import PROBES, load_config
 from inferdiff.records.finding import Case, Finding, Findings
 from inferdiff.records.measurement import Measurement
-from inferdiff.records.settings import Sources
 from inferdiff.records.task import Subject
 from inferdiff.records.timing import Alternation, Timing
 from inferdiff.store import runs
@@ -84,7 +83,7 @@ def settings(findings: Findings) -> Config | None:
     """The config behind a report, if its files are still there. Reading it also makes its secrets known again."""
     with suppress(UserError):
         if all(Path(name).is_file() for name in findings.config.files):
-            return load_config(Sources(findings.config.files, findings.config.overrides)).config
+            return load_config(findings.config).config
     return None
 
 

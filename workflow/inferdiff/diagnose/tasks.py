@@ -170,6 +170,8 @@ class Planner:
             if self.plan.models[candidate.subject.model].is_program:
                 of_programs.setdefault(_sides(finding), []).append(finding)
                 continue
+            if baseline.subject and baseline.subject.model != candidate.subject.model:
+                continue  # A pull request changed the model, and the searches take one model to both versions.
             if measured[_sides(finding)[1]].imported_version is None and finding.aspect == "status":
                 continue  # it died in the import, before any model or switch
             if ASPECTS[finding.aspect].concern and not _in_import(finding, *(measured[key] for key in _sides(finding))):

@@ -47,7 +47,8 @@ class RunFolder:
         cross_checks = (
             [path for path, one in follow_ups.tasks.items() if one.task.kind == "referees"] if follow_ups else []
         )
-        paths = [*plan.tasks, *cross_checks, *sorted(map(str, locations.BISECTIONS.glob("*.json")))]
+        found = (locations.BISECTIONS, locations.BLAMES)
+        paths = [*plan.tasks, *cross_checks, *sorted(str(path) for one in found for path in one.glob("*.json"))]
         as_stored = msgspec.json.encode(msgspec.json.decode(msgspec.json.encode(plan), type=Plan))  # where 1 is 1.0
         return digest(as_stored.decode(), code_digest("."), [_changed_ns(path) for path in paths])
 

@@ -4,17 +4,23 @@ from pathlib import Path
 
 import msgspec
 
+from inferdiff import words
+from inferdiff.config.config import Loaded
 from inferdiff.diagnose.tasks import Planner
 from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import VERDICT_PREFIX, tell
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.gate import accept, cases, packages, series, verdicts
+from inferdiff.gate import accept, blame, cases, packages, series, verdicts
 from inferdiff.gate.outcome import outcome
+from inferdiff.history import points
 from inferdiff.hunt import summary
-from inferdiff.plan.records import FollowUps
+from inferdiff.plan import build
+from inferdiff.plan.records import FollowUps, Plan
+from inferdiff.probes.pair import Side
 from inferdiff.records.finding import Findings, Run
 from inferdiff.records.outputs import CrossCheck
+from inferdiff.records.settings import Sources
 from inferdiff.report import junit, markdown, spreadsheet
 from inferdiff.store import runs
 
@@ -40,6 +46,7 @@ def judge(folder: RunFolder, output: Path) -> None:
         findings.warnings = plan.warnings + accept.mark(findings, plan.config) + others_differ
         findings.hunt = summary.sum_up(plan, findings.findings)
         findings.checks = outcome(findings, plan.gate).checks
+        blame.add(findings)
         planner.add_causes(findings.findings)
         write_record(folder.judged, findings, compact=True)
         if not is_all_done():
@@ -51,8 +58,6 @@ def judge(folder: RunFolder, output: Path) -> None:
 
 
 def report(folder: RunFolder, destination: Path) -> None:
-    from inferdiff.report import html
-
     plan, findings = folder.read_plan(), read_record(folder.judged, Findings)
     sides = cases.read(plan)
     findings.run = read_record(folder.run, Run)
@@ -60,12 +65,35 @@ def report(folder: RunFolder, destination: Path) -> None:
         from inferdiff.diagnose import merge
 
         merge.add_causes(findings.findings, sides, folder.failures)
+    if not (plan.sources.pr or plan.config.hunt or runs.command_of(plan.sources)):
+        points.add(plan, findings)
+    write_text(folder.summary, _publish(plan, findings, sides, destination))
+
+
+def _publish(plan: Plan, findings: Findings, sides: list[Side], destination: Path) -> str:
+    """Returns the summary."""
+    from inferdiff.report import comment, html
+
+    assert findings.run is not None
+    hardware = words.listed(dict.fromkeys(one.origin.host.kind for side in sides for one in side.measurements.values()))
+    summary = comment.text(findings, plan.gate, hardware) if plan.sources.pr else markdown.summary(findings, plan.gate)
     texts = {
         "report.html": html.page(plan, findings, sides),
         "measurements.csv": spreadsheet.csv(findings),
-        "summary.md": markdown.summary(findings, plan.gate),
+        "summary.md": summary,
         "junit.xml": junit.xml(outcome(findings, plan.gate)),
         runs.FINDINGS: msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n",
     }
     runs.publish(destination, findings.run, texts)
-    write_text(folder.summary, texts["summary.md"])
+    return summary
+
+
+def report_unchanged(loaded: Loaded, sources: Sources) -> None:
+    """For a pull request that leaves nothing to measure. The workflow would have no job."""
+    plan = build.build(loaded, sources, {}, None)
+    findings = verdicts.judge(plan, [], {})
+    findings.run, findings.warnings = runs.begin(), plan.warnings
+    findings.checks = outcome(findings, plan.gate).checks
+    RunFolder().judged_from.unlink(missing_ok=True)
+    runs.withdraw(runs.reports_folder(sources), sources)
+    _publish(plan, findings, [], runs.reports_folder(sources))

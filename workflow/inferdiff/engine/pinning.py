@@ -10,9 +10,10 @@ from inferdiff.envs import installed
 from inferdiff.plan import build, hunt
 from inferdiff.plan.records import Environment, Plan
 from inferdiff.records.hunt import Suspects
+from inferdiff.records.model import Model
 from inferdiff.records.settings import Sources
 from inferdiff.system import processes
-from inferdiff.workloads.describe import describe_all
+from inferdiff.workloads.describe import describe_all, of_base
 
 
 def _lock(environment: Environment) -> None:
@@ -29,14 +30,17 @@ def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspect
     if first := {name: sizing.first_sizes(model) for name, model in models.items() if model.unknown_shapes}:
         models = describe_all(loaded, dry_run, first)
 
+    def built(loaded: Loaded, models: dict[str, Model]) -> Plan:
+        return build.build(loaded, sources, models, gpus, suspects, of_base(loaded, models, dry_run))
+
     def locked_plan(loaded: Loaded) -> Plan:
-        draft = build.build(loaded, sources, models, gpus, suspects)
+        draft = built(loaded, models)
         unsolved = [one for one in draft.environments.values() if installed.is_unsolved(one.record)]
         if dry_run or not unsolved:
             return draft
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(_lock, unsolved))
-        return build.build(loaded, sources, models, gpus, suspects)
+        return built(loaded, models)
 
     draft = locked_plan(loaded)
     if extended := build.with_stand_ins(loaded, draft):
@@ -52,7 +56,7 @@ def plan(loaded: Loaded, sources: Sources, cluster: bool, dry_run: bool, suspect
     has_shapes = shapes.keys() | (found.keys() - first.keys())
     shapes |= {name: first[name] for name in first if entries[name].variant_of in has_shapes}
     settled = describe_all(loaded, dry_run, shapes) if shapes else guessed
-    return draft if settled == models else build.build(loaded, sources, settled, gpus, suspects)
+    return draft if settled == models else built(loaded, settled)
 
 
 @cache

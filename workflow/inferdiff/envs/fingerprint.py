@@ -22,6 +22,7 @@ finders = [module for name, module in sys.modules.items() if name.startswith("__
 editable = [path + end for one in finders for path in getattr(one, "MAPPING", {}).values() for end in ("", ".py")]
 print(json.dumps([[path for path in sys.path + editable if path and path != standard], found]))
 """
+_SEARCH_PATH = "import json, sys; print(json.dumps([sys.version.split()[0]] + sys.path))"
 _SKIPPED = {"__pycache__", ".git", ".snakemake", ".inferdiff"}
 _OWN_OUTPUT = ("results", "reports", "envs", "reproducers")
 
@@ -61,3 +62,18 @@ def of_python(python: str, module: str, variables: dict[str, str], where: str) -
     ]
     preloaded = re.findall(r"[^: ]+", variables.get("LD_PRELOAD", ""))
     return of_paths([python, *search_path, *found, *OS.linked_libraries(extensions, variables), *preloaded])
+
+
+def packages_of(python: str, variables: dict[str, str]) -> dict[str, str]:
+    """By name, the release of each package that a Python of the user's would import."""
+    from importlib import metadata
+
+    from packaging.utils import canonicalize_name
+
+    done = processes.run([python, "-B", "-s", "-c", _SEARCH_PATH], env=variables, cwd=Path("/"))
+    try:
+        own, *folders = json.loads(done.stdout.splitlines()[-1])
+    except (ValueError, IndexError):
+        return {}
+    listed = reversed(list(metadata.distributions(path=list(filter(None, folders)))))
+    return {"python": own} | {canonicalize_name(one.name): one.version for one in listed if "Name" in one.metadata}

@@ -42,6 +42,13 @@ class Request(Struct, frozen=True):
     # These are left out of its hash where it has none, so that the records of earlier releases keep their names.
     packages: tuple[str, ...] | UnsetType = UNSET  # the user's own, as the config lists them
     pythons: str | UnsetType = UNSET  # that they need, such as `>=3.10`
+    pins: tuple[str, ...] | UnsetType = UNSET  # that replace those of a whole file: `pip==1` or `conda=1`
+
+    @property
+    def folder(self) -> Path:
+        """Of its lock. That of a pull request's side, or of a trial, is not worth committing."""
+        is_passing = self.pins or Path(self.path or "").is_relative_to(locations.TREES)
+        return locations.STATE / "envs" if is_passing else locations.ENVS
 
 
 class Recipe(Struct):
@@ -129,14 +136,14 @@ def read_recipe(path: Path) -> Recipe:
     return recipe
 
 
-def recipe_path(request: Request, folder: Path = locations.ENVS) -> Path:
+def recipe_path(request: Request, folder: Path | None = None) -> Path:
     if request.kind == "file":
         return Path(request.path or "")
-    return folder / f"{_stem(request)}.yaml"
+    return (folder or request.folder) / f"{_stem(request)}.yaml"
 
 
-def lock_path(request: Request, folder: Path = locations.ENVS) -> Path:
-    return folder / f"{_stem(request)}.lock.json"
+def lock_path(request: Request, folder: Path | None = None) -> Path:
+    return (folder or request.folder) / f"{_stem(request)}.lock.json"
 
 
 def _stem(request: Request) -> str:
@@ -182,7 +189,7 @@ def find_lock(request: Request) -> Lock | None:
     """The working directory's lock, or else the shipped one, unless its environment file was edited."""
     own = recipe_path(request)
     wanted = digest(read_recipe(own)) if own.exists() else None
-    for folder in (locations.ENVS, locations.SHIPPED / "envs"):
+    for folder in (request.folder, locations.SHIPPED / "envs"):
         if (path := lock_path(request, folder)).exists():
             lock = read_record(path, Lock)
             # The name of a `wheel` entry's files holds the wheel's hash already.

@@ -132,7 +132,9 @@ def of_request(request: Request) -> Requirements:
     found = parse(request.packages or (), request.stem)
     if request.kind == "requirements":
         whole = parse([request.path or ""], request.stem)
-        found.packages = whole.packages + _beyond(whole, found, request.framework)
+        found.packages = requirements.repinned(
+            whole.packages + _beyond(whole, found, request.framework), request.pins or ()
+        )
         found.wheels, found.options = whole.wheels + found.wheels, whole.options + found.options
         found.projects, found.included = (
             list(dict.fromkeys(whole.projects + found.projects)),
@@ -141,25 +143,23 @@ def of_request(request: Request) -> Requirements:
     return found
 
 
-def fingerprint(found: Requirements) -> str:
+def fingerprint(found: Requirements, top: Path = Path()) -> str:
     """Changes with all that could change the solution, but not with a renewed token or a moved working directory."""
     files = [Path(requirements.folder_of(project), name) for project in found.projects for name in _PROJECT_FILES]
     files += [Path(wheel) for wheel in found.wheels if "://" not in wheel]
     lines = [*found.packages, *found.projects, *found.wheels, *found.included, *map(" ".join, found.options)]
-    plain = [secrets.hide_urls(line).replace(os.getcwd(), "") for line in lines]
+    plain = [secrets.hide_urls(line).replace(os.path.abspath(top), "") for line in lines]
     return digest(plain, [file_digest(path) for path in files if path.is_file()], length=8)
 
 
 def python_of(items: Iterable[str]) -> str | None:
-    """The Pythons that the first file asks for, by a `.python-version` beside it or in its own text."""
+    """The Pythons that the first file asks for, by a `.python-version`, its own text or its project."""
     for path in (Path(item).expanduser() for item in items if is_file(item)):
         pinned = path.with_name(".python-version")
         if pinned.is_file() and (number := re.search(r"3\.\d+", pinned.read_text(errors="replace"))):
             return f"=={number[0]}.*"
-        asked = re.search(
-            r'(?m)^(?:requires-python|python-versions) = "([^"]+)"',
-            path.read_text(errors="replace").rpartition("\n[metadata]")[2],
-        )
-        if asked:
-            return asked[1].replace("^", ">=")
+        for file in filter(Path.is_file, (path, path.with_name("pyproject.toml"))):
+            content = file.read_text(errors="replace").rpartition("\n[metadata]")[2]
+            if asked := re.search(r"""(?m)^(?:requires-python|python-versions) *= *["']([^"']+)""", content):
+                return None if asked[1] == "*" else asked[1].replace("^", ">=")
     return None

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -87,3 +88,10 @@ def parse(lines: list[str], file: Path) -> Requirements:
 def name_of(line: str) -> str:
     """Of a requirement's package, in its one spelling."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", line)[0]).lower()
+
+
+def repinned(lines: list[str], pins: Iterable[str], for_conda: bool = False) -> list[str]:
+    """A pin for conda has one equals sign, and one for pip two."""
+    own = [pin for pin in pins if ("==" not in pin) == for_conda]
+    names = set(map(name_of, own))
+    return [line for line in lines if name_of(line.rpartition("::")[2]) not in names] + own

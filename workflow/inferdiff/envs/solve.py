@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 from packaging.version import Version
 
 from inferdiff import secrets
@@ -65,14 +65,17 @@ def as_pip_chooses(wheel: Wheel, python: str) -> Wheel:
 
 
 def _add_own(wanted: requirements.Requirements, request: Request, baseline: Lock | None) -> None:
-    """The version under test replaces every other pin of the framework. All else is held at the baseline's."""
+    """The version under test replaces every other pin of the framework. All else is held at the baseline's.
+
+    A whole file gets what a new install of it would get.
+    """
     own, known = own_packages.of_request(request), FRAMEWORKS[request.framework]
     if request.kind != "requirements":
         wanted.overrides = [line for line in wanted.packages if requirements.name_of(line) in known.distributions]
         wanted.overrides += [Path(wheel).as_uri() for wheel in wanted.wheels[:1] if request.kind == "wheel"]
         own.packages = [line for line in own.packages if requirements.name_of(line) not in known.distributions]
-    others = (wheel for wheel in baseline.wheels if wheel.name not in known.distributions) if baseline else ()
-    wanted.held = [f"{wheel.name}=={wheel.version}" for wheel in others if wheel.sha256 and not wheel.file]
+        others = (wheel for wheel in baseline.wheels if wheel.name not in known.distributions) if baseline else ()
+        wanted.held = [f"{wheel.name}=={wheel.version}" for wheel in others if wheel.sha256 and not wheel.file]
     wanted.packages, wanted.wheels = wanted.packages + own.packages, wanted.wheels + own.wheels
     wanted.options, wanted.projects = wanted.options + own.options, own.projects
 
@@ -92,8 +95,10 @@ def _solve_wheels(wanted: requirements.Requirements, python: str, left_out: tupl
 def _solve(
     recipe: Recipe, request: Request, baseline: Lock | None = None, may_build: bool = False, is_edited: bool = False
 ) -> tuple[list[CondaPackage], list[Wheel]]:
-    packages = conda.solve(recipe)
+    pins = request.pins if request.kind == "file" and request.pins else ()
+    packages = conda.solve(structs.replace(recipe, conda=requirements.repinned(recipe.conda, pins, for_conda=True)))
     wanted = requirements.parse(recipe.pip, recipe_path(request))
+    wanted.packages = requirements.repinned(wanted.packages, pins)
     framework, python = FRAMEWORKS[request.framework], _python(packages)
     own, left_out = framework.package_for(request.cuda), framework.left_out
     if request.index:
@@ -105,7 +110,7 @@ def _solve(
             _add_own(wanted, request, baseline)
         wanted.may_build = may_build or is_edited
         rivals = set(framework.distributions) - (set() if request.kind == "source" else {own})
-        left_out += () if request.kind == "requirements" else tuple(rivals)
+        left_out += () if request.kind in ("requirements", "file") else tuple(rivals)
     elif wanted.projects:
         raise UnavailableError(f"{wanted.projects[0]} is not a wheel. Build one, and list its path.")
     solved = _solve_wheels(wanted, python, left_out)

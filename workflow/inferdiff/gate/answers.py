@@ -202,6 +202,8 @@ def gate_sentence(findings: Findings, result: Outcome) -> str:
     elif result.exit_code == 3:
         count = words.count(sum(check.answer == "inconclusive" for check in result.checks), "check")
         sentence = f"The gate is inconclusive {code}: it has no answer on {count}."
+    elif findings.config.pr and not findings.cases:
+        return f"The gate passes {code}, as the branch changes nothing that is measured."
     elif all(len(names) == 1 for names in findings.versions.values()):
         return f"Nothing was compared, as no framework has two versions {code}."
     else:

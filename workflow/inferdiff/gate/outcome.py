@@ -12,6 +12,7 @@ from inferdiff.plan import checks
 from inferdiff.probes.registry import PROBE_OF, TITLES
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Answer, Check, Gate
+from inferdiff.records.settings import BASE, BRANCH
 
 
 class Outcome(Struct):
@@ -140,9 +141,26 @@ class Verdicts:
         ]
         return searched + [search(reason=gap) for gap in hunt.gaps]
 
+    def _of_unchanged(self) -> list[Check]:
+        pull = self.findings.config.pr
+        return [
+            Check(
+                model=name,
+                framework=pull.entries[name][BRANCH]["frameworks"][0],
+                target="cpu",
+                aspect="status",
+                baseline=BASE,
+                candidate=BRANCH,
+                answer="passed",
+                reason=f"The branch changes nothing that {name} uses.",
+            )
+            for name in (pull.unchanged if pull and self.gate.aspects else ())
+            if pull
+        ]
+
     def overall(self) -> Outcome:
         """Each framework's move from its first version to its last, which decides the exit code."""
-        outcome = Outcome(self._of_hunt(), {}, bool(self.gate.aspects))
+        outcome = Outcome(self._of_hunt() + self._of_unchanged(), {}, bool(self.gate.aspects))
         for framework, versions in self.findings.versions.items():
             move = self.move(framework, versions[0], versions[-1])
             outcome.checks += move.checks

@@ -18,7 +18,7 @@ from inferdiff.plan.records import Environment, Plan, PlannedCase
 from inferdiff.records.hunt import Suspects
 from inferdiff.records.model import Model
 from inferdiff.records.names import Options, on_cuda
-from inferdiff.records.settings import Sources
+from inferdiff.records.settings import BASE, Sources
 from inferdiff.records.task import Subject
 from inferdiff.system import gpus
 
@@ -68,6 +68,10 @@ class Builder:
         where = self.loaded.where("frameworks", framework)
         has_gpus = (on_cuda(target) or entry.cuda) and self._has_gpus()
         request, peers = environments.request(framework, entry, target, self.config, has_gpus, where), []
+        if pins := self.plan.sources.pins.get(entry.name):
+            request = environments.with_pins(request, pins)
+        if request.kind == "file" and self.loaded.pr:  # It is the project's own, which may list the project.
+            request = structs.replace(request, packages=())
         if request.kind in ("python", "file"):
             if needs and needs.packages:
                 self._warn(f"{needs.where}: is not installed into {entry.name}, which is taken as it is.")
@@ -78,12 +82,12 @@ class Builder:
             )
             if added := request.kind == "requirements" and own_packages.lacking(request):
                 self._warn(f"{needs.where}: adds {words.listed(added, 5)} to {entry.name}, which does not list that.")
-            peers = self.peers.setdefault((framework, on_cuda(target), needs[:2]), [])
+            peers = self.peers.setdefault((framework, on_cuda(target), self.loaded.pr is None and needs[:2]), [])
         record = installed.planned(request, self.config.installer)
         if record.unavailable:
             self.plan.stand_ins += [(framework, entry.name, record.stand_in)] if record.stand_in else []
             raise UnavailableError(record.unavailable)
-        peers += [request] if request.packages is not UNSET and request.kind != "source" else []
+        peers += [request] if request.packages is not UNSET and request.kind not in ("source", "file") else []
         self.plan.environments[installed.path(record)] = Environment(record, where, peers)
         return installed.path(record), *environments.variables(entry)
 
@@ -130,15 +134,17 @@ class Builder:
                         case.variant_of = entry.variant_of
                         yield case, version
 
-    def add_model(self, name: str, entry: ModelEntry, model: Model) -> None:
+    def _needs(self, name: str, model: Model, version: str) -> Needs | None:
+        sides = self.loaded.pr.entries.get(name, {}) if self.loaded.pr else {}
+        listed = sides[version]["requirements"] if version in sides else self.config.models[name].requirements
+        packages, where = (*model.requirements, *listed), self.loaded.where("models", name, "requirements")
+        return Needs(packages, model.requires_python, where) if packages or model.is_program else None
+
+    def add_model(self, name: str, entry: ModelEntry, own: Model, base: Model | None = None) -> None:
+        model = own
         where = self.loaded.where("models", name)
         if entry.batches and model.inputs and not any(one.batched for one in model.inputs):
             raise UserError(f"{where}.batches: the model's first dimension is fixed. Export it with a dynamic batch.")
-        record = record_path(name, model)
-        packages = (*model.requirements, *entry.requirements)
-        needs = (
-            Needs(packages, model.requires_python, f"{where}.requirements") if packages or model.is_program else None
-        )
         if not tasks.probes_of(self.config, name, model.format):
             raise UserError(f"{where}: none of the chosen `probes` applies to a {model.format}. Add `outputs`.")
         if model.format == "script" and self.config.concurrency_of(name):
@@ -147,6 +153,8 @@ class Builder:
             )
         for case, version in self._cases(name, entry, model):
             self.plan.cases.append(case)
+            model = base if base and version.name == BASE else own
+            record, needs = record_path(name, model), self._needs(name, model, version.name)
             if reason := model.unreadable or model.needs_hint:
                 case.skipped = ("failed" if model.unreadable else "unavailable", reason)
                 continue
@@ -185,9 +193,10 @@ def build(
     models: dict[str, Model],
     cluster_gpus: list[str] | None,
     suspects: Suspects | None = None,
+    bases: dict[str, Model] | None = None,
 ) -> Plan:
-    """`cluster_gpus` is None for a run on this machine."""
-    recorded = Sources(sources.files, secrets.hide(sources.overrides))
+    """`cluster_gpus` is None for a run on this machine. `bases` has the models of a pull request's base."""
+    recorded = structs.replace(sources, overrides=secrets.hide(sources.overrides))
     plan = Plan(loaded.config, recorded, cluster_gpus, str(locations.cache()), checks.gate_of(loaded.config))
     plan.warnings, plan.config_hashes, plan.suspects = loaded.warnings, loaded.hashes, suspects
     plan.risk /= max(suspects.timed, 1) if suspects else 1
@@ -200,7 +209,7 @@ def build(
         if model.unreadable and len(models) == 1:
             raise UserError(model.unreadable)
         before = len(plan.cases)
-        builder.add_model(name, plan.config.models[name], model)
+        builder.add_model(name, plan.config.models[name], model, (bases or {}).get(name))
         # A default model for a framework that the user left out is no mistake.
         if len(plan.cases) == before and (loaded.origins["models"] != DEFAULTS or len(models) == 1):
             readers = ", ".join(key for key, known in FRAMEWORKS.items() if model.format in known.formats)

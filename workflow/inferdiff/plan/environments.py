@@ -172,11 +172,16 @@ def with_packages(plain: Request, packages: Sequence[str], pythons: str | None, 
     """A program's environment. The name of its files changes with the packages, so an edit locks it anew."""
     files = [*filter(None, [plain.path if plain.kind == "requirements" else None]), *packages]
     own_packages.parse(files, where)  # so that its errors name the config
-    request = structs.replace(
-        plain, packages=tuple(packages), pythons=pythons or own_packages.python_of(files) or UNSET
-    )
+    pinned = next((f"=={pin.removeprefix('python=')}.*" for pin in plain.pins or () if pin.startswith("python=")), None)
+    pythons = pinned or pythons or own_packages.python_of(files)
+    request = structs.replace(plain, packages=tuple(packages), pythons=pythons or UNSET)
     content = own_packages.fingerprint(own_packages.of_request(request))
     return structs.replace(request, stem=_stem(plain.stem, "with", digest(content, request.pythons or "", length=8)))
+
+
+def with_pins(whole: Request, pins: Sequence[str]) -> Request:
+    """A version that is a whole file, with some of its packages at other releases."""
+    return structs.replace(whole, pins=tuple(pins), stem=_stem(whole.stem, "pinned", digest(pins, length=8)))
 
 
 def request(framework: str, entry: VersionEntry, target: str, config: Config, has_gpus: bool, where: str) -> Request:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-from msgspec import Struct, field, structs
+from msgspec import UNSET, Struct, field, structs
 
 from inferdiff import __version__, checksums, locations
 from inferdiff.cache import hold
@@ -160,7 +160,7 @@ def prepare(context: JobContext, subject: Subject) -> Launch:
     if model.is_program and not on_cuda(subject.target):
         launch.variables["CUDA_VISIBLE_DEVICES"] = ""  # or it could use a GPU, and its figures would say CPU
     launch.is_whole_environment = record.request.kind in ("python", "file", "requirements")
-    launch.imports_as_locked = record.request.kind == "requirements"
+    launch.imports_as_locked = launch.is_whole_environment and record.request.packages is not UNSET
     if record.lock and record.request.kind == "release":
         package = FRAMEWORKS[subject.framework].package_for(record.request.cuda)
         launch.expected_version = record.lock.packages.get(package)

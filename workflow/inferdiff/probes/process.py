@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import re
 import tempfile
 import time
@@ -171,7 +172,8 @@ class ProbeProcess:
         launch, known = self.launch, FRAMEWORKS[self.launch.subject.framework]
         watch = {"module": known.module, "blocked": known.blocked_modules, "replaced": launch.replaced}
         folder = str(Path(launch.subject.model).parent)
-        return {"function": launch.model.function, "folder": folder, "watch": watch, "secrets": secrets.to_mask()}
+        home, function = os.path.abspath(launch.model.home or ""), launch.model.function
+        return {"function": function, "folder": folder, "home": home, "watch": watch, "secrets": secrets.to_mask()}
 
     def _note_version(self, version: str) -> None:
         expected = self.launch.expected_version

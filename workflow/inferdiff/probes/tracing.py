@@ -38,7 +38,7 @@ def _homes(launch: Launch) -> list[Path]:
 
 def _is_ours(launch: Launch, path: str, *others: str) -> bool:
     ours = (locations.PACKAGE, locations.cache(), locations.STATE, Path(launch.subject.model).parent)
-    return _within(path, [*others, *ours])
+    return _within(path, [*others, *ours]) and not _within(path, [locations.TREES])
 
 
 def is_in_project(launch: Launch, path: str, scratch: str) -> bool:
@@ -61,6 +61,17 @@ def _own_files(launch: Launch, uses: dict[str, list[str]], others: list[str]) ->
     return sorted(read), sorted(path for path in kept(uses["sought"]) - read if "__pycache__" not in path)
 
 
+def used_files(launch: Launch, must_run: bool = False) -> tuple[list[str], list[str]] | None:
+    """Those that it read and those that it only looked for, if they can be listed."""
+    with suppress(ProbeError), ProbeProcess(launch) as probe:
+        probe.ready()
+        count = max(len(launch.model.samples), 1)
+        traced = probe.call("trace", steps=count + 1, count=count)
+        if traced["uses"] and (traced["ran"] or not must_run):
+            return _own_files(launch, traced["uses"], [*traced["folders"], probe.scratch.name])
+    return None
+
+
 def list_files(context: JobContext, measured: Measurement) -> bool:
     """Once for each environment and target. False where they could not be listed."""
     assert measured.origin.reads is not None
@@ -69,14 +80,6 @@ def list_files(context: JobContext, measured: Measurement) -> bool:
     with sharing.machine(alone=True):
         if path.exists() or (launch := prepare(context, subject)).unavailable:
             return True
-        files = None
-        with suppress(ProbeError):
-            if not has_hung:
-                with ProbeProcess(launch) as probe:
-                    probe.ready()
-                    count = max(len(launch.model.samples), 1)
-                    traced = probe.call("trace", steps=count + 1, count=count)
-                    others = [*traced["folders"], probe.scratch.name]
-                    files = traced["uses"] and _own_files(launch, traced["uses"], others)
+        files = None if has_hung else used_files(launch)
         reads.note(path, *(files or (None, [])))
         return bool(files or has_hung)

@@ -53,3 +53,9 @@ class Bisection(Struct, kw_only=True):
     first_bad: str
     skipped: list[str] = []  # the releases between the two that gave no answer
     environments: list[str] = []  # the paths of the two install records
+
+
+class Blame(Struct, kw_only=True):
+    format: int = FORMAT
+    packages: dict[str, list[str]] = {}  # by finding; none where it stays with all packages put back
+    pins: list[str] = []  # with which the gate was seen to pass

@@ -119,6 +119,7 @@ class Finding(Struct, kw_only=True):
     summary: str
     phase: Phase | None = None
     outputs: list[OutputDifference] = []
+    packages: list[str] = []  # those to blame, once that was measured
     blamed_model: str | None = None  # of a program, the file of the model that regresses alone too
     layers: list[Suspect] = []
     operators: list[Suspect] = []
@@ -199,5 +200,6 @@ class Findings(Struct, kw_only=True):
     tolerances: dict[str, Tolerance] = {}  # of each model that has a regression
     checks: list[Check] = []
     changed_packages: list[ChangedPackages] = []
+    pins: list[str] = []  # with which the rest of an upgrade was seen to pass
     run: Run | None = None
     config_hashes: dict[str, str] = {}  # of the keys that say what is measured, so that `check` notices a change

@@ -120,6 +120,7 @@ class Model(Struct, kw_only=True):
     decoder: dict[str, str] = {}  # a decoder's inputs, by role
     # The rest is for the user's own program, whose `samples` are labels such as `queries.txt:3`.
     function: str | None = None
+    home: str | None = None  # the folder that it runs in, unless that is the working directory
     sample_files: list[str] = []
     reads: str | None = None  # the folder that lists the files which it was seen to read
     requirements: list[str] = []  # of its inline metadata

@@ -23,8 +23,25 @@ class Limits(Struct):
     )
 
 
+BASE, BRANCH = "base", "branch"  # the names of a pull request's two versions
+
+
+class PullRequest(Struct):
+    base: str  # its name
+    commit: str  # at which the branch left it
+    homes: dict[str, str]  # by side, the folder that its programs run in
+    lock: str = ""  # the branch's, from the top of the repository
+    # By model and side, the keys that replace the config's. A model that is new on the branch has no base.
+    entries: dict[str, dict[str, dict[str, Any]]] = {}
+    unchanged: list[str] = []  # the models that use nothing which the branch changes
+    changed_keys: list[str] = []  # of the config
+    changes_files: bool = False  # other than the lock
+
+
 class Sources(msgspec.Struct):
-    """What `--configfile` and `--config` gave."""
+    """What `--configfile` and `--config` gave, and what a command adds to them."""
 
     files: list[str] = []
     overrides: dict[str, Any] = {}
+    pr: PullRequest | None = None
+    pins: dict[str, list[str]] = {}  # by version, while we look for a package to blame: `pip==1` or `conda=1`

@@ -53,6 +53,7 @@ def _specs() -> dict[str, Spec]:
     }
     curves = {
         "lines": [line],
+        "trend": [line | {"encoding": line["encoding"] | {"y": _number("y", "$y", scale={"zero": False})}}],
         "points": [line, _mark("point", place | {"fill": colour | {"legend": None}}, filled=True)],
         "timeline": [
             line,

@@ -17,7 +17,7 @@ from inferdiff.probes.pictures import Picture
 from inferdiff.probes.registry import PROBES, TITLES
 from inferdiff.records.finding import Findings, SideBySide, Variant
 from inferdiff.records.gate import Gate
-from inferdiff.report import causes, charts, hunt, pictures, provenance, remarks, sections
+from inferdiff.report import causes, charts, history, hunt, pictures, provenance, remarks, sections
 from inferdiff.report.provenance import Provenance
 
 _PAGE = Path(__file__).parent / "page"
@@ -71,7 +71,9 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
     return templates
 
 
-def render(findings: Findings, gate: Gate, evidence: list[Side], origins: Provenance) -> str:
+def render(
+    findings: Findings, gate: Gate, evidence: list[Side], origins: Provenance, past: history.HistoryView | None = None
+) -> str:
     """`evidence` adds the charts of raw measurements, to the cases that it covers."""
     found = causes.collect(findings, gate)
     listed: dict[series.Key, list[causes.Cause]] = {}
@@ -92,7 +94,7 @@ def render(findings: Findings, gate: Gate, evidence: list[Side], origins: Proven
     for variant in findings.variants:
         variants.setdefault((variant.variant, variant.model), []).append(variant)
     has_charts = any(part.pictures or part.layer_tables for part in parts) or any(own for _, own in compared)
-    scripts = [charts.script()] if has_charts else []
+    scripts = [charts.script()] if has_charts or past else []
     template = _templates([]).get_template("report.html")
     return template.render(
         findings=findings,
@@ -109,10 +111,12 @@ def render(findings: Findings, gate: Gate, evidence: list[Side], origins: Proven
         side_by_side=compared,
         variants=variants,
         provenance=origins,
+        history=past,
         style=Markup((_PAGE / "style.css").read_text(encoding="utf-8")),
         scripts=[_script(code) for code in (*scripts, (_PAGE / "page.js").read_text(encoding="utf-8"))],
     )
 
 
 def page(plan: Plan, findings: Findings, evidence: list[Side]) -> str:
-    return render(findings, plan.gate, evidence, provenance.collect(plan, findings, evidence))
+    past = None if plan.sources.pr or plan.config.hunt else history.view()
+    return render(findings, plan.gate, evidence, provenance.collect(plan, findings, evidence), past)

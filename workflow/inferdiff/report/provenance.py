@@ -80,7 +80,7 @@ def _model(name: str, model: Model, config: Config) -> ModelRow:
 
 
 def _environment(
-    case: Case, entry: VersionEntry, variables: dict[str, str], installed: InstallRecord, before: InstallRecord | None
+    case: Case, entry: VersionEntry, variables: dict[str, str], installed: InstallRecord, changes: list[str]
 ) -> EnvironmentRow:
     """`variables` are the subject's, in which secrets are masked."""
     request, lock = installed.request, installed.lock
@@ -88,14 +88,6 @@ def _environment(
     identity += [request.path] if request.path else []
     identity += [f"fingerprint {request.fingerprint}"] if request.fingerprint else []
     identity += [f"from the index {request.index}"] if request.index else []
-    changes = []
-    if lock and before and before.lock:
-        old, new = before.lock.packages, lock.packages
-        changes = [
-            f"{name} {old.get(name, 'none')} → {new.get(name, 'none')}"
-            for name in sorted(old | new)
-            if old.get(name) != new.get(name)
-        ]
     notes = _assignments({"switches": entry.switches, "options": entry.options, "env": variables})
     notes += [f"Python {lock.packages.get('python')}, NumPy {lock.packages.get('numpy')}"] if lock else []
     if request.source:
@@ -111,21 +103,32 @@ def _environment(
     )
 
 
+def _changes(findings: Findings, case: Case) -> list[str]:
+    """Against the nearest version before it."""
+    names, key = findings.versions[case.framework], (case.framework, case.target, case.version)
+    own = [one for one in findings.changed_packages if (one.framework, one.target, one.candidate) == key]
+    nearest = max(
+        (one for one in own if case.model in one.models), key=lambda one: names.index(one.baseline), default=None
+    )
+    return (
+        [f"{name} {old or 'none'} → {new or 'none'}" for name, (old, new) in nearest.packages.items()]
+        if nearest
+        else []
+    )
+
+
 def _environments(plan: Plan, findings: Findings, evidence: list[Side]) -> list[EnvironmentRow]:
     subjects = {}
     for case, measured in sorted(zip(findings.cases, evidence, strict=True), key=lambda pair: pair[0].status == "ok"):
         if subject := measured.subject:  # a case that ran comes last, since it knows the commit
             subjects[case.framework, case.version, subject.environment] = case, subject
     rows = []
-    previous: dict[tuple[str, bool], InstallRecord] = {}
     for framework, entries in plan.config.frameworks.items():
         for entry in entries:
             for (*name, path), (case, subject) in subjects.items():
                 if name == [framework, entry.name]:
                     installed = read_if_whole(Path(path), InstallRecord) or plan.environments[path].record
-                    kind = (framework, installed.request.cuda)
-                    rows.append(_environment(case, entry, subject.variables, installed, previous.get(kind)))
-                    previous[kind] = installed
+                    rows.append(_environment(case, entry, subject.variables, installed, _changes(findings, case)))
     return rows
 
 

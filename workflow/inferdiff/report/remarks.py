@@ -189,10 +189,30 @@ def _harmless(findings: Findings) -> list[str]:
     return found
 
 
+def age(findings: Findings) -> str | None:
+    """When the figures were taken, if this run took none."""
+    dates = sorted(case.measured for case in findings.cases if case.measured)
+    if not (dates and findings.run and dates[-1] < findings.run.started):
+        return None
+    return f"Nothing had to be measured again. The newest figures are from {dates[-1][:16].replace('T', ' ')} UTC."
+
+
+def _pull_request(findings: Findings) -> list[str]:
+    pull = findings.config.pr
+    told = [f"With {words.listed(findings.pins, 6)} pinned, the gate passes."] * bool(findings.pins)
+    if pull and pull.unchanged:
+        told.append(
+            f"The branch changes nothing that {words.listed(pull.unchanged, 8)} uses, so that was not measured."
+        )
+    if pull and pull.changed_keys:
+        told.append(f"The branch changes {words.listed(pull.changed_keys, 8)} in the config, and is judged by its own.")
+    return told
+
+
 def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
     """By heading."""
     return {
-        "Worth knowing": _harmless(findings),
+        "Worth knowing": [*_pull_request(findings), *_harmless(findings), *filter(None, [age(findings)])],
         "Found by bisect": _other_bisections(findings, causes),
         "Not measured": _gaps(findings),
         "Guessed dimensions": _guesses(findings),

@@ -38,7 +38,7 @@ def begin() -> Run:
     return Run(_id(now), now.isoformat(timespec="seconds"), machine.host())
 
 
-def _command_of(sources: Sources) -> str | None:
+def command_of(sources: Sources) -> str | None:
     """The command that wrote this config for itself, if one did."""
     path = Path(sources.files[0]) if sources.files else Path()
     return path.stem if path.parent == locations.STATE and path.stem in _WRITTEN_CONFIGS else None
@@ -47,9 +47,9 @@ def _command_of(sources: Sources) -> str | None:
 def reports_folder(sources: Sources) -> Path:
     """`compare` and `hunt` never replace a config's report, which `check` reads."""
     for path in (locations.REPORTS / _UNFINISHED, locations.REPORTS / FINDINGS):
-        if (command := _command_of(sources)) and path.exists():
+        if (command := command_of(sources)) and path.exists():
             earlier = read_if_whole(path, _Head)
-            return locations.REPORTS if earlier and _command_of(earlier.config) else locations.REPORTS / command
+            return locations.REPORTS if earlier and command_of(earlier.config) else locations.REPORTS / command
     return locations.REPORTS
 
 

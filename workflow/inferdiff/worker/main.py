@@ -197,6 +197,7 @@ class Probe:
             for number in numbers:
                 with contextlib.suppress(Exception, SystemExit):
                     self.run_numbered(number)
+                    self.program.watch.note(ran=True)
 
     def trace(self, count: int) -> dict[str, Any]:
         """The files that a program uses over so many samples, and the folders of Python's own."""
@@ -205,7 +206,8 @@ class Probe:
         from inferdiff.worker import tracer
 
         folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-        return {"uses": tracer.trace(lambda: self._try_samples(list(range(count)))), "folders": folders}
+        uses = tracer.trace(lambda: self._try_samples(list(range(count))))
+        return {"uses": uses, "folders": folders, "ran": bool(self.program.notes("ran"))}
 
     def rehearse(self, seconds: float) -> dict[str, Any]:
         """The files that a program uses for its first sample, and whether it needs its framework for that again."""

@@ -56,7 +56,7 @@ class Samples(Workload):
         return self.numbered(self.chosen[index] if self.chosen else 0)
 
 
-def locate(path: str) -> tuple[str, str | None]:
+def locate(path: str, home: str) -> tuple[str, str | None]:
     """The folder to import from, and the file's module if it lies in a package."""
     folder, parts = os.path.dirname(path), [os.path.basename(path)[:-3]]
     while os.path.exists(os.path.join(folder, "__init__.py")):
@@ -65,7 +65,7 @@ def locate(path: str) -> tuple[str, str | None]:
     with open(path, "rb") as file:
         has_relative_import = re.search(rb"^\s*from\s+\.", file.read(), re.MULTILINE)
     if has_relative_import and len(parts) == 1:  # a package with no __init__.py
-        folder = os.getcwd() if folder.startswith(os.getcwd() + os.sep) else os.path.dirname(folder)
+        folder = home if folder.startswith(home + os.sep) else os.path.dirname(folder)
         parts = os.path.relpath(path, folder)[:-3].split(os.sep)
     return folder, ".".join(parts).replace(".__init__", "") if len(parts) > 1 else None
 
@@ -87,7 +87,10 @@ class Program(Adapter):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.path, self.scratch = os.path.abspath(self.path), setup["scratch"]
-        self.secrets: list[str] = setup["secrets"]
+        self.home: str = setup["home"]
+        # Results are stored, so they must not hold the config's secrets. Nor is a folder of another name a change.
+        self.masks = {**dict.fromkeys(setup["secrets"], "***"), self.home + os.sep: "", os.getcwd() + os.sep: ""}
+        self.masks.pop(os.sep * 2, None)
         notes = os.path.join(setup["scratch"], f"notes-{os.getpid()}")
         settings = {"framework": setup["framework"], "threads": self.threads, "seed": setup["seed"], "notes": notes}
         self.watch = hooks.Watch({**settings, **setup["watch"]})
@@ -101,10 +104,9 @@ class Program(Adapter):
         os.environ[hooks.VARIABLE] = json.dumps(self.watch.settings)
 
     def masked(self, text: str) -> str:
-        """Results are stored, so they must not hold the config's secrets."""
-        for secret in self.secrets:
-            text = text.replace(secret, "***")
-        return text
+        for part, mask in self.masks.items():
+            text = text.replace(part, mask)
+        return text if self.home == os.sep else text.replace(self.home, ".")
 
     def notes(self, key: str) -> list[dict[str, Any]]:
         with open(self.watch.settings["notes"], "a+") as file:
@@ -152,7 +154,7 @@ class Program(Adapter):
             if not frame.filename.startswith((_PACKAGE + os.sep, "<frozen", os.path.dirname(importlib.__file__)))
         ]
         last = "".join(traceback.format_exception_only(type(error), error)).strip()[:1500]
-        listed = "".join(traceback.format_list(frames[-_MOST_FRAMES:])).replace(os.getcwd() + os.sep, "")
+        listed = "".join(traceback.format_list(frames[-_MOST_FRAMES:])).replace(self.home + os.sep, "")
         return f"{headline(last, listed)}\nTraceback (most recent call last):\n{listed}".rstrip()
 
 
@@ -165,8 +167,8 @@ class Function(Program):
         self.gpu: driver.Driver | None = None
 
     def _import(self) -> Any:
-        folder, name = locate(self.path)
-        sys.path[:0] = list(dict.fromkeys([folder, os.getcwd()]))
+        folder, name = locate(self.path, self.home)
+        sys.path[:0] = list(dict.fromkeys([folder, self.home]))
         sys.argv = [self.path]
         if name:
             return importlib.import_module(name)
@@ -177,6 +179,7 @@ class Function(Program):
         return module
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
+        os.chdir(self.home)
         self.watch.install()
         module = self._import()
         self.function = attrgetter(self.name)(module)

@@ -47,9 +47,9 @@ class Script(Program, Clock):
         self.work_s = self.queued_s = 0.0
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
-        folder, module = locate(self.path)
+        folder, module = locate(self.path, self.home)
         self.command = [sys.executable, *(["-m", module] if module else [self.path])]
-        paths = [os.environ["PYTHONPATH"], *[folder] * bool(module), os.getcwd()]
+        paths = [os.environ["PYTHONPATH"], *[folder] * bool(module), self.home]
         self.variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
     def _wait(self, pid: int) -> int:
@@ -71,6 +71,7 @@ class Script(Program, Clock):
             child = subprocess.Popen(
                 self.command,
                 env=self.variables,
+                cwd=self.home,
                 stdout=printed,
                 stderr=complaints,
                 preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0),
@@ -78,7 +79,7 @@ class Script(Program, Clock):
             child.returncode = code = self._wait(child.pid)
             if code == 0:
                 return _tail(printed, _MOST_PRINTED_BYTES)
-            said = (_tail(complaints, 3000).strip() or _tail(printed, 3000).strip()).replace(os.getcwd() + os.sep, "")
+            said = (_tail(complaints, 3000).strip() or _tail(printed, 3000).strip()).replace(self.home + os.sep, "")
         if code < 0:
             raise ProgramError(f"{signal.Signals(-code).name} ended it.\n{said}".strip(), "crashed")
         _, heading, frames = said.rpartition("Traceback (most recent call last):")

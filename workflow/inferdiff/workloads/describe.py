@@ -11,6 +11,7 @@ from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import NeedsHintError, UnreadableModelError, UserError, suggestion
 from inferdiff.files import code_digest, digest, file_digest, write_record
 from inferdiff.records.model import Model, Shapes
+from inferdiff.records.settings import BASE, BRANCH
 from inferdiff.workloads import builtin, feeding, formats, hub, inputs, program, samples, variety
 from inferdiff.workloads.feeding import Given
 
@@ -83,7 +84,7 @@ def _file(entry: ModelEntry, sample_files: list[str], given: Given, where: str) 
 
 def describe(entry: ModelEntry, where: str, dry_run: bool, given: Given) -> Model:
     if program.ADDRESS.fullmatch(entry.path or ""):
-        return program.describe(entry, where, dry_run, given.seed)
+        return program.describe(entry, where, dry_run, given.seed, given.home)
     sample_files = samples.find(entry.samples, where)
     inherited = given.parent and (given.parent.inputs, given.parent.other_values)
     workload = (entry.inputs, sample_files, entry.carry, entry.steps, inherited, given.seed, given.shapes)
@@ -140,7 +141,29 @@ def describe_all(loaded: Loaded, dry_run: bool, shapes: dict[str, Shapes] | None
     models: dict[str, Model] = {}
     for name in sorted(entries, key=lambda name: bool(entries[name].variant_of)):
         parent = models.get(entries[name].variant_of or "")
-        given = Given(parent, loaded.config.seed, (shapes or {}).get(name, {}))
+        given = Given(
+            parent, loaded.config.seed, (shapes or {}).get(name, {}), loaded.pr.homes[BRANCH] if loaded.pr else None
+        )
         models[name] = describe(entries[name], loaded.where("models", name), dry_run, given)
     _warn_of_unused_rules(loaded, models)
     return {name: models[name] for name in entries}
+
+
+def of_base(loaded: Loaded, models: dict[str, Model], dry_run: bool) -> dict[str, Model]:
+    """The models of a pull request's base, where they are not the branch's. They get the branch's inputs."""
+    found = {}
+    for name, model in models.items() if loaded.pr else ():
+        assert loaded.pr is not None
+        if keys := loaded.pr.entries.get(name, {}).get(BASE):
+            own, where = loaded.config.models[name], f"the base's {loaded.where('models', name)}"
+            entry, parent = msgspec.structs.replace(own, **keys), models.get(own.variant_of or "")
+            shapes = {one.name: one.shape for one in model.inputs if one.guessed}
+            given = Given(parent, loaded.config.seed, {}, loaded.pr.homes[BASE])
+            first = describe(entry, where, dry_run, given)
+            if model.is_program:
+                found[name] = first
+            elif first.hash != describe(own, where, dry_run, given).hash:
+                found[name] = describe(
+                    entry, where, dry_run, msgspec.structs.replace(given, parent=model, shapes=shapes)
+                )
+    return found

@@ -21,6 +21,7 @@ class Given(msgspec.Struct):
     parent: Model | None = None  # the model that it is a variant of
     seed: int = 0
     shapes: Shapes = {}  # that were found to run, in place of guesses
+    home: str | None = None  # of a program
 
 
 def _source_entries(entry: ModelEntry, declared: list[Declared], format: Format, arrays: dict[str, str]) -> _Entries:

@@ -49,26 +49,33 @@ def _add_metadata(model: Model, where: str) -> None:
     model.requirements, model.requires_python = list(map(secrets.hide_urls, listed)), python or None
 
 
-def describe(entry: ModelEntry, where: str, dry_run: bool, seed: int) -> Model:
-    address = ADDRESS.fullmatch(entry.path or "")
+def check_address(typed: str, where: str) -> tuple[str, str | None]:
+    """Returns its file, and its function if it has one."""
+    address = ADDRESS.fullmatch(typed)
     assert address is not None
     path, function = os.path.expanduser(address[1]), address[2]
     if not os.path.isfile(path):
         raise UserError(f"{where}.path: {path}: no such file. Relative paths start at the working directory.")
-    if key := next((key for key in _FOR_MODEL_FILES if getattr(entry, key)), None):
-        raise UserError(f"{where}.{key}: is for a model's file, and a program decides this itself. Remove the key.")
     if function is not None:
         _check_function(path, function, f"{where}.path")
-    elif entry.samples:
+    return path, function
+
+
+def describe(entry: ModelEntry, where: str, dry_run: bool, seed: int, home: str | None) -> Model:
+    path, function = check_address(entry.path or "", where)
+    if key := next((key for key in _FOR_MODEL_FILES if getattr(entry, key)), None):
+        raise UserError(f"{where}.{key}: is for a model's file, and a program decides this itself. Remove the key.")
+    if function is None and entry.samples:
         raise UserError(f"{where}.samples: a script gets none. Name a function that takes one, as in {path}:FUNCTION.")
     model = Model(format="script" if function is None else "function", hash="", path=path, function=function, seed=seed)
+    model.home = home
     _add_metadata(model, f"{where}.path")
     model.sample_files = program_samples.find(entry.samples, f"{where}.samples")
     model.samples = [sample.label for sample in program_samples.read(model.sample_files, f"{where}.samples")]
     count = min(len(model.samples), MOST_STORED)
     model.stored = [place * len(model.samples) // count for place in range(count)]
     files = [file_digest(Path(file)) for file in (path, *model.sample_files)]
-    model.reads = reads.current(digest(path, function, model.sample_files, files, seed), dry_run)
+    model.reads = reads.current(digest(path, function, model.sample_files, files, seed, home), dry_run)
     return structs.replace(model, hash=digest(model.reads, length=16))
 
 

@@ -28,7 +28,8 @@ def _doubts(finding: Finding, alone: RunAlone) -> dict[str, str]:
     return doubts | alone.left_out
 
 
-def add(finding: Finding, alone: RunAlone) -> None:
+def add(finding: Finding, alone: RunAlone, is_same_program: bool) -> None:
+    """The models are those of the baseline, so nothing follows from them for a program that has changed."""
     cases = alone.report.cases if alone.report else []
     models = list(dict.fromkeys(case.model for case in cases))
     if any(case.version == finding.candidate and case.imported_version is None for case in cases):
@@ -43,6 +44,8 @@ def add(finding: Finding, alone: RunAlone) -> None:
         ]
     elif doubts := _doubts(finding, alone):
         finding.notes += [f"Whether {name} is to blame stays open: {words.first_line(doubts[name])}" for name in doubts]
+    elif models and not is_same_program:
+        finding.notes.append(f"With the new packages alone, the base's {_named(models)} did not regress.")
     elif models:
         several = len(models) > 1
         finding.summary += (

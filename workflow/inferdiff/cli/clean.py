@@ -1,4 +1,4 @@
-"""`init` and `clean`."""
+"""`clean`."""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ from inferdiff.cache import remove_unless_used
 from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import UserError
-from inferdiff.files import write_text
 from inferdiff.store import prune, runs
 
 # Only these, since INFERDIFF_CACHE may name a folder that holds other things too.
@@ -27,21 +26,6 @@ _CACHE_PARTS = {
     "charts": "the report's script",
 }
 _WHILE_INSTALLING = ("downloads", "sources", "builds")  # needed by whoever holds an environment
-
-
-def init(options: argparse.Namespace) -> int:
-    path = Path(options.folder, "config.yaml")
-    if path.exists():
-        raise UserError(f"{path}: is there already, and stays as it is. Edit it, or choose another folder.")
-    write_text(path, (locations.SHIPPED / "config" / "starter.yaml").read_text(encoding="utf-8"))
-    ignored = path.with_name(".gitignore")
-    if not ignored.exists():
-        write_text(
-            ignored,
-            "".join(f"/{name}/\n" for name in (".inferdiff", ".snakemake", "results", "reports", "reproducers")),
-        )
-    print(f"Wrote {path}. Name your models and versions in it, then run `inferdiff run` there.")
-    return 0
 
 
 def _size(folder: Path, seen: set[int]) -> int:

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Runs `inferdiff pr`, and keeps its report in the folder that is given. A later step gives the exit code.
+set -uo pipefail
+export INFERDIFF_CACHE=${INFERDIFF_CACHE:-$1/cache}
+rm -rf "$1/report"
+mkdir -p "$1/report"
+
+# The runner takes a line that starts with two colons for a command, and a program may print anything.
+mark=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+echo "::stop-commands::$mark"
+"$1/venv/bin/inferdiff" pr --base "$BASE" ${CONFIGFILE:+--configfile "$CONFIGFILE"}
+code=$?
+echo "::$mark::"
+
+for name in report.html summary.md findings.json measurements.csv junit.xml; do
+    [ ! -f "reports/$name" ] || cp "reports/$name" "$1/report/"
+done
+case $code in
+0 | 1 | 3) ;;
+*)
+    code=2
+    echo "### ❗ inferdiff gave no verdict. The job's log says why." >"$1/report/summary.md"
+    ;;
+esac
+cat "$1/report/summary.md" >>"$GITHUB_STEP_SUMMARY"
+echo "code=$code" >>"$GITHUB_OUTPUT"
+echo "name=$(echo "$GITHUB_JOB $(git rev-parse --show-prefix) $CONFIGFILE $RUNNER_ARCH" | git hash-object --stdin | cut -c1-8)" >>"$GITHUB_OUTPUT"

@@ -1,0 +1,1 @@
+"""Each aspect over the runs, and the runs at which it changed."""

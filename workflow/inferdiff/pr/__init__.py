@@ -1,0 +1,1 @@
+"""From a git repository to the two sides of a pull request."""
