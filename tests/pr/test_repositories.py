@@ -44,7 +44,7 @@ def test_a_change_that_no_workload_uses_passes_with_no_measurement(repo):
 
 def test_each_side_runs_its_own_code_and_a_loosened_gate_is_told(repo):
     repo.write({"settings.py": "SCALE = 1.5"}).pr(expect=1)
-    assert [one["name"] for one in repo.finding("outputs")["outputs"] if one["differs"]][0] == "result[1]"
+    assert {one["name"] for one in repo.finding("outputs")["outputs"] if one["differs"]} == {"result[1]"}
     repo.inferdiff("accept", repo.finding("outputs")["id"], "--reason", "wanted")
     comment = repo.pr()
     assert all(part in comment for part in ("with an accepted regression in f", "⚠️ The branch changes `accept`"))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LEAST_NOISE = 0.002
-_PENALTY = 1  # for each change, times the noise and the logarithm of the length
+_PENALTY = 1.5  # for each change, times the noise and the logarithm of the length
 _SURE = 3  # standard errors
 _NEAR = 8  # points on each side of a change
 
@@ -60,7 +60,7 @@ def changes(values: NDArray[Any], lows: NDArray[Any], highs: NDArray[Any], limit
         moved = float(after.mean()) - anchor
         if drift is not None and moved * found[drift].size > 0:
             found[drift], anchor = found[drift]._replace(size=found[drift].size + moved), anchor + moved
-        elif abs(moved) > limit:
+        elif abs(moved) > max(limit, _SURE * noise):
             drift, anchor = len(found), anchor + moved
             found.append(Change(at, "drift", moved))
     return found
