@@ -28,7 +28,7 @@ def _entry(finding: Finding, findings: Findings, reason: str) -> editing.Entry:
         # A name such as `latest` or `nightly` will stand for another release one day.
         releases = series.releases(findings)
         before, after = (releases.get((finding.framework, name)) for name in (finding.baseline, finding.candidate))
-        is_moving = after != before and not finding.candidate[:1].isdecimal()
+        is_moving = (after != before or findings.config.pr) and not finding.candidate[:1].isdecimal()
         entry["version"] = after.partition("-")[0] if after and is_moving else finding.candidate
     return entry | ({"up_to": limit} if limit else {}) | {"reason": reason}
 

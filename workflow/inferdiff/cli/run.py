@@ -86,10 +86,14 @@ def to_verdict(given: Sources, arguments: list[str]) -> int:
         print("Snakemake was asked to stop short of the report, so there is no verdict.")
         return 0
     from inferdiff.cli import blame
+    from inferdiff.report import remarks
 
     again = [] if launcher.has_flag(arguments, "--forcerun", "-R", "--forceall", "-F") else arguments
+    findings = runs.latest(folder)
     if blame.search(given, lambda trial: call(trial, ["verdicts", *again])):
-        call(given, again)
+        call(msgspec.structs.replace(given, started=findings.run.started if findings.run else None), again)
+    elif runs.kept() == earlier and (sentence := remarks.age(findings, runs.begin())):
+        print(sentence)
     return shown(given)
 
 

@@ -160,7 +160,7 @@ class Engine:
         machine.check_scratch()
         processes.collect_rarely()
         self.held.enter_context(self.folder.take())
-        self.run = runs.begin()
+        self.run = runs.begin(self.sources.started)
         self.folder.errors.unlink(missing_ok=True)
         ours = tuple(f"{self.mapped(folder)}/" for folder in (JOBS, locations.STATE))
         reports = {str(self.mapped(path)) for path in self.reports.values()}

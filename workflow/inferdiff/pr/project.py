@@ -26,7 +26,7 @@ def lock_in(folder: Path) -> Path | None:
         names = [str(path.relative_to(folder)) for path in others]
         raise UserError(
             f"{words.listed(names)} could each be what you deploy. Name one in the config, as in "
-            f"`frameworks: {{onnxruntime: [{{requirements: {names[0]}}}]}}`."
+            f"`frameworks: {{{LIKELIEST[0]}: [{{requirements: {names[0]}}}]}}`."
         )
     return next(iter(others), None)
 

@@ -45,3 +45,4 @@ class Sources(msgspec.Struct):
     overrides: dict[str, Any] = {}
     pr: PullRequest | None = None
     pins: dict[str, list[str]] = {}  # by version, while we look for a package to blame: `pip==1` or `conda=1`
+    started: str | None = None  # of a run that is only reported again, with those packages

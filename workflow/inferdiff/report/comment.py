@@ -25,7 +25,7 @@ _RESULTS = {
     "not_applicable": "not compared",
 }
 _GATING_KEYS = ("gate", "tolerance", "accept", "probes")
-_LIVE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//|\w+:)|www(?=\.)|!(?=\[)", re.IGNORECASE)
+_LIVE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//|[a-z_+-]\w*:)|www(?=\.)|!(?=\[)", re.IGNORECASE)
 
 
 def _without_local_paths(value: str) -> str:
@@ -139,7 +139,7 @@ def _notes(findings: Findings, pull: PullRequest) -> list[str]:
 
 def _footer(findings: Findings, pull: PullRequest, hardware: str) -> str:
     measured = f" Measured on {_text(hardware)}." if hardware else ""
-    stale = f" {sentence}" if (sentence := remarks.age(findings)) else ""
+    stale = f" {sentence}" if (sentence := remarks.age(findings, findings.run)) else ""
     return f"<sub>inferdiff, against {_text(pull.base)} at {pull.commit[:10]}.{measured}{stale}</sub>"
 
 

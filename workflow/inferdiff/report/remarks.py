@@ -9,7 +9,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import series
 from inferdiff.gate.outcome import Outcome
 from inferdiff.probes.registry import TITLES
-from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.finding import Case, Finding, Findings, Run
 from inferdiff.report.causes import Cause, sized_aspect
 
 _HARMLESS = ("retained", "shape_cache", "random_outputs")
@@ -189,10 +189,10 @@ def _harmless(findings: Findings) -> list[str]:
     return found
 
 
-def age(findings: Findings) -> str | None:
+def age(findings: Findings, run: Run | None) -> str | None:
     """When the figures were taken, if this run took none."""
     dates = sorted(case.measured for case in findings.cases if case.measured)
-    if not (dates and findings.run and dates[-1] < findings.run.started):
+    if not (dates and run and dates[-1] < run.started):
         return None
     return f"Nothing had to be measured again. The newest figures are from {dates[-1][:16].replace('T', ' ')} UTC."
 
@@ -212,7 +212,7 @@ def _pull_request(findings: Findings) -> list[str]:
 def notices(findings: Findings, causes: list[Cause]) -> dict[str, list[str]]:
     """By heading."""
     return {
-        "Worth knowing": [*_pull_request(findings), *_harmless(findings), *filter(None, [age(findings)])],
+        "Worth knowing": [*_pull_request(findings), *_harmless(findings), *filter(None, [age(findings, findings.run)])],
         "Found by bisect": _other_bisections(findings, causes),
         "Not measured": _gaps(findings),
         "Guessed dimensions": _guesses(findings),

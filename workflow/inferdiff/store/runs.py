@@ -33,9 +33,9 @@ def _id(moment: datetime.datetime) -> str:
     return f"{moment:%Y%m%dT%H%M%S.%f}"[:-3] + f"Z-{os.urandom(2).hex()}"
 
 
-def begin() -> Run:
+def begin(started: str | None = None) -> Run:
     now = datetime.datetime.now(datetime.UTC)
-    return Run(_id(now), now.isoformat(timespec="seconds"), machine.host())
+    return Run(_id(now), started or now.isoformat(timespec="seconds"), machine.host())
 
 
 def command_of(sources: Sources) -> str | None:

@@ -351,7 +351,7 @@ def _answer(probe: Probe, command: str, arguments: dict[str, Any]) -> dict[str, 
             status = getattr(error, "status") if is_ours and name == "ProgramError" else "failed"  # noqa: B009
             return {"error": status, "message": probe.program.failure(error)}
         kind = "failed" if command in _FRAMEWORK_COMMANDS else "fault"
-        message = str(error).strip() if name == "error" else f"{name}: {error}".strip()
+        message = str(error).strip() if name == "error" else f"{name}: {error}".strip().rstrip(":")
         return {"error": kind, "message": message, "errno": getattr(error, "errno", None)}
 
 
