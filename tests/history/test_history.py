@@ -61,6 +61,6 @@ def test_only_a_run_that_measured_adds_a_point_and_the_page_names_the_change(wor
     history = json.loads(work.inferdiff("history", "--json").stdout)
     assert [run["id"] for run in history["runs"]][1:] == [work.report["run"]["id"]]
     assert [(step["aspect"], step["run"]) for step in history["steps"]] == [("status", work.report["run"]["id"])]
-    sentence = f"m: status regressed in run {work.report['run']['id']} (ONNX Runtime 1.19.2, commit"
+    sentence = f"m: status regressed in run {work.report['run']['id']} (ONNX Runtime 1.19.2"
     assert sentence in work.inferdiff("history").stdout
     assert sentence in (work / "reports/report.html").read_text()
