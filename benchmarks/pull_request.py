@@ -1,4 +1,4 @@
-"""How long `inferdiff pr` takes on a search service with MiniLM: for a harmless bump, and for a change to its README."""
+"""How long `inferdiff pr` takes on a search service with MiniLM: for a harmless bump, and for a new README."""
 
 import itertools
 import shutil

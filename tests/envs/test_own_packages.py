@@ -96,10 +96,12 @@ def test_two_requirements_files_are_taken_as_they_are(work):
     }
     work.write(files | {"check.py": "import onnxruntime"})
     work.inferdiff("compare", "check.py", "onnxruntime==a.txt", "b.txt", "--probes", "outputs", expect=[1])
+    assert work.finding("status")["packages"] == ["numpy"]
     assert "ImportError" in work.finding("status")["summary"]
     assert [one["packages"] for one in work.report["changed_packages"]] == [{"numpy": ["1.26.4", "2.0.2"]}]
 
 
+@pytest.mark.slow
 def test_the_report_of_compare_lets_bisect_find_a_function_with_its_samples_and_packages(work):
     program = "import onnxruntime, six\n\ndef f(line):\n    assert onnxruntime.__version__ < line\n"
     work.write({"app.py": program, "limit.txt": "1.19.2"})

@@ -36,11 +36,13 @@ def test_the_one_package_that_does_harm_is_blamed_and_its_pin_lets_the_rest_in(r
     repo.inferdiff("check", expect=[1])
 
 
+@pytest.mark.slow
 def test_numpy_is_blamed_where_it_breaks_the_import(repo, kind):
     repo.lock(kind, numpy="2.0.2", **HARMLESS).commit("bump").pr("--base", "main", expect=1)
     assert [repo.finding("status", model=name)["packages"] for name in ("pool", "check")] == [["numpy"]] * 2
 
 
+@pytest.mark.slow
 def test_a_harmless_bump_passes_and_a_changed_model_is_compared_with_the_old_one(repo, kind):
     assert "passes: no regression in pool and check" in repo.lock(kind, **HARMLESS).commit("bump").pr()
     changed = {name: releases[1] for name, releases in repo.report["changed_packages"][0]["packages"].items()}

@@ -88,7 +88,8 @@ def _packages(findings: Findings) -> list[str]:
 
 def _row(check: Check, finding: Finding | None, told: dict[str, str]) -> str:
     detail = told.get(finding.id, finding.summary).removeprefix(f"{words.pair(finding)}: ") if finding else check.reason
-    detail = re.sub(r"; \S+ \w+ of heap per inference.*", ".", detail)
+    if finding and check.answer == "passed":  # The other columns say the rest.
+        detail = detail.partition(": ")[2] or detail if finding.ratio else detail.partition("; ")[0].rstrip(".") + "."
     is_same = finding and finding.verdict in ("same", "improved") and check.answer == "passed"
     result = f"✅ {finding.verdict}" if finding and is_same else _RESULTS[check.answer]
     return f"| {TITLES[check.aspect]} | {result} | {_text(detail[:1].upper() + detail[1:])} |"
