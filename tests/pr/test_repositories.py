@@ -95,3 +95,43 @@ def test_init_names_the_models_and_the_lock_and_its_config_runs(tmp_path):
         ("my net", "latest"),
     ]
     assert "changes nothing that my net uses" in repo.commit().pr()
+
+
+PRINTS = "import onnxruntime, os, pathlib\n"
+
+
+@pytest.mark.parametrize(
+    ("program", "change"),
+    [
+        # A cache in an ignored folder, a module on PYTHONPATH, and a file that is read and written back.
+        (
+            "import k; p = pathlib.Path('downloaded/c'); p.exists() or p.write_text(k.K); print(p.read_text())",
+            "src/k.py",
+        ),
+        pytest.param(
+            "p = pathlib.Path('k.txt'); print(text := p.read_text()); p.write_text(text)",
+            "k.txt",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_neither_side_gets_the_others_files(repo, program, change):
+    version = "frameworks: {onnxruntime: [{requirements: ../requirements.txt, env: {PYTHONPATH: src}}]}"
+    config = f"probes: [outputs]\nmodels: {{s: s.py}}\n{version}"
+    repo.write({"config.yaml": config, "s.py": PRINTS + program, change: "K = '1'"}).commit()
+    repo.write({change: "K = '9'"}).pr(expect=1)
+    assert not (repo / "downloaded/c").exists()
+
+
+def test_a_renamed_model_meets_its_old_file_and_a_removed_one_is_told(repo):
+    files = {"a.onnx": networks.tiny(), "b.onnx": networks.tiny(scale=3), "c.onnx": networks.tiny()}
+    repo.write(files | {"config.yaml": "probes: [outputs]\nmodels: {a: a.onnx, c: c.onnx}"}).commit()
+    repo.write({"config.yaml": "probes: [outputs]\nmodels: {b: b.onnx, c: c.onnx}"}).pr(expect=1)
+    assert (
+        "⚠️ The branch stops checking a." in repo.write({"config.yaml": "probes: [outputs]\nmodels: {c: c.onnx}"}).pr()
+    )
+
+
+def test_a_bump_in_a_file_that_is_not_the_chosen_one_is_no_pass(repo):
+    repo.write({"../requirements-gpu.txt": "six==1.16.0"}).commit().write({"../requirements-gpu.txt": "six==1.17.0"})
+    assert "changes requirements-gpu.txt, but not requirements.txt" in repo.pr(expect=2)

@@ -35,4 +35,5 @@ def pr(options: argparse.Namespace, rest: list[str]) -> int:
 
                 judging.report_unchanged(loaded, given)
                 return run.shown(given)
+            trees.make(repo, commit)  # without what a program has just written there
         return run.to_verdict(given, run.with_shipped_profile(rest))

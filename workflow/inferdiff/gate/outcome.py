@@ -1,5 +1,6 @@
 """Answers the checks. The exit code and every upgrade answer come from `Verdicts.move`."""
 
+import re
 from functools import partial
 
 from msgspec import Struct, structs
@@ -13,6 +14,8 @@ from inferdiff.probes.registry import PROBE_OF, TITLES
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Answer, Check, Gate
 from inferdiff.records.settings import BASE, BRANCH
+
+_MISSING_FILE = re.compile("No such file|NO_SUCHFILE|FileNotFound|Can't read|Could not open")
 
 
 class Outcome(Struct):
@@ -95,6 +98,10 @@ class Verdicts:
             answer: Answer = "not_applicable" if self._is_out_of_scope(line) else "inconclusive"
             title = f"{FRAMEWORKS[check.framework].title}{words.on_target(check.target)}"
             return answer, f"{check.model} runs on {'no' if before is after else 'neither'} version of {title}."
+        pull = self.findings.config.pr
+        is_ours = pull and BASE in pull.entries.get(check.model, {}) and _MISSING_FILE.search(before.message or "")
+        if is_ours and not line.runs(check.baseline):  # Our copy of the base may lack what its checkout had.
+            return "inconclusive", f"The base's {check.model} lacks a file: {words.first_line(before.message)}"
         if own:
             return _by(own)
         if before is after:

@@ -17,18 +17,25 @@ _NOT_FOR_PRODUCTION = re.compile("dev|test|doc|lint|build|typing")
 LIKELIEST = sorted(FRAMEWORKS, key=lambda name: (FRAMEWORKS[name].builds_from_source, name))
 
 
-def lock_in(folder: Path) -> Path | None:
-    if usual := next((folder / name for name in _IN_ORDER if (folder / name).is_file()), None):
-        return usual
+def locks_in(folder: Path) -> list[Path]:
+    """Those that could be what is deployed, the likeliest first."""
     others = sorted(path for pattern in _OTHERS for path in folder.glob(pattern))
-    others = [path for path in others if not _NOT_FOR_PRODUCTION.search(path.name)] or others
-    if len(others) > 1:
-        names = [str(path.relative_to(folder)) for path in others]
-        raise UserError(
-            f"{words.listed(names)} could each be what you deploy. Name one in the config, as in "
-            f"`frameworks: {{{LIKELIEST[0]}: [{{requirements: {names[0]}}}]}}`."
-        )
-    return next(iter(others), None)
+    usual = [folder / name for name in _IN_ORDER if (folder / name).is_file()]
+    deployed = [path for path in others if not _NOT_FOR_PRODUCTION.search(path.name)]
+    return list(dict.fromkeys(usual + deployed)) or others
+
+
+def how_to_name(lock: str) -> str:
+    key = "file" if is_conda(Path(lock)) else "requirements"
+    return f"Name the one that you deploy in the config, as in `frameworks: {{{LIKELIEST[0]}: [{{{key}: {lock}}}]}}`."
+
+
+def lock_in(folder: Path) -> Path | None:
+    found = locks_in(folder)
+    if found[1:] and found[0].name not in _IN_ORDER:
+        names = [str(path.relative_to(folder)) for path in found]
+        raise UserError(f"{words.listed(names)} each list packages. {how_to_name(names[0])}")
+    return next(iter(found), None)
 
 
 def lock_from(folder: Path, top: Path) -> Path | None:

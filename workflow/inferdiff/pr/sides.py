@@ -8,7 +8,7 @@ from typing import Any
 
 from inferdiff.config import config, text
 from inferdiff.config.config import DEFAULTS, Loaded
-from inferdiff.config.schema import ModelEntry
+from inferdiff.config.schema import ModelEntry, VersionEntry
 from inferdiff.envs import own_packages, requirements
 from inferdiff.errors import UserError
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -16,18 +16,34 @@ from inferdiff.pr import project
 from inferdiff.pr.trees import Trees
 from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import BASE, BRANCH, PullRequest, Sources
+from inferdiff.system.variables import PATH_VARIABLES
 from inferdiff.workloads import formats, hub, program
 
 _SIDES = (BASE, BRANCH)
+_Models = dict[str, ModelEntry]
 _PYTHON_FILE = ".python-version"
 
 
+def _own_version(loaded: Loaded) -> VersionEntry | None:
+    """The one by which a config names the project's lock, and gives its programs variables."""
+    versions = (one for own in loaded.config.frameworks.values() for one in own)
+    return next((one for one in versions if one.requirements or one.file), None)
+
+
+def _check_other_locks(lock: Path, trees: Trees) -> None:
+    chosen = lock.relative_to(trees.top(BRANCH))
+    others = (path.relative_to(trees.top(BRANCH)) for path in project.locks_in(lock.parent))
+    if str(chosen) not in trees.changed and (other := next((one for one in others if str(one) in trees.changed), None)):
+        raise UserError(f"the branch changes {other}, but not {chosen}. {project.how_to_name(other.name)}")
+
+
 def lock_of(loaded: Loaded, trees: Trees, side: str) -> Path:
-    """A config can name it, as one of its versions."""
-    versions = [one for own in loaded.config.frameworks.values() for one in own]
-    named = next(filter(None, (one.requirements or one.file for one in versions)), None)
-    lock = trees.of(side, named) if named else None
-    lock = lock if lock and lock.is_file() else project.lock_from(trees.of(side, "."), trees.top(side))
+    own = _own_version(loaded)
+    lock = trees.of(side, own.requirements or own.file or "") if own else None
+    if not (lock and lock.is_file()):
+        lock = project.lock_from(trees.of(side, "."), trees.top(side))
+        if lock and side == BRANCH:
+            _check_other_locks(lock, trees)
     if lock is None:
         where, fix = ("the base", "Merge one first") if side == BASE else ("this project", "Add one, with `git add`")
         raise UserError(f"{where} has no {project.KINDS}, so its packages are not known. {fix}.")
@@ -39,16 +55,15 @@ def lock_of(loaded: Loaded, trees: Trees, side: str) -> Path:
 
 def _base_config(given: Sources, trees: Trees) -> Sources | None:
     files = [trees.of(BASE, name) for name in config.files_of(given)]
-    return Sources(list(map(str, files))) if all(map(Path.is_file, files)) else None
+    return Sources(list(map(str, files)), given.overrides) if all(map(Path.is_file, files)) else None
 
 
 def _changed_keys(given: Sources, before: Sources | None) -> list[str]:
-    """Those of the config but `frameworks`, which `pr` sets itself."""
     old, new = (
         {key.lower(): value for name in files for key, value in text.read(Path(name)).items()}
         for files in (before.files if before else [], config.files_of(given))
     )
-    return [key for key in {**new, **old} if old.get(key) != new.get(key) and key != "frameworks"]
+    return [key for key in {**new, **old} if old.get(key) != new.get(key)]
 
 
 def _moved(path: str | None, trees: Trees, side: str) -> str | None:
@@ -97,29 +112,39 @@ def _framework(entry: ModelEntry, present: list[str]) -> list[str]:
     return readers[:1]
 
 
-def of(given: Sources, trees: Trees, base: str, commit: str) -> Sources:
-    loaded = load_config(given)
-    if loaded.origins["models"] == DEFAULTS:
-        raise UserError("`pr` needs a config.yaml with your `models`. `inferdiff init` writes one.")
-    locks = {side: lock_of(loaded, trees, side) for side in reversed(_SIDES)}
-    present, before, earlier = project.frameworks(*locks.values()), _base_config(given, trees), {}
-    pull = PullRequest(base, commit, {side: str(trees.of(side, ".")) for side in _SIDES})
-    pull.lock = os.path.relpath(locks[BRANCH], trees.top(BRANCH))
-    with suppress(UserError):  # A branch may well mend its config.
-        pull.changed_keys = ["models"]
-        pull.changed_keys = _changed_keys(given, before)
-        earlier = load_config(before).config.models if before and "models" in pull.changed_keys else {}
-    for name, entry in loaded.config.models.items():
+def _version(loaded: Loaded, trees: Trees, side: str, lock: Path) -> dict[str, Any]:
+    variables = dict(own.env) if (own := _own_version(loaded)) else {}
+    for name in variables.keys() & PATH_VARIABLES:
+        variables[name] = ":".join(str(trees.of(side, part)) for part in variables[name].split(":") if part)
+    return project.entry(side, lock) | ({"env": variables} if variables else {})
+
+
+def _add_entries(pull: PullRequest, models: _Models, earlier: _Models, present: list[str], trees: Trees) -> None:
+    """Where one name goes and one comes, the model was renamed."""
+    gone, new = [name for name in earlier if name not in models], [name for name in models if name not in earlier]
+    if len(gone) == len(new) == 1:
+        earlier = earlier | {new[0]: earlier[gone.pop()]}
+    pull.removed, pull.reconfigured = gone, [name for name in models if earlier.get(name) != models[name]]
+    for name, entry in models.items():
         chosen = {"frameworks": _framework(entry, present)}
         theirs = (_on_side(one, trees, BASE) for one in (earlier.get(name, entry), entry))
         old = next((one for one in theirs if _is_there(one["path"])), None)
         pull.entries[name] = {BRANCH: _on_side(entry, trees, BRANCH) | chosen} | ({BASE: old | chosen} if old else {})
+
+
+def of(given: Sources, trees: Trees, base: str, commit: str) -> Sources:
+    loaded = load_config(given)
+    if loaded.origins["models"] == DEFAULTS:
+        raise UserError("`pr` needs a config.yaml with your `models`. `inferdiff init` writes one.")
+    pull = PullRequest(base, commit, {side: str(trees.of(side, ".")) for side in _SIDES}, changed_keys=["models"])
+    configs, earlier, before = dict.fromkeys(_SIDES, loaded), {}, _base_config(given, trees)
+    with suppress(UserError):  # A branch may well mend its config.
+        pull.changed_keys = _changed_keys(given, before)
+        if before and (known := load_config(before)).origins["models"] != DEFAULTS:
+            configs[BASE], earlier = known, known.config.models
+    locks = {side: lock_of(configs[side], trees, side) for side in reversed(_SIDES)}
+    pull.lock = os.path.relpath(locks[BRANCH], trees.top(BRANCH))
+    _add_entries(pull, loaded.config.models, earlier, project.frameworks(*locks.values()), trees)
     wanted = dict.fromkeys(name for own in pull.entries.values() for name in own[BRANCH]["frameworks"])
-    versions = [project.entry(side, locks[side]) | _settings(loaded) for side in _SIDES]
+    versions = [_version(configs[side], trees, side, locks[side]) for side in _SIDES]
     return Sources(given.files, given.overrides | {"frameworks": dict.fromkeys(wanted, versions)}, pull)
-
-
-def _settings(loaded: Loaded) -> dict[str, Any]:
-    """The variables of the config's version that names the lock, which a program may need."""
-    own = (one.env for own in loaded.config.frameworks.values() for one in own if one.requirements or one.file)
-    return {"env": variables} if (variables := next(own, None)) else {}

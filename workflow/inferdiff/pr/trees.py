@@ -1,6 +1,7 @@
 """Copies of the repository at the base and as it is now. Programs run in those, and so leave the checkout alone."""
 
 import filecmp
+import itertools
 import os
 import shutil
 import subprocess
@@ -18,9 +19,10 @@ from inferdiff.records.settings import BASE, BRANCH
 
 _POINTER = b"version https://git-lfs"
 _LARGEST_POINTER_BYTES = 1024
-_LARGE_BYTES = 256 << 20
+_LARGE_BYTES = 128 << 20
+_MANY_FILES = 500
 _SUBMODULE = "160000"
-_DERIVED = ("__pycache__", ".snakemake", ".inferdiff", ".pytest_cache", ".venv", "build")
+_DERIVED = ("__pycache__", ".snakemake", ".inferdiff", ".pytest_cache")
 
 
 class Trees(Struct):
@@ -107,26 +109,40 @@ def _copy(repo: Repository, folder: Path) -> Iterator[str]:
             yield from (f"{name}/{one}" for one in _copy(Repository(original), copy))
 
 
+def _has_many_files(folder: Path) -> bool:
+    return next(itertools.islice(folder.rglob("*"), _MANY_FILES, None), None) is not None
+
+
 def _share(original: Path, copy: Path) -> None:
-    """Links what the copy lacks."""
-    if _is_ours(original) or copy.is_symlink():
+    """Adds what the copy lacks. Through a link, one side could write the other's input, so only bulk is linked."""
+    if _is_ours(original) or copy.is_symlink() or (original / "pyvenv.cfg").exists():
         return
-    if original.is_dir() and (copy.is_dir() or Path.cwd().is_relative_to(original)):
+    is_folder = original.is_dir() and not original.is_symlink()
+    is_bulk = is_folder and (original == locations.RESULTS.absolute() or _has_many_files(original))
+    if is_folder and (copy.is_dir() or Path.cwd().is_relative_to(original) or not is_bulk):
+        copy.mkdir(parents=True, exist_ok=True)
         for inner in original.iterdir():
             _share(inner, copy / inner.name)
     elif not copy.exists():
-        _link(original, copy)
+        if original.is_file() and not original.is_symlink() and original.stat().st_size <= _LARGE_BYTES:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(original, copy)
+        else:
+            _link(original, copy)
 
 
 def _differs(before: Path, after: Path) -> bool:
     if before.is_symlink() and after.is_symlink():
         return before.readlink() != after.readlink()
-    return not (before.is_file() and after.is_file() and filecmp.cmp(before, after, shallow=False))
+    if not (before.is_file() and after.is_file()) or os.access(before, os.X_OK) != os.access(after, os.X_OK):
+        return True
+    return not filecmp.cmp(before, after, shallow=False)
 
 
 def make(repo: Repository, commit: str) -> Trees:
-    """Files that git does not track, such as a downloaded model, are linked into both."""
+    """Files that git does not track, such as a downloaded model, go into both."""
     trees = Trees(repo.root, {})
+    filecmp.clear_cache()
     shutil.rmtree(locations.TREES, ignore_errors=True)
     base, branch = trees.top(BASE), trees.top(BRANCH)
     before, after = set(_export(repo, commit, base)), set(_copy(repo, branch))

@@ -6,6 +6,7 @@ from pathlib import Path
 from inferdiff.config.config import Loaded
 from inferdiff.engine import pinning
 from inferdiff.envs import own_packages, provide
+from inferdiff.errors import UserError
 from inferdiff.plan.records import Plan, PlannedCase
 from inferdiff.pr import project
 from inferdiff.pr.trees import Trees
@@ -33,23 +34,44 @@ def _have_same_packages(loaded: Loaded, pull: PullRequest, name: str, trees: Tre
         )
         for one in versions
     )
-    return before == after
+    old, new = (
+        {key: value.replace(str(trees.top(one.name)), "") for key, value in one.env.items()} for one in versions
+    )
+    return before == after and old == new
 
 
 def _is_untouched(plan: Plan, case: PlannedCase, trees: Trees) -> bool:
     """If the branch's program meets no changed file, the base's takes the very same steps."""
     if not trees.changed:
         return True
-    if case.subject is None or any(name.endswith(_COMPILED) for name in trees.changed):
+    is_relinked = any(
+        (trees.top(side) / name).is_symlink() and not (trees.root / name).is_file()
+        for side in (BASE, BRANCH)
+        for name in trees.changed
+    )
+    if case.subject is None or is_relinked or any(name.endswith(_COMPILED) for name in trees.changed):
         return False
     model = plan.models[case.subject.model]
     provide.install_record(plan.environments[case.subject.environment].record)
     if not stored.is_prepared(case.subject.model, model):
         preparing.prepare(model, case.subject.model)
-    files = tracing.used_files(prepare(JobContext(limits=plan.config.limits), case.subject), must_run=True)
+    files = tracing.used_files(prepare(JobContext(limits=plan.config.limits), case.subject), as_proof=True)
     if files is None:
         return False
     read, sought = ({os.path.realpath(path) for path in own} for own in files)
+    samples = set(map(os.path.realpath, model.sample_files))
+    if shared := next(
+        (
+            name
+            for name in trees.changed
+            if str(trees.root / name) in read - samples and not (trees.top(BRANCH) / name).is_symlink()
+        ),
+        None,
+    ):
+        raise UserError(
+            f"{case.model} reads {shared} in your checkout, so the base would get the branch's file. Let it use a "
+            "path from its working directory, or from its own file."
+        )
     for name, is_new_or_gone in trees.changed.items():
         path = trees.top(BRANCH) / name
         if os.path.realpath(path) in read or os.path.realpath(path) in sought:
@@ -73,7 +95,7 @@ def find(loaded: Loaded, sources: Sources, trees: Trees) -> list[str]:
     """The names of the workloads that need no measurement."""
     pull = sources.pr
     assert pull is not None
-    kept = [name for name, own in pull.entries.items() if BASE in own]
+    kept = [name for name, own in pull.entries.items() if BASE in own and name not in pull.reconfigured]
     kept = [name for name in kept if _have_same_packages(loaded, pull, name, trees)]
     if not kept:
         return []

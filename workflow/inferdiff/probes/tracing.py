@@ -61,14 +61,20 @@ def _own_files(launch: Launch, uses: dict[str, list[str]], others: list[str]) ->
     return sorted(read), sorted(path for path in kept(uses["sought"]) - read if "__pycache__" not in path)
 
 
-def used_files(launch: Launch, must_run: bool = False) -> tuple[list[str], list[str]] | None:
-    """Those that it read and those that it only looked for, if they can be listed."""
+def used_files(launch: Launch, as_proof: bool = False) -> tuple[list[str], list[str]] | None:
+    """Those that it read and those that it only looked for, if they can be listed.
+
+    `as_proof`, the program has to run, and the files that it writes count too.
+    """
     with suppress(ProbeError), ProbeProcess(launch) as probe:
         probe.ready()
         count = max(len(launch.model.samples), 1)
         traced = probe.call("trace", steps=count + 1, count=count)
-        if traced["uses"] and (traced["ran"] or not must_run):
-            return _own_files(launch, traced["uses"], [*traced["folders"], probe.scratch.name])
+        if traced["uses"] and (traced["ran"] or not as_proof):
+            uses = traced["uses"]
+            if as_proof:
+                uses |= {"read": [*uses["read"], *uses["written"], *uses["made"]], "written": [], "made": []}
+            return _own_files(launch, uses, [*traced["folders"], probe.scratch.name])
     return None
 
 

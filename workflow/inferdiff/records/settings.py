@@ -34,6 +34,8 @@ class PullRequest(Struct):
     # By model and side, the keys that replace the config's. A model that is new on the branch has no base.
     entries: dict[str, dict[str, dict[str, Any]]] = {}
     unchanged: list[str] = []  # the models that use nothing which the branch changes
+    reconfigured: list[str] = []  # the models whose entry in the config it changes
+    removed: list[str] = []  # the models that only the base's config has
     changed_keys: list[str] = []  # of the config
     changes_files: bool = False  # other than the lock
 

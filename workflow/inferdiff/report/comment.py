@@ -104,9 +104,18 @@ def _table(line: Series, result: Outcome, pull: PullRequest, told: dict[str, str
         is_plain = check.aspect == "status" and finding and finding.verdict == "same" and len(checks) > 1
         if not (is_plain and check.answer == "passed"):  # One crash, or one missing figure, answers several checks.
             rows.setdefault(check.finding or check.reason, _row(check, finding, told))
-    new = "" if BASE in pull.entries.get(case.model, {}) else ". It is new, so the base ran it with the old packages"
+    new = (
+        ""
+        if BASE in pull.entries.get(case.model, {})
+        else ". It is new, so this compares only the old packages with the new"
+    )
     title = f"**{_text(case.model)}** on {FRAMEWORKS[case.framework].title}{words.on_target(case.target)}{new}"
-    return [title, "", "| Aspect | Result | Detail |", "|---|---|---|", *rows.values()]
+    errors = [
+        f"\nOn the {one.version}: {_text(one.message)}"
+        for one in line.cases.values()
+        if one.message and case.status != "ok"
+    ]
+    return [title, "", "| Aspect | Result | Detail |", "|---|---|---|", *rows.values(), *errors]
 
 
 def _next_steps(findings: Findings, result: Outcome) -> list[str]:
@@ -127,11 +136,16 @@ def _next_steps(findings: Findings, result: Outcome) -> list[str]:
     return ["**Next:** " + " ".join(steps)] if steps else []
 
 
-def _notes(findings: Findings, pull: PullRequest) -> list[str]:
-    notes = []
+def _changes_of_config(pull: PullRequest) -> list[str]:
+    notes = [f"⚠️ The branch stops checking {_text(words.listed(pull.removed, 8))}."] * bool(pull.removed)
     if keys := [_code(key) for key in sorted(pull.changed_keys, key=lambda key: key not in _GATING_KEYS)]:
         sign = "⚠️ " * any(key in _GATING_KEYS for key in pull.changed_keys)
         notes.append(f"{sign}The branch changes {words.listed(keys, 8)} in the config, and is judged by its own.")
+    return notes
+
+
+def _notes(findings: Findings, pull: PullRequest) -> list[str]:
+    notes = []
     if pull.unchanged and findings.cases:
         notes.append(f"It changes nothing for {_text(words.listed(pull.unchanged, 8))}.")
     warnings = remarks.notices(findings, [])["Warnings"]
@@ -141,7 +155,7 @@ def _notes(findings: Findings, pull: PullRequest) -> list[str]:
 def _footer(findings: Findings, pull: PullRequest, hardware: str) -> str:
     measured = f" Measured on {_text(hardware)}." if hardware else ""
     stale = f" {sentence}" if (sentence := remarks.age(findings, findings.run)) else ""
-    return f"<sub>inferdiff, against {_text(pull.base)} at {pull.commit[:10]}.{measured}{stale}</sub>"
+    return f"<sub>inferdiff, against {_text(pull.base)} at {pull.commit[:10]}, with {_text(pull.lock)}.{measured}{stale}</sub>"
 
 
 def text(findings: Findings, gate: Gate, hardware: str) -> str:
@@ -155,7 +169,7 @@ def text(findings: Findings, gate: Gate, hardware: str) -> str:
         key=lambda one: (series.key(one.first) not in failed, series.key(one.first) not in open_),
     )
     tables = ["\n".join(_table(line, result, pull, told)) for line in lines]
-    head = [f"### {_verdict(findings, pull, result)}", *_packages(findings)]
+    head = [f"### {_verdict(findings, pull, result)}", *_changes_of_config(pull), *_packages(findings)]
     tail = [*_next_steps(findings, result), *_notes(findings, pull), _footer(findings, pull, hardware)]
     room, shown = MOST_CHARACTERS - len("\n\n".join(head + tail).encode()), []
     for table in tables:

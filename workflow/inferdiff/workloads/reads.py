@@ -60,6 +60,8 @@ def current(key: str, dry_run: bool) -> str:
     """The folder for a program as it is now."""
     folders = sorted((_FOLDER / key).glob("*"))
     if len(folders) == 1 and _holds(folders[0]):
+        if not dry_run:  # All that was measured so far holds for the files as they are now.
+            (folders[0] / _BEGUN).touch()
         return str(folders[0])
     folder = _FOLDER / key / f"{time.time_ns():x}"
     if not dry_run:
