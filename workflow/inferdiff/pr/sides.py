@@ -31,8 +31,11 @@ def _own_version(loaded: Loaded) -> VersionEntry | None:
 
 
 def _check_other_locks(lock: Path, trees: Trees) -> None:
+    def is_included(path: Path) -> bool:
+        return path.name.encode() in lock.read_bytes()
+
     chosen = lock.relative_to(trees.top(BRANCH))
-    others = (path.relative_to(trees.top(BRANCH)) for path in project.locks_in(lock.parent))
+    others = (path.relative_to(trees.top(BRANCH)) for path in project.locks_in(lock.parent) if not is_included(path))
     if str(chosen) not in trees.changed and (other := next((one for one in others if str(one) in trees.changed), None)):
         raise UserError(f"the branch changes {other}, but not {chosen}. {project.how_to_name(other.name)}")
 

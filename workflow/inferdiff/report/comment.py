@@ -155,7 +155,8 @@ def _notes(findings: Findings, pull: PullRequest) -> list[str]:
 def _footer(findings: Findings, pull: PullRequest, hardware: str) -> str:
     measured = f" Measured on {_text(hardware)}." if hardware else ""
     stale = f" {sentence}" if (sentence := remarks.age(findings, findings.run)) else ""
-    return f"<sub>inferdiff, against {_text(pull.base)} at {pull.commit[:10]}, with {_text(pull.lock)}.{measured}{stale}</sub>"
+    against = f"{_text(pull.base)} at {pull.commit[:10]}, with {_text(pull.lock)}"
+    return f"<sub>inferdiff, against {against}.{measured}{stale}</sub>"
 
 
 def text(findings: Findings, gate: Gate, hardware: str) -> str:
