@@ -8,6 +8,7 @@ from hypothesis.extra import numpy as arrays
 from inferdiff.diagnose.reference import cross_check
 from inferdiff.probes.outputs import compare as outputs
 from inferdiff.probes.outputs import inferences
+from inferdiff.records.measurement import InEffect
 from inferdiff.records.outputs import CrossCheck, Drawn, Opinion, OutputRun, Tensor
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats import tensors
@@ -65,7 +66,7 @@ def stored(tmp_path):
 
 
 def behaviour(*runs):
-    ran = types.SimpleNamespace(tf32=None, precision="f32")
+    ran = InEffect(tf32=None, precision="f32")
     return outputs.behaviour(types.SimpleNamespace(runs=runs, passes=[], in_effect=ran), Tolerance())
 
 
