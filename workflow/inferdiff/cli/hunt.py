@@ -32,4 +32,4 @@ def _write_config(options: argparse.Namespace, rest: list[str]) -> None:
 def hunt(options: argparse.Namespace, rest: list[str]) -> int:
     with run.failure_withdraws(files := [str(launcher.config_path("hunt"))]):
         _write_config(options, rest)
-    return run.run(argparse.Namespace(configfile=files, config=options.config), rest)
+    return run.run(argparse.Namespace(configfile=files, config=options.config, update=False), rest)
