@@ -58,7 +58,7 @@ def _lines_of_models(present: list[str]) -> tuple[list[str], list[str]]:
         if why:
             lines.append(f"  # {_quoted(name)}: {_quoted(str(path))} # {words.first_line(why, 300)}")
             continue
-        reader = next(one for one in [*present, *project.LIKELIEST] if model.format in FRAMEWORKS[one].formats)
+        reader = project.reader(model.format, present)
         frameworks.append(reader)
         lines.append(f"  {_quoted(name)}: {{path: {_quoted(str(path))}, frameworks: [{reader}]}}")
     return lines, list(dict.fromkeys(frameworks))

@@ -30,13 +30,9 @@ def changes_for(findings: Findings, finding: Finding) -> ChangedPackages | None:
 
 def shown(name: str, releases: tuple[str | None, str | None]) -> str:
     before, after = releases
-    return (
-        f"{name} {before} → {after}"
-        if before and after
-        else f"{name} {after} (new)"
-        if after
-        else f"{name} {before} (removed)"
-    )
+    if before and after:
+        return f"{name} {before} → {after}"
+    return f"{name} {after} (new)" if after else f"{name} {before} (removed)"
 
 
 def add(findings: Findings) -> None:

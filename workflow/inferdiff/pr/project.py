@@ -66,3 +66,8 @@ def frameworks(*locks: Path) -> list[str]:
     lines = [line for conda, others in map(listed, locks) for line in (*conda, *others.packages)]
     names = {requirements.name_of(line.rpartition("::")[2]).removeprefix("py-") for line in lines}
     return [name for name in LIKELIEST if names & {name, *FRAMEWORKS[name].distributions}]
+
+
+def reader(format: str | None, present: list[str]) -> str:
+    """The likeliest framework to run a file of this format, or else a program. Those of the project come first."""
+    return next(name for name in [*present, *LIKELIEST] if format is None or format in FRAMEWORKS[name].formats)

@@ -11,7 +11,6 @@ from inferdiff.config.config import DEFAULTS, Loaded
 from inferdiff.config.schema import ModelEntry, VersionEntry
 from inferdiff.envs import own_packages, requirements
 from inferdiff.errors import UserError
-from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.pr import project
 from inferdiff.pr.trees import Trees
 from inferdiff.probes.registry import load_config
@@ -108,11 +107,8 @@ def _on_side(entry: ModelEntry, trees: Trees, side: str) -> dict[str, Any]:
 
 
 def _framework(entry: ModelEntry, present: list[str]) -> list[str]:
-    if entry.frameworks:
-        return entry.frameworks
     format = formats.SUFFIXES.get(Path(entry.path or "").suffix.lower())
-    readers = [name for name in [*present, *project.LIKELIEST] if format is None or format in FRAMEWORKS[name].formats]
-    return readers[:1]
+    return entry.frameworks or [project.reader(format, present)]
 
 
 def _version(loaded: Loaded, trees: Trees, side: str, lock: Path) -> dict[str, Any]:

@@ -72,20 +72,20 @@ def _is_untouched(plan: Plan, case: PlannedCase, trees: Trees) -> bool:
             f"{case.model} reads {shared} in your checkout, so the base would get the branch's file. Let it use a "
             "path from its working directory, or from its own file."
         )
+    met = read | sought
     for name, is_new_or_gone in trees.changed.items():
-        path = trees.top(BRANCH) / name
-        if os.path.realpath(path) in read or os.path.realpath(path) in sought:
+        if os.path.realpath(trees.top(BRANCH) / name) in met:
             return False
-        if is_new_or_gone and _shows_in_a_folder(name, trees, read, sought):
+        if is_new_or_gone and _shows_in_a_folder(name, trees, read, met):
             return False
     return True
 
 
-def _shows_in_a_folder(name: str, trees: Trees, read: set[str], sought: set[str]) -> bool:
+def _shows_in_a_folder(name: str, trees: Trees, read: set[str], met: set[str]) -> bool:
     """Whether the program lists or looks for a folder that differs, because this file is new or gone."""
     for part in (Path(name), *Path(name).parents[:-1]):
         before, after = (trees.top(side) / part for side in (BASE, BRANCH))
-        is_met = os.path.realpath(after) in read | sought or os.path.realpath(after.parent) in read
+        is_met = os.path.realpath(after) in met or os.path.realpath(after.parent) in read
         if is_met and os.path.lexists(before) != os.path.lexists(after):
             return True
     return False
