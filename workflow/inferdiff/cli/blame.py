@@ -11,7 +11,7 @@ from inferdiff import words
 from inferdiff.diagnose import packages
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import UserError
-from inferdiff.files import read_record, write_record
+from inferdiff.files import read_if_whole, read_record, write_record
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import blame, series
 from inferdiff.gate.outcome import outcome
@@ -34,6 +34,7 @@ class _Search:
         self.subjects = {(one.model, one.framework, one.target, one.version): one.subject for one in plan.cases}
         self.statuses = {(*series.key(case), case.version): case.status for case in findings.cases}
         self.trials: dict[tuple[str, ...], Findings | None] = {}
+        self.has_gaps = False
 
     def _trial(self, version: str, pins: Sequence[str], **overrides: object) -> Findings | None:
         """None where those releases don't go together."""
@@ -42,6 +43,7 @@ class _Search:
         try:
             self.judge(structs.replace(self.given, overrides=settings, pins={version: list(pins)}))
         except UserError:
+            self.has_gaps = True
             return None
         return read_record(RunFolder().judged, Findings)
 
@@ -114,13 +116,14 @@ class _Search:
         if is_explained and (has_more or (self.given.pr and self.given.pr.changes_files)):
             proof = self._trial(versions.pop(), sorted(pins))
             found.pins = sorted(pins) if proof and outcome(proof, self.plan.gate).exit_code == 0 else []
+        found.retry = self.has_gaps and not found.pins
         return found
 
 
 def search(given: Sources, judge: Callable[[Sources], None]) -> bool:
     """`judge` runs the workflow up to its verdicts. Returns whether the report has to be written again."""
     findings = read_record(RunFolder().judged, Findings)
-    if not blame.failing(findings) or blame.path(findings).exists():
+    if not blame.failing(findings) or not (read_if_whole(blame.path(findings), Blame) or Blame(retry=True)).retry:
         return False
     plan = RunFolder().read_plan()
     if not (

@@ -42,6 +42,9 @@ def _check_other_locks(lock: Path, trees: Trees) -> None:
 def lock_of(loaded: Loaded, trees: Trees, side: str) -> Path:
     own = _own_version(loaded)
     lock = trees.of(side, own.requirements or own.file or "") if own else None
+    if own and lock and side == BRANCH and not lock.is_file():
+        named = own.requirements or own.file
+        raise UserError(f"{loaded.origins['frameworks']}: frameworks: there is no {named}. Name the project's lock.")
     if not (lock and lock.is_file()):
         lock = project.lock_from(trees.of(side, "."), trees.top(side))
         if lock and side == BRANCH:

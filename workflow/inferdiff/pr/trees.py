@@ -16,8 +16,8 @@ from inferdiff.errors import UserError
 from inferdiff.pr import repository
 from inferdiff.pr.repository import Repository
 from inferdiff.records.settings import BASE, BRANCH
+from inferdiff.workloads.formats import LFS_POINTER
 
-_POINTER = b"version https://git-lfs"
 _LARGEST_POINTER_BYTES = 1024
 _LARGE_BYTES = 128 << 20
 _MANY_FILES = 500
@@ -40,7 +40,7 @@ class Trees(Struct):
 
 def _is_pointer(path: Path) -> bool:
     is_small = path.is_file() and path.stat().st_size <= _LARGEST_POINTER_BYTES
-    return is_small and path.read_bytes().startswith(_POINTER)
+    return is_small and path.read_bytes().startswith(LFS_POINTER)
 
 
 def _link(original: Path, copy: Path) -> None:

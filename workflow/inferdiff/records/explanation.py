@@ -59,3 +59,4 @@ class Blame(Struct, kw_only=True):
     format: int = FORMAT
     packages: dict[str, list[str]] = {}  # by finding; none where it stays with all packages put back
     pins: list[str] = []  # with which the gate was seen to pass
+    retry: bool = False  # a trial could not be installed, perhaps for lack of a network, and the answer is incomplete

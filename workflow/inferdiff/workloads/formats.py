@@ -11,6 +11,7 @@ from inferdiff.records.model import Declared
 from inferdiff.records.names import Format
 from inferdiff.workloads import ir_file
 
+LFS_POINTER = b"version https://git-lfs"
 SUFFIXES: dict[str, Format] = {
     ".onnx": "onnx",
     ".ort": "ort",
@@ -59,7 +60,7 @@ def check_file(path: str, where: str, empty: type[UserError] | None = Unreadable
         start = file.read(64)
     if empty and not start:
         raise empty(f"{where}: {path} is empty. Copy or export it again.")
-    if start.startswith(b"version https://git-lfs"):
+    if start.startswith(LFS_POINTER):
         raise UserError(f"{where}: {path} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
 
 

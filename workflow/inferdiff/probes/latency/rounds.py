@@ -23,6 +23,7 @@ from inferdiff.system import OS, gpu_monitor, machine
 
 _ROUNDS_IN_BUDGET = 30  # where noise keeps each of them going
 _LEAST_SAMPLING = 0.15  # of the time that a round's processes took to start
+_WORTH_SAMPLING = 0.7  # of that time too
 _WORTH_LOADING_TOGETHER_S = 0.25
 _SAME_CORES_S = 3  # finding the idlest takes 40 ms
 _WORTH_PRIMING = 8 * machine.MIB
@@ -150,6 +151,7 @@ class Session:
         return on_cpu
 
     def _load(self, label: str, alone: bool) -> Process:
+        """Only a load that is `alone` counts for the start-up times."""
         probe = self.live[label]
         if retired := self.retired.pop(label, None):
             retired.close()
@@ -197,7 +199,7 @@ class Session:
         if needs_quiet or width < 2 or not is_slow:
             for label in labels:
                 with self.guarded(label):
-                    self.round[label] = self._load(label, alone=True)
+                    self.round[label] = self._load(label, alone=request.fresh or not (is_slow and has_program))
                     if request.steady[label]:
                         self.timed[label] = self._warm_up(label, self.round[label])
                     else:
@@ -246,10 +248,12 @@ class Session:
             try:
                 self._start(group)
                 self._prepare(request)
+                start_s, most_s = time.monotonic() - started, share * budget_s / _ROUNDS_IN_BUDGET
                 effort = Effort(
                     precision=request.precision,
-                    least_s=min(_LEAST_SAMPLING * (time.monotonic() - started), share * budget_s / _ROUNDS_IN_BUDGET),
-                    most_s=share * budget_s / _ROUNDS_IN_BUDGET,
+                    least_s=min(_LEAST_SAMPLING * start_s, most_s),
+                    worth_s=min(_WORTH_SAMPLING * start_s, most_s / 2),
+                    most_s=most_s,
                     longest_s=share * budget_s / (LEAST_ROUNDS + 2),
                     deadline=deadline,
                     is_first=is_first,

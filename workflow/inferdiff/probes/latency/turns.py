@@ -24,7 +24,7 @@ from inferdiff.system import OS
 _SLICES_IN_INFERENCE = 80
 _SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
 _HELD_UP_SLICE_S = 0.0008
-_ENOUGH_IN_SLICES_S = 0.2  # for each version; further starts of Python then tell more than further slices
+_ENOUGH_IN_SLICES_S = 0.2  # for each version, where a start of Python is cheap
 _SHARE_OF_SLICES = 0.8  # of a round that noise keeps going
 _TURN_S = 0.002
 _TURN_WITH_THREADS_S = 0.012  # a pool's threads take some milliseconds to settle on their cores after a stop
@@ -42,6 +42,7 @@ class Effort(Struct, kw_only=True):
 
     precision: float  # the standard error of a ratio at which it ends
     least_s: float
+    worth_s: float  # what its turns may take, and its slices too, before a new start of Python would tell more
     most_s: float
     longest_s: float  # what the first round and a pass over the samples may take
     deadline: float
@@ -249,10 +250,12 @@ class Turns:
         sliced = list(chain(*self._to_slice()))
         if sliced and is_slow:  # by chance, or a sleep in every few calls could always fall into the slices
             return elapsed_s > effort.most_s / 2 or random.random() < 0.5
-        if elapsed_s > effort.most_s * (1 - _SHARE_OF_SLICES * len(sliced) / len(self.live)):
+        if elapsed_s > max(effort.most_s * (1 - _SHARE_OF_SLICES * len(sliced) / len(self.live)), effort.worth_s):
             return True
+        # Turns are the check on slices, so they have to be sharp too while that is cheap.
+        left_to_slices = sliced if elapsed_s > effort.worth_s else []
         series = {
-            label: timed.waits if label in sliced else list(map(fmean, timed.process.turns_s))
+            label: timed.waits if label in left_to_slices else list(map(fmean, timed.process.turns_s))
             for label, timed in self.live.items()
         }
         return len(all_timed[0].turns) >= _LEAST_CYCLES and all(
@@ -277,11 +280,11 @@ class Turns:
         latency_s = min(self.live[label].latency_s for label in labels)
         slice_s = latency_s / _SLICES_IN_INFERENCE
         slice_s = _HELD_UP_SLICE_S if self.are_held_up else min(max(slice_s, _SLICE_RANGE_S[0]), _SLICE_RANGE_S[1])
-        done = 0
+        done, enough_s = 0, max(_ENOUGH_IN_SLICES_S, self.effort.worth_s / len(self.live))
         while len(labels := [label for label in labels if label in self.live]) > 1:
             if done and turns[done % len(turns)].place == turns[0].place:
                 series = (list(map(fmean, self.live[label].sliced_s)) for label in labels)
-                is_long = done * latency_s > _ENOUGH_IN_SLICES_S and not self.are_held_up
+                is_long = done * latency_s > enough_s and not self.are_held_up
                 if is_long or time.monotonic() > deadline or _is_precise(series, self.effort.precision):
                     return
             self._slice(labels, done % len(turns), slice_s)
