@@ -135,3 +135,8 @@ def test_a_renamed_model_meets_its_old_file_and_a_removed_one_is_told(repo):
 def test_a_bump_in_a_file_that_is_not_the_chosen_one_is_no_pass(repo):
     repo.write({"../requirements-gpu.txt": "six==1.16.0"}).commit().write({"../requirements-gpu.txt": "six==1.17.0"})
     assert "changes requirements-gpu.txt, but not requirements.txt" in repo.pr(expect=2)
+
+
+def test_a_lock_that_the_config_names_and_the_branch_lacks_is_an_error(repo):
+    said = repo.pr("--config", "frameworks={onnxruntime: [{requirements: gone.txt}]}", expect=2)
+    assert "frameworks: there is no gone.txt" in said
