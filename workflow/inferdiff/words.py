@@ -1,6 +1,7 @@
 """How figures and names are written for people."""
 
 import json
+import math
 import re
 import shlex
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ PHASES = {
     "load": "loading",
     "first_inference": "the first inference",
     "steady": "later inferences",
-    "release": "the release",
+    "release": "unloading",
 }
 STATUSES = {
     "ok": "runs",
@@ -70,16 +71,29 @@ def is_narrow(interval: tuple[float, float]) -> bool:
 
 def span(interval: tuple[float, float]) -> str:
     """Of a wide interval, only the end that still says something."""
-    low, high = interval
+    low, high = map(times, interval)
     if is_narrow(interval):
-        return f"{_ratio(low)}–{_ratio(high)}"
-    return f"at least {_ratio(low)}" if low > 1 else f"at most {_ratio(high)}" if high < 1.5 else "very uncertain"
+        return f"between {low} and {high}"
+    if interval[0] > 1:
+        return f"uncertain, but above {low}"
+    return f"uncertain, but below {high}" if interval[1] < 1.5 else "very uncertain"
 
 
 def estimate(ratio: float, interval: tuple[float, float] | None) -> str:
-    if interval and (is_narrow(interval) or interval[0] > 1 or interval[1] < 1.5):
-        return f"{times(ratio)} [{span(interval)}]"
-    return f"about {times(ratio)}"
+    if interval and is_narrow(interval):
+        return times(ratio) + f" ({span(interval)})" * (times(interval[0]) != times(interval[1]))
+    says_something = interval and (interval[0] > 1 or interval[1] < 1.5)
+    return f"about {times(ratio)}" + (f" ({span(interval)})" if interval and says_something else "")
+
+
+def confidence(share: float) -> str:
+    """With as many digits as it takes not to read as 100%."""
+    digits = max(-math.floor(math.log10(1 - share) + 1e-9) - 2, 0)
+    return f"{math.floor(share * 10 ** (digits + 2) + 1e-6) / 10**digits:.{digits}f}%"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def count(number: int, noun: str) -> str:
@@ -112,7 +126,7 @@ def leak(result: LeakResult | None) -> str:
     """Memory that is only retained is no leak, and must not read as one."""
     if result is None:
         return "–"
-    kept = f"no leak; keeps {size(result.retained_bytes)}"
+    kept = f"no leak; a fixed {size(result.retained_bytes)} stays after unloading"
     return {"leak": "leaks", "retained": kept, "none": "no leak"}.get(result.verdict, result.verdict)
 
 

@@ -98,6 +98,8 @@ def _known_settings(word: str, framework: str) -> dict[str, Any]:
 
 
 def _settings(options: argparse.Namespace, framework: str) -> dict[str, Any]:
+    if "," in (options.threads or ""):
+        raise UserError("--threads: `bisect` follows one regression, so it takes one number.")
     settings = _known_settings(options.model, framework)
     [(known_name, known)] = settings.get("models", {None: None}).items()
     name, entry = compare.model_entry(options, known)

@@ -40,7 +40,7 @@ def check(options: argparse.Namespace) -> int:
     lines += [f"accepted: {finding.summary} ({finding.accepted})" for finding in result.answered("accepted")]
     lines += [f"inconclusive: {reason}" for reason in result.reasons("inconclusive")]
     if not result.gated:
-        lines.append("passed: nothing is gated, since `gate` is empty.")
+        lines.append("passed: nothing can fail, since `gate` is empty.")
     elif result.exit_code == 0:
         answered = sum(one.answer != "not_applicable" for one in result.checks)
         lines.append(f"passed: no regression in {words.count(answered, 'check')}.")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _EVENT = re.compile(r"inferdiff ([|+~\-!=@#])(?: (.*))?")  # what jobs write through `inferdiff.errors`
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LEAST_FOR_ESTIMATE = 3  # tasks
+_TOLD_ONE_BY_ONE = 10  # tasks. A log gets only this many lines on the tasks of a longer stage.
 
 
 def _clock(seconds: float) -> str:
@@ -52,7 +53,8 @@ class Display:
             subject = text.partition(": ")[0] + ": "
             self.running = [*(title for title in self.running if not title.startswith(subject)), text]
             self.started[text] = self.clock()
-            self._log(text)
+            if self.total <= _TOLD_ONE_BY_ONE or subject != f"{text}: ":
+                self._log(text)
         elif kind == "~":
             seconds, _, title = text.partition(" ")
             self.budgets_s[title] = float(seconds)
@@ -62,7 +64,8 @@ class Display:
                 self.running.remove(text)
             if self.done < self.total and not self.on_cluster:
                 self.done += 1
-                self._log(f"[{self.done}/{self.total}] done: {text}")
+                if self._ends_a_tenth():
+                    self._log(f"[{self.done}/{self.total}] done: {text}")
         elif kind == "+" and text.isdecimal() and int(text):
             if not self.planning:
                 self.done, self.total, self.running, self.stage_began = 0, 0, [], self.clock()
@@ -78,9 +81,13 @@ class Display:
             self._log(text)
         elif kind == "#" and self.on_cluster:
             self.done, self.total = map(int, text.split())
-            self._log(f"{self.done} of the {self.total} jobs known so far are done.")
+            if self._ends_a_tenth():
+                self._log(f"{self.done} of the {self.total} jobs known so far are done.")
         elif kind == "=":
             self.say(text)
+
+    def _ends_a_tenth(self) -> bool:
+        return self.done * _TOLD_ONE_BY_ONE % max(self.total, 1) < _TOLD_ONE_BY_ONE
 
     def _end_planning(self) -> None:
         if self.planning:

@@ -62,7 +62,9 @@ def _parser() -> argparse.ArgumentParser:
                 help="a .npy, an .npz or an image",
             )
             command.add_argument("--target", action="append", help="cpu (the default), cuda, cuda_fp16 or auto")
-            command.add_argument("--threads", metavar="N", help="per inference; by default 1")
+            command.add_argument(
+                "--threads", metavar="N", help="per inference; by default 1. `compare` also takes a list, such as 1,4"
+            )
             command.add_argument(
                 "--samples",
                 action="append",

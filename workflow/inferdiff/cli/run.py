@@ -24,9 +24,6 @@ from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
 from inferdiff.store import runs
 
-_DRY_RUNS = "-n --dry-run --dryrun --dag --rulegraph --filegraph --summary --detailed-summary --report "
-_DRY_RUNS += "--list-rules --lint --unlock"
-
 
 def sources(options: argparse.Namespace) -> Sources:
     overrides = {}
@@ -112,7 +109,7 @@ def run(options: argparse.Namespace, rest: list[str]) -> int:
     if options.update:
         with failure_withdraws(options.configfile or []):
             _update_locks(sources(options), launcher.has_flag(rest, "--profile", "--executor"))
-    if launcher.has_flag(rest, *_DRY_RUNS.split()):
+    if launcher.only_prints(rest):
         variables = os.environ | _variables(sources(options))
         return 2 if subprocess.run(launcher.command(rest), env=variables).returncode else 0
     with failure_withdraws(options.configfile or []):
@@ -134,11 +131,11 @@ def _update_locks(given: Sources, cluster: bool) -> None:
             stored.unlink()
     for one in pinning.plan(loaded, given, cluster, dry_run=True).environments.values():
         if one.request.kind != "python":
-            progress(f"locking {one.request.stem}")
+            progress(f"locking {one.request.title}")
             try:
                 solve.write_lock(one.request, one.where, one.peers)
             except UnavailableError as error:
-                progress(f"{one.request.stem} is unavailable: {error}")
+                progress(f"{one.request.title} is unavailable: {error}")
 
 
 def _check_builds() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from inferdiff import locations, secrets
-from inferdiff.config import checks, text
+from inferdiff.config import checks, text, threads
 from inferdiff.config.checks import release_number as release_number
 from inferdiff.config.convert import Reading, convert
 from inferdiff.config.schema import Config
@@ -96,6 +96,7 @@ def load(sources: Sources, names: dict[str, list[str]]) -> Loaded:
         merged = _merge(merged, layer)
         origins |= dict.fromkeys(layer, origin)
     _inherit(merged)
+    threads.expand(merged, origins["models"])
     loaded = Loaded(msgspec.convert(merged, Config), origins, warnings)
     loaded.hashes = {key: digest(merged.get(key)) for key in _MEASURED}
     checks.check(loaded.config, loaded.where, loaded.warnings)

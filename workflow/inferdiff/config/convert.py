@@ -149,6 +149,10 @@ def convert(value: Any, kind: inspect.Type, where: str, reading: Reading) -> Any
     match kind:
         case inspect.Metadata(extra={"one_of": str(which)}):
             return _choice(value, reading.names[which], where)
+        case inspect.Metadata(extra={"or_list": True}) if isinstance(value, list) or "," in str(value):
+            items = value if isinstance(value, list) else str(value).split(",")
+            listed = [convert(item, kind.type, f"{where}[{i}]", reading) for i, item in enumerate(items)]
+            return listed or _fail(where, "is empty. Give a number, or remove the key.")
         case inspect.Metadata():
             return convert(value, kind.type, where, reading)
         case inspect.UnionType():

@@ -19,6 +19,7 @@ else:
 Probe = Annotated[str, Meta(extra={"one_of": "probes"})]
 Aspect = Annotated[str, Meta(extra={"one_of": "aspects"})]
 Threads = Annotated[int, Meta(ge=1, le=1024)]
+ThreadCounts = Annotated[Threads, Meta(extra={"or_list": True})]  # Loading makes one model of each in a list.
 Builtin = Literal["yolov3", "prelu", "prelu_flat", "reducemean", "classifier"]
 Dtype = Literal[
     "float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool",
@@ -120,7 +121,7 @@ class ModelEntry(Struct):
         Timing | None,
         doc("Replaces `timing` for this model."),
     ] = None
-    threads: Annotated[Threads | None, doc("Replaces `threads` for this model.")] = None
+    threads: Annotated[ThreadCounts | None, doc("Replaces `threads` for this model.")] = None
     batches: Annotated[list[Count], doc("Sizes of the inputs' first dimension to sweep.")] = []
     options: Annotated[dict[FrameworkName, Options], doc("Laid over the run's `options` for this model.")] = {}
     variant_of: Annotated[
@@ -155,7 +156,7 @@ class Slurm(Struct):
 
 
 class Acceptance(Struct):
-    """A known regression. It stays in the report, and no longer fails the gate."""
+    """A known regression. It stays in the report, and no longer fails the run."""
 
     model: Annotated[str, doc("The model's name.")]
     aspect: Annotated[Aspect, doc("What regressed.")]
@@ -181,7 +182,7 @@ class Config(Struct):
     ] = {}
     models: Annotated[dict[str, ModelEntry], doc("Models by name.")] = {}
     targets: Annotated[list[Target] | None, doc("By default `cpu`, and `cuda` where there is a GPU.")] = None
-    threads: Annotated[Threads, doc("Threads per inference.")] = 1
+    threads: Annotated[ThreadCounts, doc("Threads per inference. A list such as `[1, 4]` measures and ranks each.")] = 1
     concurrency: Annotated[
         Threads | None, doc("Also measures `throughput`, with so many callers that share one loaded model.")
     ] = None
@@ -210,7 +211,7 @@ class Config(Struct):
             "`latency_p99` and `cpu_time` then count only when they regress."
         ),
     ] = None
-    accept: Annotated[list[Acceptance], doc("Regressions that don't fail the gate.")] = []
+    accept: Annotated[list[Acceptance], doc("Regressions that don't fail the run.")] = []
 
     def tolerance_of(self, model: str) -> Tolerance:
         """A model's own keys were laid over the run's tolerance when the config was loaded."""

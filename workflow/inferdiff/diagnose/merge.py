@@ -4,7 +4,7 @@ from pathlib import Path
 
 from inferdiff.diagnose.loaded import blame
 from inferdiff.diagnose.loaded.record import RunAlone
-from inferdiff.diagnose.workarounds import recovery
+from inferdiff.diagnose.workarounds import one_thread, recovery
 from inferdiff.diagnose.workarounds.record import Trials
 from inferdiff.files import read_record
 from inferdiff.gate import series
@@ -42,7 +42,8 @@ def add_causes(findings: list[Finding], sides: list[Side], failures: Path) -> No
                 )
             else:
                 tried = read_record(path, Trials)
-                finding.workarounds = recovery.find(finding, tried, baseline, candidate)
+                switches = recovery.find(finding, tried, baseline, candidate)
+                finding.workarounds = switches + one_thread.find(finding, baseline, candidate)
                 names = ", ".join(dict.fromkeys(one.switch for one in tried.trials if one.status != "unavailable"))
                 if names and not finding.workarounds:
                     finding.notes.append(f"No switch measurably recovers it. Tried: {names}.")

@@ -22,7 +22,7 @@ def _environment(folder: RunFolder, output: Path, log: Path) -> None:
     from inferdiff.envs.installed import InstallRecord
 
     job = read_record(folder.job(output), EnvironmentJob[InstallRecord])
-    progress(title := f"preparing {job.record.request.stem}")
+    progress(title := f"preparing {job.record.request.title}")
     provide.install_record(job.record)
     write_text(output, f"{job.result}\n")
     tell(FINISHED_PREFIX, title)

@@ -3,9 +3,11 @@
 import errno
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,16 @@ from inferdiff import locations, secrets
 from inferdiff.errors import ERROR_PREFIX, UserError
 from inferdiff.files import write_text
 from inferdiff.system import OS, machine, processes
+
+REPORT_LEAD = "Report: "  # of the line that ends a summary
+_PRINTING = "-n --dry-run --dryrun --dag --rulegraph --filegraph --d3dag --summary -S --detailed-summary -D --report "
+_PRINTING += "-l --lint --unlock -h --help -v --version"
+
+
+class StoppedError(UserError):
+    def __init__(self, message: str, exit_code: int) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
 
 
 def config_path(command: str) -> Path:
@@ -47,7 +59,23 @@ def command(arguments: list[str]) -> list[str]:
     ]
 
 
-def call(arguments: list[str], variables: dict[str, str], on_line: Callable[[str], None]) -> None:
+def only_prints(arguments: list[str]) -> bool:
+    """Whether these flags make Snakemake print something in place of running the workflow."""
+    return has_flag(arguments, *_PRINTING.split()) or any(re.match("--list|-[pFfkq]+n", word) for word in arguments)
+
+
+def _failure(log: list[str]) -> str:
+    if errors := dict.fromkeys(line[len(ERROR_PREFIX) :].rstrip() for line in log if line.startswith(ERROR_PREFIX)):
+        return "\n".join(errors)
+    if any(os.strerror(errno.ENOSPC) in line for line in log):
+        raise OSError(errno.ENOSPC, "", os.getcwd())
+    return f"Snakemake stopped. The same command resumes the run.\n{processes.last_lines(''.join(log), 25)}"
+
+
+def call(
+    arguments: list[str], variables: dict[str, str], on_line: Callable[[str], None], directory: Path = Path()
+) -> list[str]:
+    """Returns the lines of Snakemake's log, and keeps them in a file of its working `directory`."""
     log: list[str] = []
     with (
         OS.on_request_to_end(lambda number: sys.exit(128 + number)),
@@ -69,10 +97,9 @@ def call(arguments: list[str], variables: dict[str, str], on_line: Callable[[str
             OS.interrupt(snakemake.pid)
             snakemake.communicate()
             raise
-    if snakemake.returncode == 0:
-        return
-    if errors := dict.fromkeys(line[len(ERROR_PREFIX) :].rstrip() for line in log if line.startswith(ERROR_PREFIX)):
-        raise UserError("\n".join(errors))
-    if any(os.strerror(errno.ENOSPC) in line for line in log):
-        raise OSError(errno.ENOSPC, "", os.getcwd())
-    raise UserError(f"Snakemake stopped. The same command resumes the run.\n{processes.last_lines(''.join(log), 25)}")
+        finally:
+            with suppress(OSError):  # The run itself tells of a full disk.
+                write_text(directory / locations.LOG, "".join(log))
+    if snakemake.returncode:
+        raise StoppedError(_failure(log), snakemake.returncode)
+    return log

@@ -19,6 +19,7 @@ from inferdiff import locations, secrets
 from inferdiff.config import config
 from inferdiff.engine import jobs, kinds, pinning, resources, snakemake_internals
 from inferdiff.engine.folder import JOBS, RunFolder
+from inferdiff.engine.launcher import REPORT_LEAD
 from inferdiff.engine.schedule import Schedule, output_of
 from inferdiff.errors import CLUSTER_PREFIX, ERROR_PREFIX, WARNING_PREFIX, exit_on_error, tell
 from inferdiff.files import read_record, write_record
@@ -222,7 +223,7 @@ class Engine:
             and (directory / self.folder.judged_from).exists()
             and not (self.failed or runs.is_withdrawn(directory / self.reports_folder))
         ):
-            print(f"{summary.read_text()}\nReport: {directory / self.mapped(self.reports['report_html'])}")
+            print(f"{summary.read_text()}\n{REPORT_LEAD}{directory / self.mapped(self.reports['report_html'])}")
 
     def prepared(self, wildcards: Any) -> list[str]:
         return sorted(set(self.schedule.providers.values()))

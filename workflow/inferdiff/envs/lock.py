@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from inferdiff import locations, secrets
+from inferdiff import locations, secrets, words
 from inferdiff.config import text
 from inferdiff.envs import requirements
 from inferdiff.errors import UserError
@@ -43,6 +43,15 @@ class Request(Struct, frozen=True):
     packages: tuple[str, ...] | UnsetType = UNSET  # the user's own, as the config lists them
     pythons: str | UnsetType = UNSET  # that they need, such as `>=3.10`
     pins: tuple[str, ...] | UnsetType = UNSET  # that replace those of a whole file: `pip==1` or `conda=1`
+
+    @property
+    def title(self) -> str:
+        """For people, who have no use for the hashes in its files' names."""
+        file = Path(self.path or "").name
+        kinds = {"python": "in your own Python", "source": f"{self.version or ''} from source".strip()}
+        what = kinds.get(self.kind) or self.version or f"from {file}"
+        added = ["CUDA"] * self.cuda + ["your packages"] * bool(self.packages) + list(self.pins or ())
+        return words.version(self.framework, what) + f" with {words.listed(added)}" * bool(added)
 
     @property
     def folder(self) -> Path:

@@ -20,6 +20,7 @@ class Framework(Struct, frozen=True):
     module: str
     formats: tuple[Format, ...]
     targets: tuple[Target, ...]
+    one_thread: str = ""  # the line of Python that limits it to one thread
     switches: dict[str, Switch] = {}
     options: dict[str, Group] = {}
     # The option that turns optimiser passes off. As a switch, its value is their names, joined by commas.

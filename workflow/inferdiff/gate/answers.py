@@ -1,4 +1,4 @@
-"""Answers "Can I upgrade?" for each version that the reader may be on, and says what the gate makes of the run."""
+"""Answers "Can I upgrade?" for each version that the reader may be on, and explains the exit code."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ from typing import Literal
 from msgspec import Struct
 
 from inferdiff import words
-from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import series
 from inferdiff.gate.outcome import Outcome, Verdicts
 from inferdiff.gate.series import Series
@@ -19,27 +18,28 @@ from inferdiff.records.gate import Check, Gate
 State = Literal["yes", "limited", "inconclusive", "partly", "no", "missing"]
 
 
-# Each question, and how its answers say how far one can go and where to stop.
-_QUESTIONS = {
-    "Can I upgrade?": ("Only up to", "Stay below"),
-    "Can I downgrade?": ("Only down to", "Stay above"),
-    "Can I change versions?": ("Only as far as", "Stop before"),
-}
+# Each question, and how its answers say where to stop.
+_QUESTIONS = {"Can I upgrade?": "stay below", "Can I downgrade?": "stay above", "Can I change versions?": "stop before"}
+NOTHING_COUNTS = "Nothing can fail this run, since `gate` is empty"
 # What a plain "Yes" stands for.
 _REQUIRED = [name for name in PROBE_OF if ASPECTS[name].by_default == "required" and not ASPECTS[name].only_on_cuda]
 _IMPLIED = [name for name in _REQUIRED if not PROBE_OF[name].is_wanted]  # what a plain "Yes" stands for
 
 
 class Answer(Struct):
-    starts: list[str]  # the versions that it holds for
+    """For a move to the last version."""
+
+    start: str  # a version's name
     state: State
     headline: str
     detail: str
+    failed: list[Finding] = []  # in the last version
+    unknown: Outcome | None = None  # of the furthest move that is inconclusive, if it limits the answer
 
 
 class FrameworkAnswers(Struct):
-    title: str
-    answers: list[Answer]
+    framework: str
+    answers: list[Answer]  # the first is from the first version
     notes: list[str]  # what was not checked, and baselines other than the first version
 
 
@@ -47,7 +47,8 @@ class Overview(Struct):
     question: str
     frameworks: list[FrameworkAnswers]
     outcome: Outcome
-    gate_sentence: str
+    exit_sentence: str
+    compares_versions: bool
 
 
 class _Move(Struct):
@@ -106,36 +107,54 @@ def _is_open(move: _Move) -> bool:
     return move.outcome.exit_code == 0 or (move.outcome.exit_code == 3 and move.runs)
 
 
-def _answer(start: str, moves: list[_Move], checked: list[str] | None, question: str) -> Answer:
-    """`checked` lists the aspects that were compared, where they are fewer than a plain "Yes" stands for."""
-    best = next((at for at in reversed(range(len(moves))) if _is_open(moves[at])), None)
-    if best is None:
-        if any(move.outcome.exit_code == 1 for move in moves):
-            return Answer([start], "no", f"Stay on {start}", " ".join(_obstacles(moves)))
-        return Answer([start], "missing", "No answer", " ".join(_obstacles(moves)))
-    move, beyond = moves[best], moves[best + 1 :]
-    details = _obstacles(beyond)
+def _reservations(move: _Move, is_last: bool) -> list[str]:
+    """About the furthest version that can be recommended."""
+    details = []
     if unknown := [check for check in move.outcome.checks if check.answer == "inconclusive"]:
         unrun = {series.key(check) for check in unknown if check.aspect == "status"}
         shown = [check for check in unknown if check.aspect == "status" or series.key(check) not in unrun]
-        details.append(f"{f'For {move.end}, a' if beyond else 'A'} regression is not ruled out in {_aspects(shown)}.")
+        details.append(f"{'A' if is_last else f'For {move.end}, a'} regression is not ruled out in {_aspects(shown)}.")
+    elif not is_last and move.outcome.exit_code == 0:
+        details.append(f"You can move to {move.end}.")
     if accepted := move.outcome.answered("accepted"):
         details.append(f"You accepted the regression in {_aspects(accepted)}.")
     if move.ungated:
-        details.append(f"{move.end} is worse in {_aspects(move.ungated)}, which the gate leaves out.")
-    state: State
-    (only, stop), is_proved = _QUESTIONS[question], move.outcome.exit_code == 0
-    if not move.outcome.gated:
-        state, headline = "limited", "Nothing is gated"
-    elif beyond:
-        state, headline = "partly", f"{only} {move.end}" if is_proved else f"{stop} {beyond[0].end}"
-    elif not is_proved:
-        state, headline = "inconclusive", f"Inconclusive for {move.end}"
-    elif checked is not None:
-        state, headline = "limited", f"{move.end} passes on {words.listed(checked or ['status'])} alone"
-    else:
-        state, headline = "yes", f"Yes, to {move.end}"
-    return Answer([start], state, headline, " ".join(details))
+        details.append(f"{move.end} is worse in {_aspects(move.ungated)}, which does not fail the run.")
+    return details
+
+
+def _headline(
+    start: str, moves: list[_Move], best: int | None, checked: list[str] | None, stop: str
+) -> tuple[State, str]:
+    """`checked` lists the aspects that were compared, where they are fewer than a plain "Yes" stands for."""
+    last = moves[-1]
+    if best is None and all(move.outcome.exit_code != 1 for move in moves):
+        return "missing", "No answer"
+    if not last.outcome.gated:
+        return "limited", NOTHING_COUNTS
+    if best != len(moves) - 1:
+        advice = f"stay on {start}" if best is None else f"{stop} {moves[best + 1].end}"
+        return ("no", f"No, {advice}") if last.outcome.exit_code == 1 else ("partly", words.capital(advice))
+    if last.outcome.exit_code:
+        return "inconclusive", f"Inconclusive for {last.end}"
+    if checked is not None:
+        only = f"only {words.listed(checked)} could be compared" if checked else "nothing more could be compared"
+        return "limited", f"{last.end} {'is no worse' if checked else 'runs'}, but {only}"
+    return "yes", f"Yes, to {last.end}"
+
+
+def _answer(start: str, label: str, moves: list[_Move], checked: list[str] | None, question: str) -> Answer:
+    best = next((at for at in reversed(range(len(moves))) if _is_open(moves[at])), None)
+    details = _obstacles(moves if best is None else moves[best + 1 :])
+    details += [] if best is None else _reservations(moves[best], best == len(moves) - 1)
+    limiting = (move.outcome for move in reversed(moves[best or 0 :]))
+    return Answer(
+        start,
+        *_headline(label, moves, best, checked, _QUESTIONS[question]),
+        " ".join(details),
+        moves[-1].outcome.answered("failed"),
+        next((outcome for outcome in limiting if outcome.exit_code == 3), None),
+    )
 
 
 def _unchecked(own: list[Series]) -> tuple[list[str], list[str]]:
@@ -158,21 +177,17 @@ def _unchecked(own: list[Series]) -> tuple[list[str], list[str]]:
 
 
 def _framework(verdicts: Verdicts, own: list[Series], labels: dict[str, str], question: str) -> FrameworkAnswers:
-    title, names = FRAMEWORKS[own[0].first.framework].title, list(labels)
+    framework, names = own[0].first.framework, list(labels)
     if len(names) == 1:
-        only = Answer([], "missing", f"Only {labels[names[0]]} was measured", "Add a version to compare it with.")
-        return FrameworkAnswers(title, [only], [])
+        only = Answer(names[0], "missing", f"Only {labels[names[0]]} was measured", "Add a version to compare it with.")
+        return FrameworkAnswers(framework, [only], [])
     never, notes = _unchecked(own)
     compared = {aspect for line in own for aspects in line.pairs.values() for aspect in aspects}
     checked = [TITLES[aspect] for aspect in _REQUIRED if aspect in compared] if never else None
     answers: list[Answer] = []
     for at, start in enumerate(names[:-1]):
         moves = [_move(verdicts, own, start, end, labels[end]) for end in names[at + 1 :]]
-        answer = _answer(labels[start], moves, checked, question)
-        if answers and (answers[-1].headline, answers[-1].detail) == (answer.headline, answer.detail):
-            answers[-1].starts += answer.starts
-        else:
-            answers.append(answer)
+        answers.append(_answer(start, labels[start], moves, checked, question))
     for line in (line for line in own if line.baseline != names[0]):
         if line.cases[names[0]].status == "unavailable":
             notes.append(f"On {line.first.target} the baseline is {line.baseline}, the first version available there.")
@@ -180,7 +195,7 @@ def _framework(verdicts: Verdicts, own: list[Series], labels: dict[str, str], qu
             notes.append(
                 f"For {series.title(line.first)} the baseline is {line.baseline}, the first version that runs it."
             )
-    return FrameworkAnswers(title, answers, list(dict.fromkeys(notes)))
+    return FrameworkAnswers(framework, answers, list(dict.fromkeys(notes)))
 
 
 def _question(findings: Findings) -> str:
@@ -192,24 +207,28 @@ def _question(findings: Findings) -> str:
     return "Can I upgrade?" if False not in signs else "Can I change versions?" if True in signs else "Can I downgrade?"
 
 
-def gate_sentence(findings: Findings, result: Outcome) -> str:
+def _compares_versions(findings: Findings) -> bool:
+    return any(len(names) > 1 for names in findings.versions.values())
+
+
+def exit_sentence(findings: Findings, result: Outcome) -> str:
     code = f"(exit code {result.exit_code})"
     if not result.gated:
-        return f"Nothing is gated, since `gate` is empty {code}."
+        return f"{NOTHING_COUNTS} {code}."
     if result.exit_code == 1:  # A hunt counts causes, and one cause can fail on several aspects.
         count = f" on {words.count(len(result.answered('failed')), 'regression')}" * (not findings.hunt)
-        sentence = f"The gate fails {code}{count}."
+        sentence = f"This run fails{count} {code}."
     elif result.exit_code == 3:
         count = words.count(sum(check.answer == "inconclusive" for check in result.checks), "check")
-        sentence = f"The gate is inconclusive {code}: it has no answer on {count}."
+        sentence = f"This run is inconclusive {code}: it has no answer on {count}."
     elif findings.config.pr and not findings.cases:
-        return f"The gate passes {code}, as the branch changes nothing that is measured."
-    elif all(len(names) == 1 for names in findings.versions.values()):
-        return f"Nothing was compared, as no framework has two versions {code}."
+        return f"This run passes {code}, as the branch changes nothing that is measured."
+    elif not _compares_versions(findings):
+        return f"No upgrade was checked, as each framework has one version {code}."
     else:
-        sentence = f"The gate passes {code}."
+        sentence = f"This run passes {code}."
     several = any(len(names) > 2 for names in findings.versions.values())
-    return sentence + " It judges only the last version against the baseline." * several
+    return sentence + " The exit code is for the move from the first version to the last." * several
 
 
 def overview(findings: Findings, gate: Gate) -> Overview:
@@ -221,4 +240,6 @@ def overview(findings: Findings, gate: Gate) -> Overview:
         if (own := [line for line in lines if line.first.framework == framework])
     ]
     result = verdicts.overall()
-    return Overview(question, frameworks, result, gate_sentence(findings, result))
+    compares = _compares_versions(findings)
+    question = question if compares or not findings.choices else "Which should I use?"
+    return Overview(question, frameworks, result, exit_sentence(findings, result), compares)

@@ -5,7 +5,7 @@ import shlex
 from inferdiff import __version__, locations, words
 from inferdiff.files import read_if_whole
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.gate import cases, series, side_by_side, variants
+from inferdiff.gate import cases, choices, series, side_by_side, variants
 from inferdiff.plan.records import Plan
 from inferdiff.probes import status
 from inferdiff.probes.pair import More, Pair, Setting, Side
@@ -14,6 +14,7 @@ from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.outputs import CrossCheck
+from inferdiff.workloads import builtin
 
 
 def _bisect_command(plan: Plan, pair: Pair, finding: Finding) -> str | None:
@@ -65,8 +66,10 @@ def _advise(plan: Plan, summed: list[Side]) -> None:
     models = plan.models_by_name
     for case in (one.case for one in summed):
         if case.status == "failed" and case.model in models and (case.model, case.framework) not in runs:
-            for observation in case.observations:
-                if observation.kind == "fails" and (advice := models[case.model].advice):
+            for observation in (one for one in case.observations if one.kind == "fails"):
+                if why := builtin.INVALID.get(models[case.model].builtin or ""):
+                    observation.summary, observation.expected = why, True
+                elif advice := models[case.model].advice:
                     observation.summary = f"{observation.summary.rstrip('.')}. {advice}"
 
 
@@ -142,6 +145,8 @@ def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], Cr
         findings=findings,
         side_by_side=side_by_side.side_by_side(summed),
         variants=[variants.summed_up(pair, _compare(pair)) for pair in variants.pairs(setting, summed)],
+        choices=choices.rank(summed, findings),
+        about={name: builtin.ABOUT[model.builtin] for name, model in plan.models_by_name.items() if model.builtin},
         bisections=_bisections(plan),
         tolerances={name: plan.config.tolerance_of(name) for name in regressed},
     )

@@ -1,6 +1,7 @@
 """Sums a hunt up once its suspects are judged: the confirmed causes, and the map of operators."""
 
 from inferdiff import words
+from inferdiff.hunt import outline
 from inferdiff.plan.records import Plan
 from inferdiff.records.finding import Finding
 from inferdiff.records.hunt import Cause, Cell, Coverage, HuntSummary, OperatorMap, Suspect, Tally
@@ -31,13 +32,14 @@ def _cause(suspect: Suspect, finding: Finding) -> Cause:
         threads=suspect.lead.threads,
         also=suspect.lead.also,
         sightings=suspect.lead.sightings,
+        steps=outline.steps(suspect.lead.model),
     )
 
 
-def _cell(tally: Tally, regressed: bool) -> Cell:
+def _cell(tally: Tally, regressed: bool, is_named: bool) -> Cell:
     if regressed:
         return "regressed"
-    if tally.differed:
+    if tally.differed or is_named:
         return "differs"
     if tally.compared:
         return "no_difference"
@@ -45,19 +47,20 @@ def _cell(tally: Tally, regressed: bool) -> Cell:
 
 
 def _map(coverage: Coverage, operators: list[str], versions: list[str], causes: list[Cause]) -> OperatorMap:
-    regressed = {
-        (cause.candidate, operator)
-        for cause in causes
-        if (cause.framework, cause.target) == (coverage.framework, coverage.target)
-        for operator in cause.operators
-    }
+    own = [cause for cause in causes if (cause.framework, cause.target) == (coverage.framework, coverage.target)]
+    regressed = {(cause.candidate, operator) for cause in own for operator in cause.operators}
+    named = {(cause.candidate, operator) for cause in own for others in cause.also for operator in others}
     seen = {operator for tallies in coverage.tallies.values() for operator in tallies}
     cells = {
         operator: [
-            _cell(coverage.tallies.get(version, {}).get(operator, Tally()), (version, operator) in regressed)
+            _cell(
+                coverage.tallies.get(version, {}).get(operator, Tally()),
+                (version, operator) in regressed,
+                (version, operator) in named,
+            )
             for version in versions
         ]
-        for operator in sorted(seen.union(operators))
+        for operator in sorted(seen.union(operators, (operator for _, operator in regressed | named)))
     }
     return OperatorMap(framework=coverage.framework, target=coverage.target, versions=versions, cells=cells)
 

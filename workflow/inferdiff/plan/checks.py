@@ -82,7 +82,7 @@ def warnings(plan: Plan, where: str) -> list[str]:
         if why := obstacle(check, cases[check.model, check.framework, check.target, check.candidate]):
             models.setdefault((check.aspect, why), []).append(check.model)
     return [
-        f"{where}: `{aspect}` will get no answer for {words.listed(names, 3)}, so the gate cannot pass: {why}, or "
+        f"{where}: `{aspect}` will get no answer for {words.listed(names, 3)}, so the run cannot pass: {why}, or "
         f"remove `{aspect}` from `gate`."
         for (aspect, why), names in models.items()
     ]

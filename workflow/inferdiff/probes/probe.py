@@ -35,6 +35,7 @@ class Probe(Struct, frozen=True, kw_only=True):
     name: str
     protocol: int  # Raise it when a change of the code would change a figure. Results are then measured again.
     record: type
+    heading: str = ""  # of its evidence on the page; by default, its name
     aspects: tuple[Aspect, ...] = ()
     # How it uses a model, such as "when repeated". Without this it uses it plainly, and decides a case's status.
     when: str = ""

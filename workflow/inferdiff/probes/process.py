@@ -34,7 +34,7 @@ _DOING = {
     "start": "the import",
     "read_inputs": "reading the inputs",
     "load": "loading",
-    "release": "the release",
+    "release": "unloading",
 }
 _PROGRAM_DOING = {"load": "importing its file"}
 _INFERENCE = {"function": "a call", "script": "a run of the script"}

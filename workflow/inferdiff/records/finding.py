@@ -34,6 +34,7 @@ ObservationKind = Literal[
 class Observation(Struct):
     kind: ObservationKind
     summary: str
+    expected: bool = False  # of a failure: the model is invalid on purpose
 
 
 class PhaseMemory(Struct):
@@ -166,6 +167,22 @@ class Variant(Struct, kw_only=True):
     summary: str
 
 
+class Choice(Struct, kw_only=True):
+    """One way to run a model: a framework's newest version, a variant and a number of threads."""
+
+    model: str
+    target: str
+    variant: str  # the model itself, or one of its variants
+    framework: str
+    version: str
+    threads: int
+    latency_s: float | None
+    peak_memory_bytes: int | None
+    obstacle: str | None = None  # why it cannot be recommended
+    recommended: bool = False
+    summary: str = ""  # of the recommended one
+
+
 class ChangedPackages(Struct):
     """Between the environments of two versions."""
 
@@ -194,6 +211,8 @@ class Findings(Struct, kw_only=True):
     findings: list[Finding]
     side_by_side: list[SideBySide]
     variants: list[Variant] = []
+    choices: list[Choice] = []  # of each model and target, the best first
+    about: dict[str, str] = {}  # what each built-in model is
     hunt: HuntSummary | None = None
     bisections: list[Bisection] = []
     warnings: list[str] = []  # about the config

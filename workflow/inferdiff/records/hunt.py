@@ -126,6 +126,14 @@ class Suspects(Struct, kw_only=True):
     dismissed: dict[Dismissal, int]
 
 
+class Step(Struct):
+    """An input or a node of a cause's smallest model."""
+
+    operator: str  # empty for an input
+    detail: str  # an input's type and shape, or a node's attributes and constant inputs
+    takes: list[int] = []  # the places of the steps whose values it reads
+
+
 class Cause(Struct, kw_only=True):
     framework: str
     baseline: str
@@ -138,6 +146,7 @@ class Cause(Struct, kw_only=True):
     threads: int = 1
     also: list[list[str]] = []  # other sets of operators that the search saw go wrong in the same way
     sightings: int = 1  # generated models that showed it
+    steps: list[Step] = []
 
 
 Cell = Literal["regressed", "differs", "no_difference", "runs", "not_supported", "not_tried"]

@@ -13,8 +13,8 @@ from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Gate
 
-Standing = Literal["fails the gate", "not gated", "accepted"]
-_STANDINGS: list[Standing] = ["fails the gate", "not gated", "accepted"]
+Standing = Literal["fails the run", "does not fail the run", "accepted"]
+_STANDINGS: list[Standing] = ["fails the run", "does not fail the run", "accepted"]
 _RANK = {aspect: min(rank, 3) for rank, aspect in enumerate(TITLES)}  # past the first three, size decides
 _STANDS_OUT = 0.15  # a layer's share of the lost time
 
@@ -40,7 +40,7 @@ def _where_in_the_model(finding: Finding) -> list[str]:
 
 class Cause(Struct):
     first: Finding  # the narrowest pair that shows it
-    standing: Standing = "not gated"
+    standing: Standing = "does not fail the run"
     reason: str = ""  # for that standing
     bisection: Bisection | None = None
     also_in: list[str] = []  # later versions that still have it
@@ -66,14 +66,13 @@ class Cause(Struct):
             parts.append(f"With it rose {words.listed(map(sized_aspect, self.along_with))}.")
         if self.bisection:
             parts.append(self.bisected)
-        parts += [workaround.summary for workaround in finding.workarounds[:1]]
         if self.also_on:
             parts.append(f"The same holds for {words.listed(self.also_on)}.")
         if self.also_in:
-            parts.append(f"Still in {words.listed(self.also_in)}.")
+            parts.append(f"{words.listed(self.also_in)} {'has' if len(self.also_in) == 1 else 'have'} it too.")
         if self.gone_in:
-            parts.append(f"Gone in {self.gone_in}.")
-        return " ".join(parts)
+            parts.append(f"{self.gone_in} no longer has it.")
+        return " ".join([*parts, *(f"Workaround: {workaround.summary}" for workaround in finding.workarounds[:1])])
 
 
 def sized_aspect(finding: Finding) -> str:
@@ -86,14 +85,14 @@ def _set_standing(cause: Cause, overall: Finding | None, gate: Gate) -> None:
     """`overall` is the finding that the gate judges: the last version against the baseline."""
     lasting = overall if overall and overall.verdict == "regressed" and not cause.gone_in else None
     if lasting and lasting.aspect in gate.aspects and not lasting.accepted:
-        cause.standing = "fails the gate"
+        cause.standing = "fails the run"
     elif reason := cause.first.accepted or (lasting and lasting.accepted):
         cause.standing, cause.reason = "accepted", reason
     elif overall and not cause.gone_in and cause.first.aspect in gate.aspects:
-        cause.reason = f"the gate compares {overall.candidate} with {overall.baseline}"
+        cause.reason = f"the exit code is for {overall.baseline} → {overall.candidate}"
 
 
-def _of_aspect(line: Series, aspect: str, gate: Gate) -> list[Cause]:
+def of_aspect(line: Series, aspect: str, gate: Gate, bisections: list[Bisection]) -> list[Cause]:
     found: list[Cause] = []
     whole = None
     for previous, version in pairwise(line.path(line.baseline, list(line.cases)[-1])):
@@ -109,6 +108,7 @@ def _of_aspect(line: Series, aspect: str, gate: Gate) -> list[Cause]:
             found.append(Cause(first))
     for cause in found:
         _set_standing(cause, whole if whole and whole.candidate == list(line.cases)[-1] else None, gate)
+        cause.bisection = _bisection(line, cause.first, bisections)
     return found
 
 
@@ -124,9 +124,10 @@ def _bisection(line: Series, finding: Finding, bisections: list[Bisection]) -> B
     return None
 
 
-def _badness(cause: Cause) -> tuple[int, int, float]:
-    ratio = cause.first.ratio or 1e9
-    return _STANDINGS.index(cause.standing), _RANK[cause.first.aspect], -max(ratio, 1 / ratio)
+def badness(finding: Finding) -> tuple[int, float]:
+    """Of a regression. The lowest is the worst."""
+    ratio = finding.ratio or 1e9
+    return _RANK[finding.aspect], -max(ratio, 1 / ratio)
 
 
 def _switches(finding: Finding) -> set[str]:
@@ -157,7 +158,5 @@ def collect(findings: Findings, gate: Gate) -> list[Cause]:
     found = []
     for line in series.collect(findings):
         for aspect in dict.fromkeys(finding.aspect for finding in line.findings if finding.verdict == "regressed"):
-            for cause in _of_aspect(line, aspect, gate):
-                cause.bisection = _bisection(line, cause.first, findings.bisections)
-                found.append(cause)
-    return _merged(sorted(found, key=_badness))
+            found += of_aspect(line, aspect, gate, findings.bisections)
+    return _merged(sorted(found, key=lambda cause: (_STANDINGS.index(cause.standing), badness(cause.first))))

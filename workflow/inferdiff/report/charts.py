@@ -10,6 +10,7 @@ from inferdiff.files import digest, write_text
 Spec = dict[str, Any]
 _BLUE, _ORANGE, _GREY = "#2f7fc1", "#d9660c", "#808791"
 _INK = "currentColor"  # so that one chart suits light, dark and print
+_LIMIT, _NO_LIMIT = {"filter": "datum.label == null"}, {"filter": "datum.label != null"}
 _EXPORT = "window.vegaEmbed = vegaEmbed;"
 
 
@@ -25,8 +26,22 @@ def _mark(kind: str, encoding: Spec, **look: Any) -> Spec:
     return {"mark": {"type": kind} | look, "encoding": encoding}
 
 
+def _steps() -> list[Spec]:
+    """The axis always spans 0.8× to 1.25×, so that noise does not look like a step."""
+    axis = {"labelExpr": "format(datum.value, '.2~r') + '×'", "tickCount": 4, "labelOverlap": "greedy"}
+    y = _number("y", scale={"type": "log", "base": 2, "nice": False, "padding": 8}, axis=axis) | {"title": None}
+    x = _name("version", axis={"labelAngle": 0, "labelLimit": 64, "labelOverlap": "greedy"}, scale={"padding": 0.3})
+    states = {"domain": ["regressed", "improved", "other"], "range": [_ORANGE, _BLUE, _GREY]}
+    place = {"x": x, "y": y, "color": _name("state", scale=states, legend=None)}
+    return [
+        *(_mark("rule", {"y": {"datum": level}}, color=_INK, opacity=0.3 * (level == 1)) for level in (0.8, 1, 1.25)),
+        _mark("line", place | {"detail": _name("label")}, strokeWidth=2),
+        _mark("point", place | {"tooltip": _name("text")}, filled=True, size=36, opacity=1),
+    ]
+
+
 def _specs() -> dict[str, Spec]:
-    row = {"y": _name("label", axis={"labelLimit": 150}), "tooltip": _name("text")}
+    row = {"y": _name("label", axis={"labelLimit": 170}), "tooltip": _name("text")}
     value, interval = row | {"x": _number("value")}, row | {"x": _number("low"), "x2": {"field": "high"}}
     ratio = _number(
         "value", scale={"type": "log", "nice": False, "padding": 12}, axis={"format": ".3~g", "tickCount": 5}
@@ -52,6 +67,15 @@ def _specs() -> dict[str, Spec]:
         "layers": [_mark("bar", value | {"color": _name("change", scale=changes, legend=legend)})],
     }
     curves = {
+        "growth": [
+            line
+            | {
+                "encoding": line["encoding"] | {"y": _number("y", "$y", scale={"padding": 10})},
+                "transform": [_NO_LIMIT],
+            },
+            _mark("point", {"y": _number("top", "$y")}, opacity=0),
+            _mark("rule", {"y": _number("y", "$y")}, color=_INK, strokeDash=[1, 3]) | {"transform": [_LIMIT]},
+        ],
         "lines": [line],
         "trend": [line | {"encoding": line["encoding"] | {"y": _number("y", "$y", scale={"zero": False})}}],
         "points": [line, _mark("point", place | {"fill": colour | {"legend": None}}, filled=True)],
@@ -73,7 +97,8 @@ def _specs() -> dict[str, Spec]:
             "legend": labels | {"layout": {"bottom": {"direction": "vertical"}}},
         },
     }
-    return {
+    whole = {"type": "fit", "contains": "padding"}
+    return {"steps": shared | {"layer": _steps(), "height": "container", "autosize": whole}} | {
         name: shared | {"layer": layers, "height": {"step": 18} if name in by_row else 170}
         for name, layers in (by_row | curves).items()
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 from inferdiff import escaping, locations, words
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.gate import blame, series
+from inferdiff.gate.answers import NOTHING_COUNTS
 from inferdiff.gate.outcome import Outcome, outcome
 from inferdiff.gate.series import Series
 from inferdiff.probes.registry import ASPECTS, TITLES
@@ -67,7 +68,7 @@ def _verdict(findings: Findings, pull: PullRequest, result: Outcome) -> str:
     if result.exit_code == 3:
         return f"❓ There is no verdict yet on {models('inconclusive')}"
     if not result.gated:
-        return "Nothing is gated, since `gate` is empty"
+        return NOTHING_COUNTS
     if not findings.cases:
         return f"✅ This branch changes nothing that {models('passed')} {'uses' if len(pull.unchanged) == 1 else 'use'}"
     if result.answered("accepted"):
@@ -92,7 +93,7 @@ def _row(check: Check, finding: Finding | None, told: dict[str, str]) -> str:
         detail = detail.partition(": ")[2] or detail if finding.ratio else detail.partition("; ")[0].rstrip(".") + "."
     is_same = finding and finding.verdict in ("same", "improved") and check.answer == "passed"
     result = f"✅ {finding.verdict}" if finding and is_same else _RESULTS[check.answer]
-    return f"| {TITLES[check.aspect]} | {result} | {_text(detail[:1].upper() + detail[1:])} |"
+    return f"| {TITLES[check.aspect]} | {result} | {_text(words.capital(detail))} |"
 
 
 def _table(line: Series, result: Outcome, pull: PullRequest, told: dict[str, str]) -> list[str]:
@@ -122,7 +123,7 @@ def _next_steps(findings: Findings, result: Outcome) -> list[str]:
     failed, steps = result.answered("failed"), []
     if findings.pins:
         pins = words.listed(list(map(_code, findings.pins)), 6)
-        steps.append(f"Pin {pins} to let the rest in. With that, the gate passes: we ran it.")
+        steps.append(f"Pin {pins} to let the rest in. We ran the branch that way, and it passes.")
     elif _blamed(findings, failed):
         steps.append(f"Leave out {_text(words.listed(_blamed(findings, failed), 3))}.")
     steps += [f"Or work around it: {_code(one.code)}" for one in [w for f in failed for w in f.workarounds][:1]]
@@ -130,7 +131,7 @@ def _next_steps(findings: Findings, result: Outcome) -> list[str]:
         accept = _code(f"inferdiff accept {failed[0].id} --reason TEXT")
         steps.append(f"If it is intended, run {_code(findings.command)} and {accept}.")
     more = [finding.command for finding in result.answered("inconclusive") if finding.command]
-    steps += [f"Sample more: {_code(command)}" for command in more[:1] if not failed]
+    steps += [f"Measure for longer: {_code(command)}" for command in more[:1] if not failed]
     if result.exit_code == 3 and not more:
         steps.append(f"Mend what the table names, and run {_code(findings.command)}.")
     return ["**Next:** " + " ".join(steps)] if steps else []

@@ -14,11 +14,12 @@ from inferdiff.gate import answers, series
 from inferdiff.plan.records import Plan
 from inferdiff.probes.pair import Side
 from inferdiff.probes.pictures import Picture
-from inferdiff.probes.registry import PROBES, TITLES
-from inferdiff.records.finding import Findings, SideBySide, Variant
+from inferdiff.probes.registry import TITLES
+from inferdiff.records.finding import Choice, Findings, Variant
 from inferdiff.records.gate import Gate
-from inferdiff.report import causes, charts, history, hunt, pictures, provenance, remarks, sections
+from inferdiff.report import causes, charts, glance, history, hunt, lead, pictures, provenance, remarks, sections
 from inferdiff.report.provenance import Provenance
+from inferdiff.stats import growth
 
 _PAGE = Path(__file__).parent / "page"
 _OPEN_UP_TO = 2  # sections; a larger report opens them on demand, and so stays short
@@ -56,6 +57,9 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         "why_harmless": sections.why_harmless,
         "what": remarks.what,
         "inconclusive": remarks.inconclusive,
+        "choice_title": pictures.choice_title,
+        "outside_the_heap": growth.outside_the_heap,
+        "RULES": {"inference": growth.INFERENCES, "load": growth.LOADS},
         "sized_aspect": causes.sized_aspect,
         "where_in_the_inputs": causes.where_in_the_inputs,
         "by_change": pictures.by_change,
@@ -64,7 +68,6 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         "chart_data": chart_data,
         "words": words,
         "TITLES": TITLES,
-        "PROBES": list(PROBES),
         "MARKS": sections.MARKS,
         "FRAMEWORKS": FRAMEWORKS,
     }
@@ -86,19 +89,23 @@ def render(
         sections.section(line, gate, listed.get(series.key(line.first), []), measured.get(series.key(line.first), []))
         for line in series.collect(findings)
     ]
-    side_by_side: dict[tuple[str, str], list[SideBySide]] = {}
-    for row in findings.side_by_side:
-        side_by_side.setdefault((row.model, row.target), []).append(row)
-    compared = [(rows, pictures.of_frameworks(rows)) for rows in side_by_side.values()]
+    parts.sort(key=lambda part: part.badness)
+    choices: dict[tuple[str, str], list[Choice]] = {}
+    for row in findings.choices:
+        choices.setdefault((row.model, row.target), []).append(row)
+    overview = answers.overview(findings, gate)
+    cards = [] if findings.hunt else lead.cards(findings, gate, overview)
     variants: dict[tuple[str, str], list[Variant]] = {}
     for variant in findings.variants:
         variants.setdefault((variant.variant, variant.model), []).append(variant)
-    has_charts = any(part.pictures or part.layer_tables for part in parts) or any(own for _, own in compared)
+    has_charts = choices or any(part.layer_tables or any(one.pictures for one in part.groups) for part in parts)
     scripts = [charts.script()] if has_charts or past else []
     template = _templates([]).get_template("report.html")
     return template.render(
         findings=findings,
-        overview=answers.overview(findings, gate),
+        overview=overview,
+        cards=sorted(cards, key=lambda card: card.badness),
+        glance=glance.view(findings, gate),
         hunt=hunt.view(findings),
         labels=series.labels(findings),
         causes=found,
@@ -108,7 +115,7 @@ def render(
         notices=remarks.notices(findings, found),
         sections=parts,
         opened=len(parts) <= _OPEN_UP_TO,
-        side_by_side=compared,
+        choices=[(rows, pictures.of_choices(rows)) for rows in choices.values()],
         variants=variants,
         provenance=origins,
         history=past,

@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from itertools import chain
 
 from msgspec import Struct
 
@@ -16,7 +17,11 @@ _MOST_IN_SUMMARY = 10
 # For each cell of the map: the style of its mark, its name, and what it means.
 _CELLS: dict[Cell, tuple[str, str, str]] = {
     "regressed": ("regressed", "regressed", "The operator is in the smallest model of a confirmed cause."),
-    "differs": ("inconclusive", "differs", "Something changed, such as a fix, but it is not listed as a cause."),
+    "differs": (
+        "inconclusive",
+        "differs",
+        "The search saw it go wrong as a listed cause does, or saw another change, such as a fix.",
+    ),
     "no_difference": ("same", "no difference", "Models ran on this version and the one before, and nothing stood out."),
     "runs": ("baseline", "runs", "Models ran on this version, with no earlier result to compare."),
     "not_supported": ("broken", "not supported", "Every model that was built around this operator failed."),
@@ -27,7 +32,7 @@ _DISMISSALS: dict[Dismissal, str] = {
     "wrong_before": "the older version is wrong too",
     "undefined": "ONNX leaves the result undefined",
     "rounding": "rounding decides the result",
-    "not_repeated": "a second look did not show it",
+    "not_repeated": "they did not come again in a new process",
 }
 
 
@@ -40,6 +45,13 @@ class Entry(Struct):
         return " + ".join(self.cause.operators) + (f", {self.cause.threads} threads" if self.cause.threads > 1 else "")
 
     @property
+    def trigger(self) -> str:
+        """The attributes and shapes, which tell two causes in one operator apart."""
+        nodes = [f"{step.operator}({step.detail})" for step in self.cause.steps if step.operator]
+        inputs = [step.detail for step in self.cause.steps if not step.operator]
+        return f"{' → '.join(nodes)} on {words.listed(inputs) or 'constants'}" if nodes else ""
+
+    @property
     def summary(self) -> str:
         """The finding's, without the long path of the model's own folder."""
         return self.finding.summary.replace(self.cause.model.removesuffix("model.onnx"), "")
@@ -47,7 +59,7 @@ class Entry(Struct):
     @property
     def also(self) -> str:
         others = [" + ".join(operators) for operators in self.cause.also]
-        return f"The search saw the same with {words.listed(others)}." if others else ""
+        return f"The search saw the same with {words.listed(others, len(others))}." if others else ""
 
     @property
     def reproduce(self) -> str:
@@ -59,6 +71,7 @@ class MapView(Struct):
     versions: list[str]
     counts: str  # of the last version's cells
     rows: list[tuple[str, list[Cell]]]  # what differs first, then by name
+    causes: dict[tuple[str, str], int]  # by operator and version, the number of the first cause that names it
 
 
 class HuntView(Struct):
@@ -96,10 +109,10 @@ def _remarks(hunt: HuntSummary) -> list[str]:
     reasons = [
         f"{hunt.dismissed[key]} because {reason}" for key, reason in _DISMISSALS.items() if key in hunt.dismissed
     ]
-    return remarks + [f"Differences that the search set aside: {words.listed(reasons)}."] * bool(reasons)
+    return remarks + [f"Some differences are not counted as regressions: {words.listed(reasons)}."] * bool(reasons)
 
 
-def _map(operators: OperatorMap) -> MapView:
+def _map(operators: OperatorMap, listed: list[Cause]) -> MapView:
     counts = Counter(cells[-1] for cells in operators.cells.values())
     rows = sorted(operators.cells.items(), key=lambda row: ("regressed" not in row[1], "differs" not in row[1], row[0]))
     return MapView(
@@ -107,6 +120,13 @@ def _map(operators: OperatorMap) -> MapView:
         versions=operators.versions,
         counts=", ".join(f"{counts[cell]} {name}" for cell, (_, name, _) in _CELLS.items() if counts[cell]),
         rows=rows,
+        causes={
+            (operator, cause.candidate): number
+            for is_own in (False, True)
+            for number, cause in reversed(list(enumerate(listed, 1)))
+            if (cause.framework, cause.target) == (operators.framework, operators.target)
+            for operator in (cause.operators if is_own else chain(*cause.also))
+        },
     )
 
 
@@ -117,7 +137,12 @@ def view(findings: Findings) -> HuntView | None:
     by_id = {finding.id: finding for finding in findings.findings}
     entries = [Entry(cause, by_id[cause.finding]) for cause in hunt.causes]
     return HuntView(
-        _headline(hunt), _effort(findings, hunt), _remarks(hunt), entries, list(map(_map, hunt.maps)), _CELLS
+        _headline(hunt),
+        _effort(findings, hunt),
+        _remarks(hunt),
+        entries,
+        [_map(one, hunt.causes) for one in hunt.maps],
+        _CELLS,
     )
 
 
@@ -133,12 +158,16 @@ def summary_lines(findings: Findings) -> list[str]:
         return []
     lines = [f"**{hunt.headline}.** {text(hunt.effort)}", *[""] * bool(hunt.entries)]
     for entry in hunt.entries[:_MOST_IN_SUMMARY]:
-        workaround = [code(workaround.code) for workaround in entry.finding.workarounds[:1]]
-        parts = [f"- **{text(entry.title)}**:", text(entry.summary), *workaround]
+        workaround = [f"Workaround: {code(workaround.code)}" for workaround in entry.finding.workarounds[:1]]
+        trigger = [f"{code(entry.trigger)}."] * bool(entry.trigger)
+        parts = [f"- **{text(entry.title)}**:", *trigger, text(entry.summary), *workaround]
         lines.append(" ".join([*parts, f"(finding {entry.finding.id})"]))
     if more := hunt.entries[_MOST_IN_SUMMARY:]:
         lines.append(
             f"- … and {len(more)} more ({text(words.listed((entry.title for entry in more), 6))}), in the report."
         )
-    lines += ["", f"For a script and a draft of an issue: {code('inferdiff reproduce FINDING')}"] * bool(hunt.entries)
+    lines += [
+        "",
+        f"To report one, write a script and a draft of an issue: {code('inferdiff reproduce FINDING')}",
+    ] * bool(hunt.entries)
     return lines + [line for remark in hunt.remarks for line in ("", text(remark))]

@@ -11,10 +11,10 @@ from inferdiff.gate import answers
 from inferdiff.probes.registry import TITLES
 from inferdiff.records.finding import Case, Findings
 from inferdiff.records.gate import Gate
-from inferdiff.report import causes, columns, hunt, remarks
+from inferdiff.report import causes, columns, hunt, lead, remarks
 
 SCREEN_LINES, SCREEN_COLUMNS = 40, 120
-_MOST_ENTRIES = 20
+_MOST_ENTRIES, _MOST_CHOICES = 20, 4
 _PAGE_ONLY = ("p95", "Throughput per second", "p99 under load", "CPU time", "Ran on")
 
 
@@ -51,22 +51,45 @@ def _fitted(head: list[str], lists: list[_List]) -> list[str]:
         max(longer, key=lambda part: _height(part.lines()) / part.weight).shown -= 1
 
 
-def _answers(overview: answers.Overview) -> list[str]:
-    lines = [f"**{overview.question}**"]
-    for framework in overview.frameworks:
-        rows = [
-            f"{framework.title}{' from ' * bool(answer.starts)}{words.listed(answer.starts, 3, 'or')}: "
-            f"{answer.headline}. {answer.detail}".strip()
-            for answer in framework.answers
-        ]
-        if len(rows) > 4:
-            rows[2:-1] = [f"{framework.title} from other versions: see the report."]
-        if len(rows) == 1:
-            rows[0] = " ".join([rows[0], *framework.notes])
-        elif framework.notes:
-            rows.append(f"{framework.title}: {' '.join(framework.notes)}")
-        lines += [f"- {text(row)}" for row in rows]
-    return [*lines, "", overview.gate_sentence]
+def _line(card: lead.Card) -> str:
+    first = card.starts[0]
+    move = f" {first.label} → {card.newest}" * (first.label != card.newest)
+    return text(
+        " ".join(filter(None, [f"{card.title}{move}: {first.answer.headline}.", first.answer.detail, *card.notes]))
+    )
+
+
+def _answers(findings: Findings, overview: answers.Overview, cards: list[lead.Card]) -> list[str]:
+    """One line for each framework, or where no versions are compared, for each model that has a choice."""
+    advice = [text(choice.summary) for choice in findings.choices if choice.recommended]
+    lines = advice[:_MOST_CHOICES] if advice and not overview.compares_versions else list(map(_line, cards))
+    return [*(f"- {line}" for line in lines), "", overview.exit_sentence]
+
+
+def _from_other_versions(cards: list[lead.Card]) -> _List:
+    """Where the answer is not the one from the first version."""
+    entries = []
+    for card in cards:
+        starts: dict[str, list[str]] = {}
+        for start in (one for one in card.starts if one.answer.headline != card.starts[0].answer.headline):
+            starts.setdefault(start.answer.headline, []).append(start.label)
+        told = [f"{card.title} {words.listed(own, 3, 'or')}: {headline}." for headline, own in starts.items()]
+        entries += [text(" ".join(told))] * bool(told)
+    return _List("If you are on another version", entries)
+
+
+def _choices(findings: Findings, overview: answers.Overview) -> list[_List]:
+    advice = [text(choice.summary) for choice in findings.choices if choice.recommended]
+    ruled_out = [
+        text(
+            f"{one.variant} on {words.version(one.framework, one.version)}{words.on_target(one.target)}: {one.obstacle}"
+        )
+        for one in findings.choices
+        if one.obstacle
+    ]
+    if overview.compares_versions:
+        return [_List("Which should I use?", [one.partition(". It ")[0] + "." for one in advice])]
+    return [_List("For other models", advice[_MOST_CHOICES:]), _List("Not recommended", ruled_out, weight=2)]
 
 
 def _regressions(found: list[causes.Cause]) -> _List:
@@ -114,23 +137,30 @@ def verdicts(findings: Findings, gate: Gate) -> str:
     if findings.hunt:
         return hunt.summary_lines(findings)[0]
     entries = [text(cause.first.summary) for cause in causes.collect(findings, gate)]
-    return "\n".join([*_answers(answers.overview(findings, gate)), *_List("Regressions", entries, shown=5).lines()])
+    overview = answers.overview(findings, gate)
+    head = _answers(findings, overview, lead.cards(findings, gate, overview))
+    return "\n".join([*head, *_List("Regressions", entries, shown=3).lines()])
 
 
 def summary(findings: Findings, gate: Gate) -> str:
     overview, found = answers.overview(findings, gate), causes.collect(findings, gate)
     unknown = overview.outcome.answered("inconclusive")
-    more = [f"To sample more: {code(finding.command)}" for finding in unknown if finding.command][:1]
+    cards = [] if findings.hunt else lead.cards(findings, gate, overview)
+    more = [f"To decide, measure for longer: {code(finding.command)}" for finding in unknown if finding.command][:1]
     plain = {
         "Variants": [variant.summary for variant in findings.variants],
         **{title: [problem.sentence for problem in own] for title, own in remarks.problems(findings).items()},
         **remarks.notices(findings, found),
     }
     lines = _fitted(
-        [*hunt.summary_lines(findings), "", overview.gate_sentence] if findings.hunt else _answers(overview),
+        [*hunt.summary_lines(findings), "", overview.exit_sentence]
+        if findings.hunt
+        else _answers(findings, overview, cards),
         [
             _regressions(hunt.unlisted(findings, found)),
             _List("Inconclusive", list(map(text, remarks.inconclusive(findings, overview.outcome))), footer=more),
+            _from_other_versions(cards),
+            *_choices(findings, overview),
             _improvements(remarks.improvements(findings)),
             *(_List(title, list(map(text, entries))) for title, entries in plain.items()),
         ],

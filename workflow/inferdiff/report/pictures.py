@@ -1,19 +1,19 @@
-"""Chooses the charts of a series, of its layers, and of the frameworks side by side."""
+"""Chooses the charts of a series, of its layers, and of the choices for a model."""
 
 from inferdiff import words
 from inferdiff.gate.series import Series
 from inferdiff.probes.pair import Side
 from inferdiff.probes.pictures import Picture, Shown, bars, picture
 from inferdiff.probes.registry import PROBES
-from inferdiff.records.finding import Finding, SideBySide, Suspect
+from inferdiff.records.finding import Choice, Finding, Suspect
 
 _MOST_LAYERS, _MOST_NOISY_LAYERS = 10, 4  # bars in each direction, and of noise
 
 
-def of_series(line: Series, sides: list[Side]) -> list[Picture]:
+def of_series(line: Series, sides: list[Side]) -> dict[str, list[Picture]]:
+    """By probe."""
     shown = Shown(list(line.cases.values()), line.findings, line.baseline, sides)
-    drawing = [probe for probe in reversed(PROBES.values()) if probe.draws]
-    return [drawn for probe in drawing for drawn in probe.part("draw").pictures(shown)]
+    return {name: list(probe.part("draw").pictures(shown)) for name, probe in PROBES.items() if probe.draws}
 
 
 def change_s(layer: Suspect) -> float:
@@ -49,9 +49,16 @@ def of_layers(finding: Finding) -> list[Picture]:
     return list(picture("layers", "The largest changes in time", ["label", "value", "change", "text"], rows, "ms"))
 
 
-def of_frameworks(rows: list[SideBySide]) -> list[Picture]:
-    named = [(words.version(row.framework, row.version), row) for row in rows]
+def of_choices(rows: list[Choice]) -> list[Picture]:
+    named = [(choice_title(row, rows), row) for row in rows]
     return [
         *bars("Latency", [(name, row.latency_s, None) for name, row in named], "ms"),
         *bars("Peak memory", [(name, row.peak_memory_bytes, None) for name, row in named], "MiB"),
     ]
+
+
+def choice_title(row: Choice, rows: list[Choice]) -> str:
+    """Only what tells it from the others."""
+    variant = [row.variant] * any(other.variant != row.variant for other in rows)
+    release = [words.version(row.framework, row.version)] * any(other.framework != row.framework for other in rows)
+    return ", ".join(release + variant)

@@ -42,9 +42,12 @@ class Problem(Struct):
     summary: str = ""
     everywhere: bool = False
     blames_inputs: bool = False  # it fails everywhere, on inputs that we made up
+    expected: bool = False
 
     @property
     def heading(self) -> str:
+        if self.expected:
+            return "Expected failures"
         if self.blames_inputs:
             return "Models that may need real inputs"
         return f"Problems in {'every version' if self.everywhere else 'some versions'}"
@@ -106,11 +109,11 @@ def problems(findings: Findings) -> dict[str, list[Problem]]:
                 group = groups.setdefault((*series.key(case), observation.kind), Problem([]))
                 if not group.cases or group.cases[-1] is not case:
                     group.cases.append(case)
-                    group.summary = observation.summary
+                    group.summary, group.expected = observation.summary, observation.expected
                 group.everywhere = len(group.cases) == len(findings.versions[case.framework])
     running = {case.model for case in findings.cases if case.status == "ok"}
     found: dict[str, list[Problem]] = {}
-    for problem in sorted(groups.values(), key=lambda problem: not problem.everywhere):
+    for problem in sorted(groups.values(), key=lambda problem: (problem.expected, not problem.everywhere)):
         model = problem.cases[0].model
         made_up = any(used.made_up for used in findings.inputs.get(model, []))
         problem.blames_inputs = made_up and model not in running
@@ -199,7 +202,7 @@ def age(findings: Findings, run: Run | None) -> str | None:
 
 def _pull_request(findings: Findings) -> list[str]:
     pull = findings.config.pr
-    told = [f"With {words.listed(findings.pins, 6)} pinned, the gate passes."] * bool(findings.pins)
+    told = [f"With {words.listed(findings.pins, 6)} pinned, the run passes."] * bool(findings.pins)
     if pull and pull.unchanged:
         told.append(
             f"The branch changes nothing that {words.listed(pull.unchanged, 8)} uses, so that was not measured."

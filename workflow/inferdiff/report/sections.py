@@ -8,12 +8,12 @@ from inferdiff.gate import series
 from inferdiff.gate.series import Series
 from inferdiff.probes.pair import Side
 from inferdiff.probes.pictures import Picture
-from inferdiff.probes.registry import ASPECTS, TITLES
+from inferdiff.probes.registry import ASPECTS, PROBES, TITLES
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.gate import Gate
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.report import columns, pictures
-from inferdiff.report.causes import Cause, sized_aspect
+from inferdiff.report.causes import Cause, badness, sized_aspect
 
 MARKS = {
     "regressed": ("▲", "regressed"),
@@ -24,6 +24,7 @@ MARKS = {
     "inconclusive": ("?", "inconclusive"),
     "missing": ("∅", "not measured"),
     "broken": ("✕", "does not run"),
+    "expected": ("–", "expected to fail"),
     "baseline": ("●", "baseline"),
 }
 _NEEDS_A_REASON = 0.05  # a ratio further from 1 than this looks like a change
@@ -35,6 +36,17 @@ class Cell(Struct):
     case: Case
     state: str
     text: str = ""
+    finding: Finding | None = None  # the worst, which it leads to
+
+
+class Group(Struct):
+    """The evidence of one probe, with the findings that rest on it."""
+
+    probe: str
+    heading: str
+    aspects: list[str]
+    remarks: list[Finding]
+    pictures: list[Picture]
 
 
 class Section(Struct):
@@ -42,13 +54,18 @@ class Section(Struct):
     id: str
     cells: list[Cell]
     figures: dict[str, list[str]]
-    aspects: list[str]
+    groups: list[Group]
     remarks: list[Finding]  # those with more to say than a cell holds
     bisected: dict[str, str]  # by finding, what `bisect` found
     outputs: list[tuple[Finding, OutputDifference]]
     commands: dict[str, list[str]]  # each that samples more, and the aspects that it can decide
     layer_tables: list[tuple[Finding, list[Picture]]]
-    pictures: list[Picture]
+
+    @property
+    def badness(self) -> tuple[int, int, float]:
+        """The lowest is the worst. Its cells are against the baseline, and miss a regression between later versions."""
+        regressed = [(bool(one.accepted), *badness(one)) for one in self.remarks if one.verdict == "regressed"]
+        return min(regressed, default=(2 + all(cell.state != "inconclusive" for cell in self.cells), 0, 0))
 
     @property
     def regressed(self) -> bool:
@@ -94,7 +111,9 @@ def _cell(case: Case, line: Series, gate: Gate) -> Cell:
         return Cell(case, "missing")
     if case.status != "ok":
         worst = next((name for name in ("regressed", "accepted") if name in found), "broken")
-        return Cell(case, worst, words.STATUSES[case.status])
+        if any(observation.expected for observation in case.observations):
+            return Cell(case, "expected")
+        return Cell(case, worst, words.STATUSES[case.status], next(iter(found.get(worst, [])), None))
     if case.version == line.baseline:
         return Cell(case, "baseline")
     for name in ("regressed", "inconclusive", "accepted", "improved"):
@@ -103,10 +122,10 @@ def _cell(case: Case, line: Series, gate: Gate) -> Cell:
                 TITLES[finding.aspect]
                 if name == "inconclusive"
                 else sized_aspect(finding)
-                + " (not gated)" * (name == "regressed" and finding.aspect not in gate.aspects)
+                + " (does not fail the run)" * (name == "regressed" and finding.aspect not in gate.aspects)
                 for finding in found[name]
             ]
-            return Cell(case, name, ", ".join(texts))
+            return Cell(case, name, ", ".join(texts), min(found[name], key=badness))
     unknown = [TITLES[finding.aspect] for finding in against.values() if not finding.no_worse]
     if not line.runs(line.baseline):
         return Cell(case, "inconclusive", "the baseline was not measured")
@@ -139,10 +158,33 @@ def _outputs(line: Series) -> list[tuple[Finding, OutputDifference]]:
     ]
 
 
+def _groups(line: Series, remarks: list[Finding], evidence: list[Side]) -> list[Group]:
+    """Those with a regression come first."""
+    drawn, compared = pictures.of_series(line, evidence), {finding.aspect for finding in line.findings}
+    kinds = [("status", "Whether it runs", ["status"])] + [
+        (name, probe.heading or words.capital(name), [aspect.name for aspect in probe.aspects])
+        for name, probe in reversed(PROBES.items())
+        if probe.aspects
+    ]
+    groups = [
+        Group(
+            name,
+            heading,
+            [aspect for aspect in aspects if aspect in compared],
+            [finding for finding in remarks if finding.aspect in aspects],
+            drawn.get(name, []),
+        )
+        for name, heading, aspects in kinds
+        if compared.intersection(aspects) or drawn.get(name)
+    ]
+    return sorted(groups, key=lambda group: all(one.verdict != "regressed" for one in group.remarks))
+
+
 def section(line: Series, gate: Gate, causes: list[Cause], evidence: list[Side]) -> Section:
     """`causes` are this series' entries in the list of regressions."""
     findings, listed = line.findings, [cause.first for cause in causes]
     remarks = [finding for finding in findings if finding.verdict == "regressed" or finding.notes]
+    remarks.sort(key=lambda finding: (finding not in listed, finding.verdict != "regressed"))
     commands: dict[str, list[str]] = {}
     for finding in findings:
         if state(finding) == "inconclusive" and finding.command:
@@ -152,11 +194,10 @@ def section(line: Series, gate: Gate, causes: list[Cause], evidence: list[Side])
         anchor(line.first),
         [_cell(case, line, gate) for case in line.cases.values()],
         columns.filled(list(line.cases.values())),
-        [aspect for aspect in TITLES if any(aspect in aspects for aspects in line.pairs.values())],
-        sorted(remarks, key=lambda finding: (finding not in listed, finding.verdict != "regressed")),
+        _groups(line, remarks, evidence),
+        remarks,
         {cause.first.id: cause.bisected for cause in causes if cause.bisection},
         _outputs(line),
         commands,
         [(finding, pictures.of_layers(finding)) for finding in _layer_findings(line, listed)],
-        pictures.of_series(line, evidence),
     )

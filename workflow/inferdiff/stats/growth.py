@@ -11,7 +11,7 @@ from inferdiff.records.measurement import Series
 _KIB = 1024
 BYTE_SIGNALS = ("heap_bytes", "anonymous_bytes", "mapped_bytes")
 # Less growth than this over the second half of a series is noise. Counts are exact, so one more is growth.
-_FLOORS = {
+FLOORS = {
     "heap_bytes": 32 * _KIB,
     "anonymous_bytes": 128 * _KIB,
     "mapped_bytes": 256 * _KIB,  # shared memory and files
@@ -66,7 +66,7 @@ def judge(series: Series, rule: Rule) -> Growth:
     total = series[-1][0]
     rates = {}
     unsettled = {}
-    for signal, floor in _FLOORS.items():
+    for signal, floor in FLOORS.items():
         points = [(count, getattr(taken, signal)) for count, taken in series if getattr(taken, signal) is not None]
         late = [point for point in points if point[0] >= total / 2]
         early = [point for point in points if total / 4 <= point[0] <= total / 2]
@@ -87,7 +87,7 @@ def judge(series: Series, rule: Rule) -> Growth:
         else:
             unsettled[signal] = slope
     verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
-    return Growth(verdict, rates, _FLOORS["heap_bytes"] / (total / 2), unsettled)
+    return Growth(verdict, rates, FLOORS["heap_bytes"] / (total / 2), unsettled)
 
 
 def per_new_shape(series: Series) -> dict[str, float] | None:
@@ -101,4 +101,17 @@ def per_new_shape(series: Series) -> dict[str, float] | None:
         )
         for signal in BYTE_SIGNALS
     }
-    return {signal: rate for signal, rate in rates.items() if rate * series[-1][0] >= _FLOORS[signal]}
+    return {signal: rate for signal, rate in rates.items() if rate * series[-1][0] >= FLOORS[signal]}
+
+
+def outside_the_heap(detectable_bytes: float, rule: Rule) -> float:
+    """The least growth for each repeat that shows in any kind of memory, from the least that shows in the heap."""
+    return max(
+        detectable_bytes * max(map(FLOORS.__getitem__, BYTE_SIGNALS)) / FLOORS["heap_bytes"], rule.anonymous_floor
+    )
+
+
+def telling(rates: dict[str, float]) -> dict[str, float]:
+    """The heap is counted exactly, so anonymous memory, which holds it, is believed only if it shows clearly more."""
+    is_outside = rates.get("anonymous_bytes", 0) > 1.25 * rates.get("heap_bytes", 0)
+    return {name: rate for name, rate in rates.items() if name != ("heap_bytes" if is_outside else "anonymous_bytes")}

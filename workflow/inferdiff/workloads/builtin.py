@@ -34,6 +34,22 @@ MODELS = {
     "classifier": _model("ir", "classifier.xml", ["batch", 3, 128, 128], [1, 3, 128, 128], 2_000_000),
 }
 
+# What each is, and the report that it stands for.
+ABOUT = {
+    "yolov3": "YOLOv3, an object detector, with random weights. It stands for opencv#24134, "
+    "where an upgrade tripled its memory.",
+    "prelu": "The first layers of a face recognition network: three convolutions, each with a PRelu. It stands for "
+    "opencv#23278, where an upgrade made a network slower on a Jetson.",
+    "prelu_flat": "The same network as prelu, with slopes of a shape that ONNX does not allow. It stands for the model "
+    "of opencv#23278 that OpenCV ran and ONNX Runtime refused.",
+    "reducemean": "One ReduceMean over a large input. It stands for onnxruntime#10099, "
+    "where that took four times the input's size in GPU memory.",
+    "classifier": "A small image classifier in OpenVINO's own format. It stands for a report that OpenVINO 2024.4 "
+    "still held 27.5 MB after a model was unloaded, which looks like a leak.",
+}
+# Why a framework is right to refuse one.
+INVALID = {"prelu_flat": "This model breaks a rule of ONNX on purpose, so a strict framework refuses it."}
+
 
 def folder(name: str) -> Path:
     return locations.cache() / "models" / f"{name}-{GENERATION}"

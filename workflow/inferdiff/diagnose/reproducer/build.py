@@ -19,6 +19,7 @@ from inferdiff.diagnose.reference.evaluator import run_reference
 from inferdiff.diagnose.reproducer import issue, random_weights, script, versions
 from inferdiff.diagnose.reproducer.issue import Newest, Reproducer
 from inferdiff.diagnose.reproducer.versions import Pair
+from inferdiff.diagnose.workarounds import one_thread
 from inferdiff.diagnose.workarounds.switches import switched
 from inferdiff.errors import UnavailableError, UserError, progress
 from inferdiff.files import read_if_whole
@@ -108,6 +109,7 @@ class _Search:
         cures = [
             (switched(candidate, way.switch, way.value), escaping.code(way.code))
             for way in self.finding.workarounds[:1]
+            if way.switch != one_thread.SWITCH
         ]
         if candidate.subject.threads > 1:
             cures.append((candidate.changed(threads=1), "1 thread"))

@@ -26,6 +26,7 @@ FRAMEWORK = Framework(
     module="onnxruntime",
     formats=("onnx", "ort"),
     targets=("cpu", "cuda"),
+    one_thread="options.intra_op_num_threads = 1",
     switches={
         "cpu_arena": flag("options.enable_cpu_mem_arena = {}", ("memory", "leak")),
         "memory_pattern": flag("options.enable_mem_pattern = {}", ("memory", "leak")),

@@ -10,6 +10,7 @@ FRAMEWORK = Framework(
     module="cv2",
     formats=("onnx", "darknet", "caffe", "tensorflow", "tflite"),
     targets=("cpu", "cuda", "cuda_fp16"),
+    one_thread="cv2.setNumThreads(1)",
     switches={
         "winograd": flag("net.enableWinograd({})", ("memory", "time", "correctness"), cuda=False),
         "fusion": flag("net.enableFusion({})", EVERYTHING),

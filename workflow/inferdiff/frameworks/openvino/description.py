@@ -10,6 +10,7 @@ FRAMEWORK = Framework(
     formats=("onnx", "ir", "tensorflow", "tflite"),
     targets=("cpu", "auto"),
     pins_threads=True,
+    one_thread='config["INFERENCE_NUM_THREADS"] = "1"',
     switches={
         "precision": Switch(
             choice('config["INFERENCE_PRECISION_HINT"] = "{}"', f32="f32", bf16="bf16", f16="f16"),

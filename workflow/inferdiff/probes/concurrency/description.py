@@ -6,6 +6,7 @@ from inferdiff.probes.probe import Aspect, Probe
 PROBE = Probe(
     name="concurrency",
     record=Concurrency,
+    heading="Several callers at once",
     protocol=1,
     aspects=(Aspect("throughput", "throughput", "required", figure="concurrent_per_s", more_is_better=True),),
     when="under load",

@@ -104,6 +104,12 @@ def _agreeing(pair: Pair, aspect: TimeAspect, found: Estimate) -> tuple[float, f
     )
 
 
+def _why_inconclusive(found: Estimate, tolerance: float) -> str:
+    if found.count < intervals.LEAST_ROUNDS:
+        return f"it was timed {words.count(found.count, 'time')}, and a verdict needs {intervals.LEAST_ROUNDS}"
+    return f"the timings vary too much to tell whether it passes the tolerance of {100 * tolerance:.3g}%"
+
+
 def _add(pair: Pair, timing: Timing, aspect: TimeAspect) -> Finding | None:
     risk = pair.setting.risk
     judged = sequential.judge(timing.rounds, pair.baseline.label, pair.candidate.label, aspect, pair.tolerance, risk)
@@ -118,6 +124,8 @@ def _add(pair: Pair, timing: Timing, aspect: TimeAspect) -> Finding | None:
         what += f"; a change under {words.duration(floor_s)} is no finding"
     if aspect in sequential.TOTALS and (covered := _covered(pair, timing)) < 1:
         what += f"; only {math.floor(100 * covered)}% of the samples were timed"
+    elif not judged.decided:
+        what += f"; {_why_inconclusive(found, judged.allowed[1] - 1)}"
     finding = pair.add(aspect, judged.verdict, what, no_worse=judged.no_worse, ratio=ratio, interval=found.interval)
     finding.confidence, finding.tolerance = 1 - risk, judged.allowed[1] - 1
     return finding

@@ -6,6 +6,7 @@ from inferdiff.records.timing import Timing
 PROBE = Probe(
     name="latency",
     record=Timing,
+    heading="Speed",
     protocol=5,
     aspects=(
         Aspect("latency", "latency", "required", "time", "latency_s"),

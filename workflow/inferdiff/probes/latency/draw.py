@@ -20,7 +20,7 @@ def _ratios(shown: Shown) -> Iterator[Picture]:
                 (label, finding.ratio, *(drawn or (None, None)), words.estimate(finding.ratio, finding.interval), limit)
             )
             confidence = finding.confidence or confidence
-    interval = f", with its {confidence:.1%} interval" if confidence else ""
+    interval = f", with its {words.confidence(confidence)} interval" if confidence else ""
     caption = f"Latency against {shown.baseline}{interval}" + "; orange marks the tolerance" * any(
         row[-1] for row in rows
     )
@@ -39,7 +39,7 @@ def _samples(shown: Shown) -> Iterator[Picture]:
 
 def pictures(shown: Shown) -> Iterator[Picture]:
     figures = [(case.version, case.latency_s, case.latency_range_s) for case in shown.cases]
-    yield from bars("Latency, and the range of its processes", figures, "ms")
+    yield from bars("Latency. The line runs from the fastest repeat of the timing to the slowest", figures, "ms")
     yield from _ratios(shown)
     yield from _samples(shown)
     if any(one.aspect == "latency_p99" and one.verdict in ("regressed", "improved") for one in shown.findings):

@@ -33,9 +33,7 @@ def _retention(leak: Leak) -> tuple[int, Retention | None]:
 
 
 def _bytes(rates: dict[str, float]) -> float:
-    """The heap's count is exact, so resident memory is believed only where it shows clearly more."""
-    heap, anonymous, mapped = (rates.get(signal, 0) for signal in growth.BYTE_SIGNALS)
-    return (anonymous if anonymous > 1.25 * heap else heap) + mapped
+    return sum(rate for signal, rate in growth.telling(rates).items() if signal in growth.BYTE_SIGNALS)
 
 
 def result(leak: Leak) -> LeakResult:
@@ -94,9 +92,17 @@ def _amounts(rates: dict[str, float]) -> str:
 
 
 def sensitivity(leak: LeakResult) -> str:
-    seen = (leak.detectable_bytes_per_inference, leak.detectable_bytes_per_load)
-    heap = f"{words.size(seen[0])} of heap per inference" + f", {words.size(seen[1])} per load" * bool(seen[1])
-    return f"{heap}, or a descriptor or thread in {max(leak.inferences // 3, 1)} inferences would have shown"
+    """The heap is counted exactly. Memory outside it has to grow more before it shows."""
+    limits = [
+        f"{words.size(seen)} per {unit} ({words.size(growth.outside_the_heap(seen, rule))} outside the heap)"
+        for unit, seen, rule in (
+            ("inference", leak.detectable_bytes_per_inference, growth.INFERENCES),
+            ("load", leak.detectable_bytes_per_load, growth.LOADS),
+        )
+        if seen
+    ]
+    held = f"a descriptor or thread in {max(leak.inferences // 3, 1)} inferences"
+    return f"{words.listed([*limits, held], last='or')} would have shown"
 
 
 def observations(leak: LeakResult) -> list[Observation]:
@@ -113,7 +119,7 @@ def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
         return [Observation("leak", f"It leaks {_amounts(rates_of(leak))}.")]
     if leak.verdict == "retained" and (split := leak.retained):
         summary = (
-            f"It retains {words.size(leak.retained_bytes)} after release, and does not leak: "
+            f"It retains {words.size(leak.retained_bytes)} after the model is unloaded, and does not leak: "
             f"{words.size(split.libraries_bytes)} of libraries, {words.size(split.allocator_bytes)} freed but kept by "
             f"the allocator, {words.size(split.heap_bytes)} of live heap, {words.size(split.other_bytes)} else."
         )

@@ -6,6 +6,7 @@ from inferdiff.probes.probe import Aspect, Probe
 PROBE = Probe(
     name="leak",
     record=Leak,
+    heading="Leaks",
     protocol=5,
     aspects=(Aspect("leak", "leak", "required", "leak"),),
     when="when repeated",

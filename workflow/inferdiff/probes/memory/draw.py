@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inferdiff import words
 from inferdiff.probes.memory.record import Memory
 from inferdiff.probes.pictures import CURVES, MIB, MOST_LINES, Cell, Picture, Shown, bars, picture, thinned
 
@@ -14,7 +15,7 @@ def pictures(shown: Shown) -> Iterator[Picture]:
     for side in thinned(shown.measured, MOST_LINES):
         for run in record.runs[:1] if (record := side.record(Memory)) else ():
             points: list[tuple[float, int, str | None]] = [(*point, None) for point in thinned(run.timeline, 80)]
-            points += [(end.time_s, end.resident_bytes, phase.replace("_", " ")) for phase, end in run.phases.items()]
+            points += [(end.time_s, end.resident_bytes, words.PHASES[phase]) for phase, end in run.phases.items()]
             points.sort(key=lambda point: point[0])
             timeline += [(side.case.version, seconds, used / MIB, phase) for seconds, used, phase in points]
     yield from picture("timeline", "Resident memory over time", [*CURVES, "phase"], timeline, "seconds", "MiB")

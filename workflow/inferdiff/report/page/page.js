@@ -13,6 +13,7 @@ function draw(section) {
       const spec = JSON.parse(JSON.stringify(specs[kind]), (_, value) => (value === "$x" ? x : value === "$y" ? y : value));
       spec.datasets = { rows: rows.map((row) => Object.fromEntries(columns.map((name, at) => [name, row[at]]))) };
       spec.width = element.clientWidth || 340;
+      if (spec.height === "container") spec.height = element.clientHeight;
       if (spec.height.step) spec.height = spec.height.step * new Set(spec.datasets.rows.map((row) => row.label)).size;
       const marks = element.appendChild(document.createElement("div"));
       marks.ariaHidden = true; // a screen reader gets the caption and the tables
@@ -24,7 +25,26 @@ function draw(section) {
 for (const section of all("details")) section.addEventListener("toggle", () => draw(section));
 addEventListener("beforeprint", () => all("details").forEach((section) => (section.open = true)));
 
+// What the reader chose is in the address, so that a reload or a shared link shows the same.
+const chosen = new URLSearchParams(location.search);
+function remember(name, value) {
+  value ? chosen.set(name, value) : chosen.delete(name);
+  history.replaceState(null, "", Object.assign(new URL(location), { search: chosen }));
+}
+
+for (const select of all(".answer select")) {
+  const show = () => all(".from", select.closest(".answer")).forEach((from, at) => (from.hidden = at !== select.selectedIndex));
+  select.selectedIndex = Math.max([...select.options].findIndex((option) => option.value === chosen.get(select.name)), 0);
+  select.addEventListener("change", () => {
+    show();
+    remember(select.name, select.selectedIndex && select.value);
+  });
+  show();
+}
+
 const [filter, onlyRegressed] = all(".filter input");
+filter.value = chosen.get("filter") ?? "";
+onlyRegressed.checked = chosen.has("regressed");
 const gridRows = new Map(all("[data-line]").map((row) => [row.dataset.line, row]));
 // `kept` is the section that a link leads into, which shows whatever the filter says.
 function applyFilter(kept) {
@@ -42,7 +62,11 @@ function applyFilter(kept) {
   draw(document);
 }
 document.querySelector(".filter").hidden = false;
-document.querySelector(".filter").addEventListener("input", () => applyFilter());
+document.querySelector(".filter").addEventListener("input", () => {
+  remember("filter", filter.value);
+  remember("regressed", onlyRegressed.checked && "only");
+  applyFilter();
+});
 
 function reveal(hash, scroll) {
   const target = document.getElementById(hash.slice(1));
@@ -61,8 +85,10 @@ addEventListener("click", (event) => {
   if (link) reveal(link.hash, false);
 });
 addEventListener("hashchange", () => reveal(location.hash, true));
-// After Back, the browser puts the filter's text back only once the page shows, and sends no input event.
-addEventListener("pageshow", () => setTimeout(() => reveal(location.hash, false)));
+// A reload would go back to the old position, at which the charts above the target were already drawn.
+if (performance.getEntriesByType("navigation")[0]?.type === "reload" && location.hash) {
+  addEventListener("load", () => setTimeout(() => reveal(location.hash, true)));
+}
 reveal(location.hash, true);
 
 for (const table of all("table[data-sortable]")) {
