@@ -124,3 +124,9 @@ def test_a_signal_lets_snakemake_cancel_its_jobs_even_when_it_comes_twice(tmp_pa
     process.send_signal(number)
     assert process.wait(60) == 128 + number
     assert (tmp_path / "cancelled").exists()
+
+
+def test_a_log_gets_ten_lines_on_a_long_stage():
+    log = "inferdiff + 137\n" + "".join(f"inferdiff | task {at}\ninferdiff - task {at}\n" for at in range(137))
+    _, (planned, *said) = shown(log)
+    assert (planned, len(said), said[-1]) == ("137 tasks to run.", 10, "[137/137] done: task 136")

@@ -60,7 +60,7 @@ def test_a_wrong_sampler_a_wrong_timer_and_a_proof_that_does_not_work_each_fail(
     assert rows["Memory after loading"] == ("64 MiB", "FAILED")
     assert "does not keep other kernels off" in rows["Placement of a kernel"][0]
     assert [check for check, (_, result) in rows.items() if result == "ok"] == [
-        "Memory after release",
+        "Memory after unloading",
         "Stopped processes share the GPU",
         "Ratio of equal kernels",
         "Clock while timing",

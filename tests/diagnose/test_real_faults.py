@@ -43,8 +43,11 @@ def test_the_fault_is_found_and_its_node_is_named_first(run, model, baseline, ca
     assert run.case(candidate, model=model)["status"] == status
 
 
-def test_a_fault_that_needs_two_threads_says_so(run):
-    assert "with 2 threads" in run.finding("outputs", model="mean_of_rows", baseline="4.7")["summary"]
+def test_a_fault_that_needs_two_threads_has_one_as_its_workaround(run):
+    finding = run.finding("outputs", model="mean_of_rows", baseline="4.7")
+    assert "with 2 threads" in finding["summary"]
+    assert [one["code"] for one in finding["workarounds"]] == ["cv2.setNumThreads(1)"]
+    assert not any("No switch" in note for note in finding["notes"])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-import re
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,14 +12,14 @@ UNKNOWN = {"verdict": "inconclusive", "interval": (0.8, 1.3)}
 
 def said(report, gate=GATE):
     [framework] = answers.overview(report.findings, gate).frameworks
-    return {start: answer.headline for answer in framework.answers for start in answer.starts}
+    return {answer.start: answer.headline for answer in framework.answers}
 
 
 def test_each_version_that_the_reader_may_be_on_has_its_own_answer():
     report = Report("1.10", "1.19", "1.32").add(latency_s=[4.5, 3.3, 4.3])
-    assert said(report) == {"1.10": "Yes, to 1.32", "1.19": "Stay on 1.19"}
-    assert answers.overview(report.findings, GATE).gate_sentence.startswith(
-        "The gate passes (exit code 0). It judges only"
+    assert said(report) == {"1.10": "Yes, to 1.32", "1.19": "No, stay on 1.19"}
+    assert answers.overview(report.findings, GATE).exit_sentence.startswith(
+        "This run passes (exit code 0). The exit code is for the move from the first"
     )
 
 
@@ -29,12 +27,12 @@ def test_each_version_that_the_reader_may_be_on_has_its_own_answer():
     ("figures", "headline"),
     [
         ({"latency_s": [1, 1, 1, 1]}, "Yes, to d"),
-        ({"latency_s": [1, 1, 2, 2]}, "Stay on b"),
-        ({"latency_s": [1, 1, 1, 2]}, "Only up to c"),
+        ({"latency_s": [1, 1, 2, 2]}, "No, stay on b"),
+        ({"latency_s": [1, 1, 1, 2]}, "No, stay below d"),
         ({"latency_s": [1, 1, 2, 1]}, "Yes, to d"),
-        ({"latency_s": [9, 1, 3, 2]}, "Stay on b"),
+        ({"latency_s": [9, 1, 3, 2]}, "No, stay on b"),
         ({"latency_s": [9, 1, 1.04, 1.08]}, "Inconclusive for d"),
-        ({"status": ["ok", "ok", "failed", "failed"]}, "Stay on b"),
+        ({"status": ["ok", "ok", "failed", "failed"]}, "No, stay on b"),
         ({"status": ["ok", "ok", "failed", "ok"], "latency_s": [9, 1, None, 2]}, "Inconclusive for d"),
     ],
     ids=["flat", "lasting", "late", "mended", "half mended", "creeping", "broken", "across a broken version"],
@@ -45,7 +43,10 @@ def test_a_pair_that_was_not_compared_is_followed_step_by_step(figures, headline
 
 def test_what_was_not_checked_is_said_and_is_no_plain_yes():
     [framework] = answers.overview(Report().add(usual={}).findings, GATE).frameworks
-    assert (framework.answers[0].state, framework.answers[0].headline) == ("limited", "1.32 passes on outputs alone")
+    assert (framework.answers[0].state, framework.answers[0].headline) == (
+        "limited",
+        "1.32 is no worse, but only outputs could be compared",
+    )
     assert framework.notes == ["Not checked: leak, peak memory and latency."]
     [framework] = answers.overview(Report().add("a").add("b", leak=None).findings, GATE).frameworks
     assert (framework.answers[0].state, framework.notes) == ("yes", ["Not checked: leak of b."])
@@ -71,7 +72,7 @@ def test_an_inconclusive_that_is_no_worse_passes():
 
 
 def test_the_tail_fails_the_default_gate_but_needs_an_answer_only_where_the_gate_names_it():
-    assert said(Report().add(latency_p99_s=[1, 9])) == {"1.19": "Stay on 1.19"}
+    assert said(Report().add(latency_p99_s=[1, 9])) == {"1.19": "No, stay on 1.19"}
     unknown = Report().add(latency_p99_s=1).change("latency_p99", **UNKNOWN)
     assert said(unknown) == {"1.19": "Yes, to 1.32"}
     assert said(unknown, gate_of(Config(gate=["latency_p99"]))) == {"1.19": "Inconclusive for 1.32"}
@@ -79,7 +80,7 @@ def test_the_tail_fails_the_default_gate_but_needs_an_answer_only_where_the_gate
 
 def test_a_target_that_the_first_version_lacks_has_a_later_baseline():
     [framework] = answers.overview(on_a_gpu().findings, GATE).frameworks
-    assert [answer.headline for answer in framework.answers] == ["Stay below 1.32", "Stay on 1.19"]
+    assert [answer.headline for answer in framework.answers] == ["No, stay below 1.32", "No, stay on 1.19"]
     assert framework.notes == ["On cuda the baseline is 1.19, the first version available there."]
 
 
@@ -96,7 +97,7 @@ def test_going_back_is_not_called_an_upgrade(versions, question):
 
 
 def test_an_answer_about_going_back_does_not_say_up():
-    assert said(Report("1.32", "1.19", "1.10").add(latency_s=[1, 1, 2]))["1.32"] == "Only down to 1.19"
+    assert said(Report("1.32", "1.19", "1.10").add(latency_s=[1, 1, 2]))["1.32"] == "No, stay above 1.10"
 
 
 STATUS = st.sampled_from(["ok", "ok", "ok", "failed", "unavailable"])
@@ -119,6 +120,4 @@ def test_the_answer_from_the_first_version_never_disagrees_with_the_exit_code(li
         assert overview.outcome.exit_code == 0
     if answer.state == "inconclusive":
         assert overview.outcome.exit_code == 3
-    assert (overview.outcome.exit_code == 1) == bool(
-        answer.state in ("no", "partly") and re.search(r"1\.3 (regress|fail)", answer.detail)
-    )
+    assert (overview.outcome.exit_code == 1) == (answer.state == "no") == bool(answer.failed)

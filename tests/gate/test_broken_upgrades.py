@@ -28,7 +28,7 @@ def junit(work):
 
 def test_a_candidate_that_aborts_fails_a_gate_on_outputs_alone(work):
     upgrade(work, "1.19", faulty("new", "abort"), gate=["outputs"])
-    assert "Stay on 1.19. new (1.19.2) crashes on m." in work.inferdiff("run", expect=[1]).stdout
+    assert "No, stay on 1.19. new (1.19.2) crashes on m." in work.inferdiff("run", expect=[1]).stdout
     assert answers(work) == {"status": "failed", "outputs": "failed"}
     assert junit(work)["failures"] == "2"
     work.update(accept=[{"model": "m", "aspect": "status", "reason": "known"}]).inferdiff("check")
@@ -43,14 +43,14 @@ def test_an_aspect_that_the_gate_names_needs_its_probe(work):
         work.update(gate=gate).inferdiff("check", expect=[3])
     work.update(gate=["outputs", "gpu_memory"]).inferdiff("check")
     assert "no regression in 2 checks" in work.update(gate=None).inferdiff("check").stdout
-    assert "Nothing is gated" in work.update(gate=[]).inferdiff("run").stdout
-    assert "nothing is gated" in work.inferdiff("check").stdout
+    assert "Nothing can fail" in work.update(gate=[]).inferdiff("run").stdout
+    assert "nothing can fail" in work.inferdiff("check").stdout
 
 
 def test_a_version_that_fails_again_is_judged_against_the_one_that_ran(work):
     upgrade(work, faulty("old", "raise"), "1.19", faulty("new", "raise"))
     said = work.inferdiff("run", expect=[1]).stdout
-    assert "Stay on 1.19" in said
+    assert "No, stay on 1.19" in said
     assert "Yes" not in said
     assert {check["baseline"] for check in work.report["checks"]} == {"1.19"}
 

@@ -30,16 +30,20 @@ def test_it_finds_a_real_crash_and_the_ordinary_judge_confirms_it(hunted):
     assert finding["verdict"] == "regressed"
     assert hunted.case("4.8", model=finding["model"])["status"] == "crashed"
     assert cause["finding"] in hunted.printed
-    assert "The gate fails (exit code 1)." in hunted.printed
+    assert "This run fails (exit code 1)." in hunted.printed
     model = onnx.load(hunted / cause["model"])
     onnx.checker.check_model(model, full_check=True)
     assert [node.op_type for node in model.graph.node if node.op_type != "Constant"] == ["ReduceMean"]
+    given, reduced = cause["steps"]
+    assert (given["detail"][:8], reduced["operator"], reduced["takes"]) == ("float32[", "ReduceMean", [0])
 
 
 def test_the_map_tells_a_regression_from_no_difference_and_from_no_support(hunted):
     assert cells(hunted, "ReduceMean") == ["runs", "regressed"]
     assert cells(hunted, "Relu") == ["runs", "no_difference"]
     assert hunted.report["hunt"]["operators_covered"] == 3
+    named = {name for cause in hunted.report["hunt"]["causes"] for others in cause["also"] for name in others}
+    assert all(cells(hunted, name)[-1] in ("regressed", "differs") for name in named)
 
 
 def test_the_same_hunt_again_searches_nothing_and_a_larger_budget_continues_it(hunted):

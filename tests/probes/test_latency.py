@@ -117,7 +117,7 @@ def test_one_command_settles_a_leak_and_models_with_budgets_of_their_own(work):
     printed = work.inferdiff("run", expect=[3]).stdout
     open_ones = {(one["model"], one["aspect"]) for one in work.report["checks"] if one["answer"] == "inconclusive"}
     assert open_ones == {(name, aspect) for name in models for aspect in ("latency", "leak")}
-    [command] = re.findall(r"To sample more: `?([^`\n]*)", printed)
+    [command] = re.findall(r"To decide, measure for longer: `?([^`\n]*)", printed)
     work.call(["sh", "-c", f"PATH=$0:$PATH; {command}", work.bin], expect=[0])
     assert sorted(timing["pause_s"] for timing in work.results("latency")) == [0, 0.001]
 

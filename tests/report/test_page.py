@@ -1,12 +1,23 @@
 """Reports built from stated figures, in Chromium."""
 
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from inferdiff.records.explanation import Workaround
 from support.reports import Report, many_regressions, of_a_hunt, of_every_kind, on_a_gpu
 
 PHONE = {"viewport": {"width": 390, "height": 800}}
+
+
+def slower_in_between():
+    report = Report("1.10", "1.19", "1.23", "1.32").add(latency_s=[0.02, 0.01, 0.02, 0.02])
+    off = Workaround("arena", False, "arena = 0", 1, "It cures it.", {}, None, None)
+    return report.change("latency", {"baseline": "1.19"}, workarounds=[off])
+
+
 REPORTS = {
     "kinds": of_every_kind,
     "gpu": on_a_gpu,
@@ -14,7 +25,8 @@ REPORTS = {
     "hunt": of_a_hunt,
     "empty_hunt": lambda: of_a_hunt(found=False),
     "outputs": lambda: Report().add(usual={}),
-    "undecided": lambda: Report().add().change("latency", verdict="inconclusive"),
+    "undecided": lambda: Report().add().change("latency", what="too noisy", verdict="inconclusive", command="more"),
+    "slower": slower_in_between,
 }
 
 
@@ -45,7 +57,7 @@ def pictures(page, section, kind):
 def test_the_first_screen_answers_for_each_version_and_reads_without_javascript(visit):
     page = visit("kinds", java_script_enabled=False)
     expect(page.locator(".from .start")).to_have_text(["From 1.10", "From 1.19"])
-    expect(page.locator(".from .headline")).to_have_text(["◐ Stay below latest (1.32.0)", "▲ Stay on 1.19"])
+    expect(page.locator(".from .headline")).to_have_text(["▲ No, stay below latest (1.32.0)", "▲ No, stay on 1.19"])
     expect(page.locator("#gate")).to_contain_text("exit code 1")
     expect(page.locator(".grid thead th").last).to_have_text("latest (1.32.0)")
     entry = page.locator("ol.causes li", has_text="net on")
@@ -67,9 +79,9 @@ def test_a_figure_that_would_mislead_is_explained_or_left_out(visit, unfold):
     page = unfold(visit("kinds"))
     net, noisy = page.locator("[data-model=net]"), page.locator("[data-model=noisy]")
     expect(net.locator("td", has_text="1.44×").first).to_have_text(
-        "= same1.44× [1.44–1.45]within the tolerance of 10 ms"
+        "= same1.44× (between 1.44× and 1.45×)within the tolerance of 10 ms"
     )
-    expect(net).to_contain_text("no leak; keeps 33 MiB")
+    expect(net).to_contain_text("no leak; a fixed 33 MiB stays after unloading")
     expect(noisy.locator("td", has_text="0.96×")).to_contain_text("no worse")
     expect(noisy.locator("td", has_text="0.73×")).to_have_text("? inconclusiveabout 0.73×")
     expect(net.get_by_label("Leaks")).to_contain_text("7 KiBover 40 shapes")
@@ -97,11 +109,11 @@ def test_layers_start_with_the_findings_own_pair_and_the_largest_real_change(vis
 
 def test_a_gpu_a_sweep_and_an_accepted_regression_are_shown(visit, unfold):
     page = unfold(visit("gpu"))
-    expect(page.locator("ol.causes .tag")).to_have_text(["fails the gate", "accepted: the new kernel is deterministic"])
+    expect(page.locator("ol.causes .tag")).to_have_text(["fails the run", "accepted: the new kernel is deterministic"])
     expect(page.locator(".grid tr", has_text="cuda").locator(".mark")).to_contain_text(
         ["not measured", "baseline", "regressed"]
     )
-    section = page.locator("details.line").last
+    section = page.locator("details.line", has_text="cuda")
     for told in ("2570 MiB", "NVIDIA A100, TF32", "Failed to allocate memory", "GPU memory against batch size"):
         expect(section).to_contain_text(told)
     assert section.locator(".chart:has(.role-mark > *)").count() == section.locator(".chart").count() == 5
@@ -109,7 +121,7 @@ def test_a_gpu_a_sweep_and_an_accepted_regression_are_shown(visit, unfold):
 
 def test_evidence_opens_under_the_models_name_on_a_phone_that_has_a_way_up(visit):
     page = visit("kinds", **PHONE)
-    assert page.evaluate("document.documentElement.scrollHeight") < 4000
+    assert page.evaluate("document.documentElement.scrollHeight") < 5000
     page.locator("ol.causes li", has_text="net on").get_by_role("link").click()
     name, finding = page.locator("[data-model=net] > summary"), page.locator(".finding:target")
     expect(name).to_be_in_viewport(ratio=1)
@@ -119,7 +131,7 @@ def test_evidence_opens_under_the_models_name_on_a_phone_that_has_a_way_up(visit
     table.scroll_into_view_if_needed()
     assert table.evaluate("table => { table.scrollLeft = 999; return table.scrollLeft }") > 0
     expect(table.locator("tbody th").first).to_be_in_viewport(ratio=0.95)
-    page.get_by_role("link", name="Top").click()
+    page.get_by_role("link", name="Top").first.click()
     expect(page.locator("h1")).to_be_in_viewport()
 
 
@@ -154,12 +166,82 @@ def test_a_phone_has_no_sideways_scroll_no_dead_link_and_nothing_serious_for_axe
 def test_a_hunt_leads_with_its_causes_and_needs_no_cases(visit):
     page = visit("hunt")
     expect(page.locator("ol.causes li")).to_have_count(1)
-    page.locator("ol.causes a").click()
+    page.locator("ol.causes a", has_text="Evidence").click()
     expect(page.locator(".finding:target")).to_be_in_viewport()
     page = visit("empty_hunt")
     expect(page.locator("h1")).to_have_text("The hunt found no regression")
-    expect(page.locator("#gate")).to_have_text("The gate passes (exit code 0).")
+    expect(page.locator("#gate")).to_have_text("This run passes (exit code 0).")
 
 
 def test_a_report_with_no_chart_carries_no_chart_library(folder):
     assert (folder / "outputs.html").stat().st_size < 50_000
+
+
+@pytest.mark.parametrize("size", [(1366, 650), (390, 720)])
+def test_the_first_screen_has_the_size_the_release_and_the_workaround_of_the_chosen_start(visit, size):
+    page = visit("slower", viewport={"width": size[0], "height": size[1]})
+    expect(page.locator(".from:visible .headline")).to_have_text("✓ Yes, to 1.32")
+    page.select_option(".answer select", "1.19")
+    page.reload()
+    shown = page.locator(".from:visible")
+    told = {
+        ".size": "2.00× the latency on m, 10 ms → 20 ms",
+        ".release": "first seen in 1.23",
+        ".workaround": "arena = 0",
+    }
+    for part, text in told.items():
+        expect(shown.locator(part)).to_contain_text(text)
+        expect(shown.locator(part)).to_be_in_viewport(ratio=1)
+    expect(shown).to_contain_text("Workaround:")
+    if size[0] > 1000:
+        expect(page.locator(".across .chart svg").first).to_be_in_viewport(ratio=0.99)
+
+
+def test_an_inconclusive_answer_has_its_cause_and_its_next_step(visit):
+    expect(visit("undecided").locator(".from")).to_contain_text(re.compile("too noisy.*measure for longer: more", re.S))
+
+
+def test_a_red_cell_opens_its_finding_and_a_reload_keeps_the_filter_and_the_place(visit):
+    page = visit("many")
+    assert page.locator(".grid tbody th").all_inner_texts()[::60] == ["model_59", "steady"]
+    page.fill("#filter", "model_1")
+    page.locator(".grid tr", has_text="model_12").locator(".regressed").click()
+    for _ in range(2):
+        expect(page.locator("[data-model=model_12] .finding:target")).to_be_in_viewport()
+        expect(page.locator("#shown")).to_have_text("10 of 61 shown")
+        page.reload()
+
+
+def test_comparisons_come_worst_first_and_each_is_drawn_where_its_text_says(visit):
+    rows = visit("gpu").locator(".glance a")
+    expect(rows.first).to_contain_text("GPU memory")
+    expect(rows.nth(1)).to_contain_text("accepted")
+    placed = rows.filter(has=rows.page.locator("i")).evaluate_all(
+        "rows => rows.map(row => [row.lastElementChild.textContent, parseFloat(row.querySelector('i').style.left)])"
+    )
+    end = float(rows.page.locator(".axis span span").last.text_content()[:-1])
+    assert len(placed) > 5
+    for text, left in placed:
+        assert end ** (left / 50 - 1) == pytest.approx(float(text.partition("×")[0]), rel=0.02)
+
+
+def test_a_phone_starts_at_the_newest_version_and_nothing_floats_over_the_text(visit):
+    page = visit("slower", **PHONE)
+    page.locator("#grid").scroll_into_view_if_needed()
+    page.locator(".grid thead th").first.scroll_into_view_if_needed()
+    assert page.locator(".grid .scroll").evaluate("table => table.scrollWidth > table.clientWidth")
+    expect(page.locator(".grid thead th").last).to_be_in_viewport(ratio=0.99)
+    assert not page.evaluate(
+        "[...document.querySelectorAll('*')].some(one => getComputedStyle(one).position == 'fixed')"
+    )
+
+
+def test_a_hunts_cause_has_its_trigger_its_nodes_and_every_operator_that_it_names(visit):
+    page = visit("hunt")
+    cause = page.locator(".cause")
+    expect(cause.locator(".trigger")).to_have_text("Pad(pads=[1, 1]) → AveragePool() on float32[1, 3, 8, 8]")
+    expect(cause.locator("svg text")).to_have_text(["float32[1, 3, 8, 8]", "Pad", "AveragePool"])
+    cause.locator("summary").click()
+    expect(cause.get_by_text("Pad + Cos")).to_be_visible()
+    page.locator("tr", has_text="Abs").get_by_role("link").click()
+    expect(page.locator(".cause:target")).to_contain_text("issue.md")

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import re
 from itertools import product
 
 import onnx
@@ -58,10 +59,10 @@ def test_one_cause_is_one_entry_and_states_differ_in_words(visit):
     page = visit(java_script_enabled=False)
     entry = page.locator("ol.causes li", has_text="net on ONNX Runtime").filter(has_text="peak memory")
     expect(entry).to_contain_text("1.19 → </script>: peak memory rose")
-    expect(entry).to_contain_text("Still in later")
-    expect(page.locator(".answer").first).to_contain_text("Stay on 1.19")
+    expect(entry).to_contain_text("later has it too")
+    expect(page.locator(".answer").first).to_contain_text("No, stay on 1.19")
     texts = {text.strip() for text in page.locator(".grid .mark").all_inner_texts()}
-    assert texts >= {"● baseline", "▲ regressed", "= same", "∅ not measured", "✕ does not run"}
+    assert texts >= {"● baseline", "▲ regressed", "= same", "∅ not measured", "– expected to fail"}
 
 
 def test_provenance_has_the_releases_and_the_settings_in_effect(visit):
@@ -86,11 +87,13 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
     with (run / "reports/measurements.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if (row["model"], row["framework"]) == ("net", "onnxruntime")]
     figures = _table(page, f"{section} >> [aria-label=Figures] table")
-    comparisons = _table(page, f"{section} >> [aria-label=Comparisons] table")
+    comparisons = {}
+    for probe in ("latency", "memory"):
+        comparisons |= _table(page, f"{section} >> [data-probe={probe}] [aria-label=Comparisons] table")
     data = page.evaluate("JSON.parse(document.getElementById('data').textContent).pictures")
     charts = [data[int(chart.get_attribute("data-picture"))] for chart in page.locator(f"{section} >> .chart").all()]
     bars = {
-        (chart["caption"].split(",")[0], row[0]): row
+        (re.split("[,.]", chart["caption"])[0], row[0]): row
         for chart in charts
         if chart["kind"] == "bars"
         for row in chart["rows"]
@@ -135,7 +138,7 @@ def test_the_page_the_summary_the_csv_and_the_charts_agree_on_every_figure(run, 
 
 def test_the_table_of_layers_sorts_by_value(visit):
     page = visit()
-    page.locator("details.line > summary").first.click()
+    page.locator("details.line[data-model=net] > summary").first.click()
     table = page.locator("table[data-sortable]").first
     for descending in (True, False):
         table.locator("thead button").nth(2).click()
@@ -152,3 +155,80 @@ def test_names_stay_text_in_the_page_the_csv_the_markdown_and_the_shell(run, vis
     assert "<script" not in markdown
     assert SCRIPT in html.unescape(markdown)
     assert not (run / "x").exists()
+
+
+def _number(text):
+    """A figure as it is written, in the unit of the charts."""
+    value, unit = text.split()
+    return float(value) * {"µs": 1e-3, "ms": 1, "s": 1e3, "B": 1 / MIB, "KiB": 1 / 1024, "MiB": 1}[unit]
+
+
+def test_the_numbers_of_each_chart_are_those_of_the_text_and_of_the_findings(run, visit):
+    """The bars and ratios of a model's section are in the test above."""
+    page, checked = visit(), {"ratios"}
+    data = page.evaluate("JSON.parse(document.getElementById('data').textContent).pictures")
+    cases = {case["version"]: case for case in run.report["cases"] if case["model"] == "net"}
+
+    def charts(around, kind):
+        own = [data[int(one.get_attribute("data-picture"))] for one in page.locator(f"{around} >> .chart").all()]
+        own = [
+            (one["caption"], [dict(zip(one["columns"], row, strict=True)) for row in one["rows"]])
+            for one in own
+            if one["kind"] == kind
+        ]
+        assert own
+        checked.add(kind)
+        return own
+
+    for caption, rows in charts(".across[data-framework=onnxruntime]", "steps"):
+        aspect = next(name for name, title in TITLES.items() if title == caption.partition("\n")[0].lower())
+        for row in (row for row in rows if row["version"] != "1.19"):
+            found = run.finding(aspect, model=row["label"], baseline="1.19", candidate=row["version"])
+            assert row["y"] == pytest.approx(found["ratio"], 1e-4)
+            assert row["text"].endswith(words.estimate(found["ratio"], found["interval"]))
+    for (_, rows), field in zip(
+        charts("details:has(> .advice)", "bars"), ("latency_s", "peak_memory_bytes"), strict=True
+    ):
+        for row, choice in zip(rows, run.report["choices"], strict=True):
+            assert row["value"] == pytest.approx(choice[field] * (1e3 if field == "latency_s" else 1 / MIB), 1e-4)
+            assert _number(row["text"]) == pytest.approx(row["value"], 0.01)
+    section = "details.line[data-model=net] >> nth=0"
+    [(_, rows)] = charts(section, "samples")
+    [(_, timeline)] = charts(section, "timeline")
+    for version in ("1.19", "later"):
+        samples = [row["value"] for row in rows if row["label"] == version]
+        assert min(samples) <= cases[version]["latency_s"] * 1e3 <= max(samples)
+        ends = [row["y"] for row in timeline if row["label"] == version and row["phase"]]
+        assert ends == pytest.approx([one["resident_bytes"] / MIB for one in cases[version]["phases"].values()], abs=3)
+    for caption, rows in charts(section, "growth"):
+        [limit] = [row["y"] for row in rows if row["label"] is None]
+        assert f"dotted {words.size(limit * MIB)} is no leak" in caption
+        if cases["1.19"]["leak"]["verdict"] in ("none", "retained") and "inferences: growth of the heap" in caption:
+            *_, last = (row for row in rows if row["label"] == "1.19")
+            assert last["y"] < 2 * limit  # One snapshot is noisier than the medians that are judged.
+            assert limit * MIB / last["x"] == pytest.approx(
+                cases["1.19"]["leak"]["detectable_bytes_per_inference"], 0.15
+            )
+    [(_, rows), *_] = charts(section, "layers")
+    pair = page.locator(f"{section} >> .layers summary").first.text_content().removeprefix("Layers, ").split(" → ")
+    layers = {
+        one["name"]: one for one in run.finding("latency", model="net", baseline=pair[0], candidate=pair[1])["layers"]
+    }
+    for row in rows:
+        layer = layers[row["label"]]
+        assert row["value"] == pytest.approx((layer.get("candidate_s", 0) - layer.get("baseline_s", 0)) * 1e3, 1e-4)
+    [(_, rows)] = charts("details.line:has([aria-label=Batches])", "points")
+    for row in rows:
+        [batch] = [one for one in run.case(row["label"], model=SCRIPT)["batches"] if one["size"] == row["x"]]
+        assert row["y"] == pytest.approx(batch["peak_memory_bytes"] / MIB, 1e-4)
+    assert checked == {chart["kind"] for chart in data}
+
+
+def test_a_regression_in_memory_opens_on_the_phases_and_an_invalid_model_is_no_fault(run, visit):
+    page = visit()
+    page.locator(".glance a", has_text="Peak memory of net").first.click()
+    group = page.locator(".aspect:has(.finding:target)")
+    expect(group.locator(".grown").first).to_be_in_viewport()
+    expect(group).to_contain_text("Layers are measured for time only")
+    expect(page.locator("h2:text('Expected failures') + ul")).to_contain_text("breaks a rule of ONNX on purpose")
+    expect(page.locator("main")).to_contain_text("opencv#23278")

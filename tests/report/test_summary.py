@@ -21,7 +21,7 @@ def summary(report):
 @pytest.mark.parametrize("make", [many_regressions, of_every_kind, on_a_gpu])
 def test_it_leads_with_the_answer_and_fits_a_screen(make):
     lines = summary(make()).splitlines()
-    assert lines[0] == "**Can I upgrade?**"
+    assert lines[0].startswith("- ONNX Runtime 1.") and " → " in lines[0] and ": No, stay below " in lines[0]
     assert sum(math.ceil(len(line) / 120) or 1 for line in lines) <= 40
 
 
@@ -62,16 +62,16 @@ def test_exit_3_is_not_told_as_good_news():
     text = summary(
         Report().add().change("latency", what="latency is inconclusive", verdict="inconclusive", command="more")
     )
-    assert "The gate is inconclusive (exit code 3)" in text
-    assert "To sample more: `more`" in text
+    assert "This run is inconclusive (exit code 3)" in text
+    assert "To decide, measure for longer: `more`" in text
     assert "No regression" not in text
 
 
-def test_each_regression_says_what_the_gate_makes_of_it():
+def test_each_regression_says_whether_it_fails_the_run():
     text = summary(of_every_kind()) + summary(on_a_gpu())
-    assert "; not gated: the gate compares latest with 1.10)" in text
+    assert "; does not fail the run: the exit code is for 1.10 → latest)" in text
     assert "; accepted: the new kernel is deterministic)" in text
-    assert "; fails the gate)" in text
+    assert "; fails the run)" in text
 
 
 def test_a_regression_has_its_sample_its_step_and_its_bisection():
@@ -125,7 +125,7 @@ def test_a_failure_that_made_up_inputs_may_explain_is_not_blamed_on_every_versio
 
 def test_the_early_verdicts_have_the_answer_and_the_regressions_but_no_causes():
     text = markdown.verdicts(of_every_kind().findings, GATE)
-    assert "Stay on 1.19" in text
+    assert "No, stay below latest" in text
     assert "latency rose: 32.7 ms → 43.5 ms" in text
     assert "arena" not in text
 

@@ -10,7 +10,7 @@ from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection, Workaround
 from inferdiff.records.finding import BatchResult, Case, Finding, Findings, Observation, Suspect, Variant
-from inferdiff.records.hunt import Cause, HuntSummary, OperatorMap
+from inferdiff.records.hunt import Cause, HuntSummary, OperatorMap, Step
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.model import InputUsed
 from inferdiff.records.outputs import OutputDifference
@@ -201,6 +201,12 @@ def of_a_hunt(found=True):
         names = {"framework": "onnxruntime", "baseline": "1.19", "candidate": "1.32", "aspect": "outputs"}
         finding = report.finding("outputs").id
         causes.append(Cause(**names, operators=["Pad", "AveragePool"], model="hunt/pad/model.onnx", finding=finding))
+        causes[0].steps = [
+            Step("", "float32[1, 3, 8, 8]"),
+            Step("Pad", "pads=[1, 1]", [0]),
+            Step("AveragePool", "", [1]),
+        ]
+        causes[0].also = [["Pad", name] for name in ("Relu", "Abs", "Neg", "Exp", "Log", "Sin", "Cos")]
     cells = {"Abs": ["runs", "no_difference"], "Pad": ["runs", "regressed" if found else "no_difference"]}
     operators = OperatorMap(framework="onnxruntime", target="cpu", versions=report.versions, cells=cells)
     report.findings.hunt = HuntSummary(tried=4000, operators_covered=2, causes=causes, searched_s=120, maps=[operators])

@@ -53,7 +53,7 @@ def test_forcerun_measures_that_probe_again_and_no_other(run):
 
 def test_snakemakes_own_report_holds_ours(run):
     said = run.inferdiff("run", "--report", "snakemake.html")
-    assert "Can I upgrade" not in said.stdout
+    assert "exit code" not in said.stdout
     assert "Adding report.html" in said.stderr
     assert (run / "snakemake.html").stat().st_size > (run / "reports/report.html").stat().st_size
 

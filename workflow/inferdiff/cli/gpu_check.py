@@ -81,7 +81,7 @@ def _memory(gpu: Gpu) -> Iterator[Row]:
     for check, expected_mib, found in (
         ("Memory after loading", _WEIGHTS_MIB, phases["load"].gpu_bytes),
         ("Memory at a peak of 0.1 s", _WEIGHTS_MIB + _SCRATCH_MIB, phases["first_inference"].gpu_peak_bytes),
-        ("Memory after release", 0, phases["release"].gpu_bytes),
+        ("Memory after unloading", 0, phases["release"].gpu_bytes),
     ):
         expected = f"{expected_mib} ± {_MEMORY_MARGIN_MIB} MiB"
         if found is None:

@@ -87,8 +87,9 @@ def _obstacle(move: _Move) -> tuple[str, str]:
     for finding in (finding for finding in failed if finding.aspect == "status"):
         status = statuses[series.key(finding)]
         broken.setdefault(words.STATUSES["failed" if status == "ok" else status], []).append(series.title(finding))
+    broken |= {"leaks": leaking} if (leaking := [series.title(one) for one in failed if one.aspect == "leak"]) else {}
     phrases = [f"{verb} on {words.listed(models, 2)}" for verb, models in broken.items()]
-    if others := [finding for finding in failed if finding.aspect != "status"]:
+    if others := [finding for finding in failed if finding.aspect not in ("status", "leak")]:
         phrases.append(f"regresses in {_aspects(others)}")
     plural = [re.sub(r"^(\w+?)(?:(?<=s[sh])e)?s\b", r"\1", phrase) for phrase in phrases]
     return (words.listed(phrases), words.listed(plural)) if phrases else ("could not be compared",) * 2
@@ -241,5 +242,9 @@ def overview(findings: Findings, gate: Gate) -> Overview:
     ]
     result = verdicts.overall()
     compares = _compares_versions(findings)
+    if findings.config.pr:
+        question = "Can I merge this branch?"
+        for answer in (answer for one in frameworks for answer in one.answers if answer.state in ("yes", "no")):
+            answer.headline = words.capital(answer.state)
     question = question if compares or not findings.choices else "Which should I use?"
     return Overview(question, frameworks, result, exit_sentence(findings, result), compares)

@@ -7,7 +7,10 @@ from inferdiff.gate import series
 from inferdiff.probes.outputs.compare import agreement, behaviour_of
 from inferdiff.probes.pair import Side
 from inferdiff.records.finding import Choice, Finding
-from inferdiff.stats import tensors
+from inferdiff.records.timing import Timing
+from inferdiff.stats import sequential, tensors
+
+_RISK = 0.05  # of calling the slower of two the faster
 
 _Faults = dict[tuple[str, ...], str]  # by model, framework, target and version
 
@@ -76,6 +79,16 @@ def _best(usable: list[Side]) -> Side:
     return min(as_fast, key=lambda side: (side.subject.threads if side.subject else 1, _memory(side)))
 
 
+def _against(best: Side, rival: Side) -> str:
+    timing, own, theirs = best.record(Timing), best.case.latency_s or 0, rival.case.latency_s or 0
+    if theirs <= own * (1 + best.tolerance.latency):
+        return f"{_name(rival)} is about as fast, at {words.duration(theirs)}."
+    found = sequential.estimate(timing.rounds if timing else [], best.label, rival.label, "latency", _RISK)
+    is_sure = found and found.interval and found.interval[0] > 1
+    doubt = "" if is_sure else ", but the timings vary too much to be sure that it is slower"
+    return f"Next comes {_name(rival)}, at {words.duration(theirs)}{doubt}."
+
+
 def _why(best: Side, usable: list[Side]) -> str:
     case, others = best.case, [side for side in usable if side is not best]
     figures = [f"takes {words.duration(case.latency_s)}"] * bool(case.latency_s)
@@ -84,9 +97,7 @@ def _why(best: Side, usable: list[Side]) -> str:
     if not others:
         return f"{parts[0]} No other choice is known to give the same outputs without a fault."
     rival, smallest = others[0], min(usable, key=_memory)
-    if (own := case.latency_range_s) and (theirs := rival.case.latency_range_s):
-        close = "is about as fast" if theirs[0] <= own[1] else "is the next fastest"
-        parts.append(f"{_name(rival)} {close}, at {words.duration(rival.case.latency_s)}.")
+    parts += [_against(best, rival)] if case.latency_s and rival.case.latency_s else []
     if _memory(smallest) * (1 + best.tolerance.memory) < _memory(best):
         parts.append(f"{_name(smallest)} needs the least memory: {words.size(smallest.case.peak_memory_bytes)}.")
     return " ".join(parts)

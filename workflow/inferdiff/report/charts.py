@@ -76,7 +76,6 @@ def _specs() -> dict[str, Spec]:
             _mark("point", {"y": _number("top", "$y")}, opacity=0),
             _mark("rule", {"y": _number("y", "$y")}, color=_INK, strokeDash=[1, 3]) | {"transform": [_LIMIT]},
         ],
-        "lines": [line],
         "trend": [line | {"encoding": line["encoding"] | {"y": _number("y", "$y", scale={"zero": False})}}],
         "points": [line, _mark("point", place | {"fill": colour | {"legend": None}}, filled=True)],
         "timeline": [

@@ -108,7 +108,7 @@ def _unknown(findings: Findings, answer: Answer, ids: set[str]) -> Unknown | Non
     found = [(check, outcome.findings[check.finding] if check.finding in ids else None) for check in checks]
     check, finding = min(found, key=lambda pair: not (pair[1] and pair[1].command))
     if finding and finding.command:
-        return Unknown(check.reason, finding, "Measure for longer", finding.command)
+        return Unknown(check.reason, finding, f"To decide on {check.candidate}, measure for longer", finding.command)
     is_indirect = check.finding and not finding
     advice = f"List {answer.start} as the first version, and run again" if is_indirect else "Mend that, and run again"
     return Unknown(check.reason, finding, advice, findings.command)
@@ -136,9 +136,9 @@ def _gist(own: list[Series], aspect: str) -> str:
     if one.verdict in order:
         start = f" from {one.baseline}" * (one.baseline != line.baseline)
         return f"{series.title(one)} {words.times(one.ratio or 1)}{start}"
-    if any(sections.state(other) == "inconclusive" for other, _ in found):
-        return "partly inconclusive"
-    return sections.why_harmless(one, line).replace("the tolerance of ", "the allowed ") or "no regression"
+    if unknown := sum(sections.state(other) == "inconclusive" for other, _ in found):
+        return "partly " * (unknown < len(found)) + "inconclusive"
+    return sections.why_harmless(one, line).replace("the tolerance of ", "the allowed change of ") or "no regression"
 
 
 def _steps(own: list[Series], aspect: str) -> list[Picture]:
@@ -175,11 +175,10 @@ def cards(findings: Findings, gate: Gate, overview: Overview) -> list[Card]:
         name, versions = answered.framework, findings.versions[answered.framework]
         own = [line for line in series.collect(findings) if line.first.framework == name]
         compared = {finding.aspect for line in own for finding in line.findings}
-        regressed = {finding.aspect for answer in answered.answers for finding in answer.failed}
+        failing = ({finding.aspect for finding in answer.failed} for answer in answered.answers)
+        regressed = {key for aspects in failing for key in aspects if ASPECTS[key].follows not in aspects}
         drawn = [
-            key
-            for key, one in ASPECTS.items()
-            if one.figure and (one.by_default == "required" or (key in regressed and one.follows not in regressed))
+            key for key, one in ASPECTS.items() if one.figure and (one.by_default == "required" or key in regressed)
         ]
         starts = [
             Start(labels[name, one.start], one, _worst(findings, gate, one, lines), _unknown(findings, one, ids))
