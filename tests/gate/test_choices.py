@@ -43,3 +43,21 @@ def test_the_fastest_with_the_right_outputs_is_recommended(work):
     assert [(one["variant"], "differs" in one["obstacle"]) for one in wrong] == [("wrong", True)] * 2
     assert printed.startswith("- Use m on OpenCV 4.8. It takes")
     assert "<h1>Which should I use?</h1>" in (work / "reports/report.html").read_text()
+
+
+def test_where_two_frameworks_disagree_nothing_is_recommended_until_a_version_is_known_to_be_wrong(work):
+    frameworks = {"onnxruntime": ["1.19"], "openvino": ["2024.6"]}
+    work.configure(frameworks=frameworks, models={"m": networks.padded_pool()}, probes=["outputs", "memory"])
+    assert work.inferdiff("run").stdout.startswith("- Nothing can be recommended for m.")
+    assert all("nothing says which is right" in one["obstacle"] for one in work.report["choices"])
+    work.update(frameworks=frameworks | {"onnxruntime": ["1.18", "1.19"]}).inferdiff("run", expect=[1])
+    assert {(one["version"], one["obstacle"]) for one in work.report["choices"]} == {("1.18", None), ("2024.6", None)}
+
+
+def test_thread_counts_are_compared_with_each_other_and_share_their_faults_and_acceptances(work):
+    work.configure(frameworks={"opencv": ["4.8"]}, models={"m": networks.mean_of_rows()}, threads=[2, 1])
+    assert "outputs are identical" not in work.update(probes=["outputs", "memory"]).inferdiff("run").stdout
+    assert [(one["threads"], one["recommended"]) for one in work.report["choices"]] == [(1, True), (2, False)]
+    work.update(frameworks={"opencv": ["4.7", "4.8"]}, probes=["outputs"])
+    assert work.inferdiff("run", expect=[1]).stdout.count("(finding ") == 1
+    work.update(accept=[{"model": "m", "aspect": "outputs", "reason": "known"}]).inferdiff("check")

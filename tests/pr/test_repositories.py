@@ -126,7 +126,9 @@ def test_neither_side_gets_the_others_files(repo, program, change):
 def test_a_renamed_model_meets_its_old_file_and_a_removed_one_is_told(repo):
     files = {"a.onnx": networks.tiny(), "b.onnx": networks.tiny(scale=3), "c.onnx": networks.tiny()}
     repo.write(files | {"config.yaml": "probes: [outputs]\nmodels: {a: a.onnx, c: c.onnx}"}).commit()
-    repo.write({"config.yaml": "probes: [outputs]\nmodels: {b: b.onnx, c: c.onnx}"}).pr(expect=1)
+    repo.write({"config.yaml": "probes: [outputs]\nmodels: {b: {path: b.onnx, threads: [1, 2]}, c: c.onnx}"}).pr(
+        expect=1
+    )
     assert (
         "⚠️ The branch stops checking a." in repo.write({"config.yaml": "probes: [outputs]\nmodels: {c: c.onnx}"}).pr()
     )

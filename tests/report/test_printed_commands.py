@@ -109,6 +109,6 @@ def test_a_checkouts_script_shows_progress_keeps_snakemakes_log_and_has_its_exit
     assert done.stdout.startswith("- ONNX Runtime 1.18 → 1.19: No, stay on 1.18.")
     assert "] done: " in done.stderr
     assert len((done.stdout + done.stderr).splitlines()) < 50
-    assert "localrule report" in (work / "results/logs/snakemake.log").read_text()
+    assert "localrule report" in (work / done.stdout.rpartition("Snakemake's log: ")[2].strip()).read_text()
     assert "Nothing to be done" in work.call([*script, "-n"], [0]).stdout
     assert "threads" in work.call([*script, "--config", "threads=0"], [2]).stderr

@@ -15,7 +15,6 @@ RUNS = RESULTS / "runs"
 HISTORY = RESULTS / "history"
 BLAMES = RESULTS / "blames"
 BISECTIONS = RESULTS / "bisections"
-LOG = RESULTS / "logs" / "snakemake.log"
 REPORTS = Path("reports")
 STATE = Path(".inferdiff")  # derived from the above, so safe to delete
 TREES = STATE / "trees"  # the two sides of a pull request

@@ -1,34 +1,35 @@
 """What `./run` calls: Snakemake with the caller's flags and its own exit code, but with our progress."""
 
-import argparse
 import os
 import sys
 from pathlib import Path
 
-from inferdiff import locations
 from inferdiff.cli import display
 from inferdiff.engine import launcher
-from inferdiff.engine.folder import RunFolder
-from inferdiff.errors import exit_on_error
+from inferdiff.errors import ERROR_PREFIX, exit_on_error, tell
+
+_LOG_LEAD = "Complete log(s): "  # how Snakemake names the file in which it keeps its log
+
+
+def _last(log: list[str], lead: str) -> str | None:
+    return next((line.removeprefix(lead).rstrip("\n") for line in reversed(log) if line.startswith(lead)), None)
 
 
 def main(arguments: list[str]) -> int:
     if launcher.only_prints(arguments):
         os.execv(sys.executable, launcher.command(arguments))
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--directory", "-d", type=Path, default=Path())
-    directory = parser.parse_known_args(arguments)[0].directory
     with exit_on_error():
         try:
             with display.on_stderr() as progress:
-                log = launcher.call(arguments, {}, progress.read, directory)
+                log = launcher.call(arguments, {}, progress.read)
         except launcher.StoppedError as error:
-            print(f"inferdiff: {error}", file=sys.stderr)
+            tell(ERROR_PREFIX, str(error))
             return error.exit_code
-        # The workflow names the report only where the summary is this run's.
-        for line in [line for line in log if line.startswith(launcher.REPORT_LEAD)][-1:]:
-            print((directory / RunFolder().summary).read_text(encoding="utf-8"), line, sep="\n", end="")
-        print(f"Snakemake's log: {(directory / locations.LOG).absolute()}")
+        if report := _last(log, launcher.REPORT_LEAD):  # The workflow names it only where it is up to date.
+            print(Path(report).with_name("summary.md").read_text(encoding="utf-8"))
+            print(f"{launcher.REPORT_LEAD}{report}")
+        if kept := _last(log, _LOG_LEAD):
+            print(f"Snakemake's log: {kept}")
     return 0
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from inferdiff import words
 from inferdiff.errors import UserError
+from inferdiff.records.names import with_threads
 
 
 def _counts(given: int | list[int]) -> list[int]:
@@ -18,7 +18,7 @@ def expand(merged: dict[str, Any], origin: str) -> None:
         first, *others = _counts(asked)
         models[name] = entry | ({"threads": first} if isinstance(asked, list) else {})
         for count in others:
-            if (own := f"{name} ({words.count(count, 'thread')})") in given:
+            if (own := with_threads(name, count)) in given:
                 raise UserError(f"{origin}: models.{own}: `threads` makes a model of this name. Rename yours.")
             models[own] = entry | {"threads": count, "variant_of": entry.get("variant_of") or name}
     merged["models"] = models

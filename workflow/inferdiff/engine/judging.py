@@ -11,7 +11,7 @@ from inferdiff.engine import kinds
 from inferdiff.engine.folder import RunFolder
 from inferdiff.errors import VERDICT_PREFIX, tell
 from inferdiff.files import read_record, write_record, write_text
-from inferdiff.gate import accept, blame, cases, packages, series, verdicts
+from inferdiff.gate import accept, blame, cases, choices, packages, series, verdicts
 from inferdiff.gate.outcome import outcome
 from inferdiff.history import points
 from inferdiff.hunt import summary
@@ -44,6 +44,7 @@ def judge(folder: RunFolder, output: Path) -> None:
                 finding.results["referees"] = path
         findings.changed_packages, others_differ = packages.changed(plan, findings.findings)
         findings.warnings = plan.warnings + accept.mark(findings, plan.config) + others_differ
+        findings.choices = choices.rank(verdicts.setting_of(plan), plan.gate, sides, findings)
         findings.hunt = summary.sum_up(plan, findings.findings)
         findings.checks = outcome(findings, plan.gate).checks
         blame.add(findings)

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,10 +71,8 @@ def _failure(log: list[str]) -> str:
     return f"Snakemake stopped. The same command resumes the run.\n{processes.last_lines(''.join(log), 25)}"
 
 
-def call(
-    arguments: list[str], variables: dict[str, str], on_line: Callable[[str], None], directory: Path = Path()
-) -> list[str]:
-    """Returns the lines of Snakemake's log, and keeps them in a file of its working `directory`."""
+def call(arguments: list[str], variables: dict[str, str], on_line: Callable[[str], None]) -> list[str]:
+    """Returns the lines of Snakemake's log."""
     log: list[str] = []
     with (
         OS.on_request_to_end(lambda number: sys.exit(128 + number)),
@@ -97,9 +94,6 @@ def call(
             OS.interrupt(snakemake.pid)
             snakemake.communicate()
             raise
-        finally:
-            with suppress(OSError):  # The run itself tells of a full disk.
-                write_text(directory / locations.LOG, "".join(log))
     if snakemake.returncode:
         raise StoppedError(_failure(log), snakemake.returncode)
     return log

@@ -7,6 +7,7 @@ from inferdiff.config.schema import Acceptance, Config
 from inferdiff.gate import series
 from inferdiff.probes.registry import ASPECTS
 from inferdiff.records.finding import Finding, Findings
+from inferdiff.records.names import without_threads
 
 _HEADROOM = 1.2  # A limit leaves this much room above today's change, so that the next run does not pass it by noise.
 
@@ -18,7 +19,8 @@ def _names(version: str, release: str) -> bool:
 
 def matches(rule: Acceptance, finding: Finding, findings: Findings) -> bool:
     return (
-        (rule.model, rule.aspect) == (finding.model, finding.aspect)
+        rule.model in (finding.model, without_threads(finding.model))
+        and rule.aspect == finding.aspect
         and rule.framework in (None, finding.framework)
         and rule.target in (None, finding.target)
         and (

@@ -4,56 +4,76 @@ import math
 
 from inferdiff import words
 from inferdiff.gate import series
-from inferdiff.probes.outputs.compare import agreement, behaviour_of
-from inferdiff.probes.pair import Side
-from inferdiff.records.finding import Choice, Finding
+from inferdiff.probes.outputs import printed
+from inferdiff.probes.outputs.compare import agreement, as_configured, behaviour_of
+from inferdiff.probes.pair import Pair, Setting, Side
+from inferdiff.records.finding import Choice, Findings
+from inferdiff.records.gate import Gate
+from inferdiff.records.names import without_threads
 from inferdiff.records.timing import Timing
 from inferdiff.stats import sequential, tensors
 
 _RISK = 0.05  # of calling the slower of two the faster
-
-_Faults = dict[tuple[str, ...], str]  # by model, framework, target and version
+_FAULTS = ("leak", "fails", "mixed_answers")
 
 
 def _name(side: Side) -> str:
     return f"{side.case.model} on {words.version(side.case.framework, side.case.version)}"
 
 
-def _difference(reference: Side, side: Side) -> str | None:
+def _threads(side: Side) -> int:
+    return side.subject.threads if side.subject else 1
+
+
+def _difference(setting: Setting, reference: Side, side: Side) -> str | None:
     """Why its outputs cannot stand in for the reference's."""
-    expected, own = reference.once(behaviour_of), side.once(behaviour_of)
+    if side.model and side.model.format == "script":
+        printed.compare(pair := Pair(setting, reference, side))
+        if finding := pair.findings.get("outputs"):
+            what = finding.summary.removeprefix(f"{pair.title}: ")
+            return None if finding.verdict == "same" else f"Against {_name(reference)}, {what}"
+    expected, own = reference.once(as_configured), side.once(as_configured)
     if not (expected and own):
         return "Its outputs were not measured."
-    if side is reference:
-        return None
     allowed = tensors.allowance(side.tolerance, *(one.measurements["outputs"].in_effect for one in (reference, side)))
     judged = agreement(expected, own, allowed)
-    if judged.verdict == "same" and judged.differences:
+    if side is reference or (judged.verdict == "same" and judged.differences):
         return None
     return f"Against {_name(reference)}, {judged.what if judged.differences else 'no output was compared'}."
 
 
-def _fault(side: Side, faults: _Faults) -> str | None:
+def _is_unreliable(side: Side) -> bool:
+    found = side.once(behaviour_of)
+    return bool(found and _threads(side) in found.unreliable)
+
+
+def _fault(side: Side) -> str | None:
+    kinds = (*_FAULTS, *["thread_outputs"] * _is_unreliable(side))
+    return next((one.summary for one in side.case.observations if one.kind in kinds), None)
+
+
+def _reference(setting: Setting, sides: list[Side]) -> Side | str:
+    """The model itself, on a framework that most others agree with. Or else why there is none."""
+    plain: dict[str, Side] = {}
+    for side in sides:
+        if without_threads(side.case.model) == (side.variant_of or side.case.model) and not _is_unreliable(side):
+            plain.setdefault(side.case.framework, side)
+    if not plain:
+        return "The model itself gave no outputs to compare it with."
+    allies = {name: [key for key in plain if not _difference(setting, one, plain[key])] for name, one in plain.items()}
+    best = max(allies, key=lambda name: len(allies[name]))
+    if rival := next(
+        (name for name in plain if name not in allies[best] and 0 < len(allies[best]) == len(allies[name])), None
+    ):
+        return (
+            f"{_name(plain[best])} and {_name(plain[rival])} give different outputs, and nothing says which is right."
+        )
+    return plain[best]
+
+
+def _choice(setting: Setting, reference: Side | str, side: Side) -> Choice:
     case = side.case
-    seen = (
-        one.summary for one in case.observations if one.kind in ("leak", "fails", "thread_outputs", "mixed_answers")
-    )
-    return faults.get((*series.key(case), case.version)) or next(seen, None)
-
-
-def _reference(sides: list[Side], faults: _Faults) -> Side:
-    """The model itself, on the framework that most others agree with, unless it is known to be wrong there."""
-    plain = [side for side in sides if not side.variant_of] or sides
-
-    def doubt(side: Side) -> tuple[bool, int]:
-        is_wrong = (*series.key(side.case), side.case.version) in faults
-        return is_wrong, sum(_difference(side, other) is not None for other in plain)
-
-    return min(plain, key=doubt)
-
-
-def _choice(reference: Side, faults: _Faults, side: Side) -> Choice:
-    case = side.case
+    difference = reference if isinstance(reference, str) else _difference(setting, reference, side)
     unmeasured = None if case.latency_s or case.peak_memory_bytes else "Neither its speed nor its memory was measured."
     return Choice(
         model=side.variant_of or case.model,
@@ -61,10 +81,10 @@ def _choice(reference: Side, faults: _Faults, side: Side) -> Choice:
         variant=case.model,
         framework=case.framework,
         version=case.version,
-        threads=side.subject.threads if side.subject else 1,
+        threads=_threads(side),
         latency_s=case.latency_s,
         peak_memory_bytes=case.peak_memory_bytes,
-        obstacle=_fault(side, faults) or _difference(reference, side) or unmeasured,
+        obstacle=_fault(side) or difference or unmeasured,
     )
 
 
@@ -76,7 +96,7 @@ def _best(usable: list[Side]) -> Side:
     """Of those within the tolerance of the fastest, the one with the fewest threads, and then the least memory."""
     limit = (usable[0].case.latency_s or math.inf) * (1 + usable[0].tolerance.latency)
     as_fast = [side for side in usable if (side.case.latency_s or math.inf) <= limit]
-    return min(as_fast, key=lambda side: (side.subject.threads if side.subject else 1, _memory(side)))
+    return min(as_fast, key=lambda side: (_threads(side), _memory(side)))
 
 
 def _against(best: Side, rival: Side) -> str:
@@ -103,10 +123,10 @@ def _why(best: Side, usable: list[Side]) -> str:
     return " ".join(parts)
 
 
-def _ranked(sides: list[Side], faults: _Faults) -> list[Choice]:
-    reference = _reference(sides, faults)
+def _ranked(setting: Setting, sides: list[Side]) -> list[Choice]:
+    reference = _reference(setting, sides)
     sides = sorted(sides, key=lambda side: (side.case.latency_s or math.inf, _memory(side)))
-    choices = [_choice(reference, faults, side) for side in sides]
+    choices = [_choice(setting, reference, side) for side in sides]
     if usable := [side for side, choice in zip(sides, choices, strict=True) if not choice.obstacle]:
         best = _best(usable)
         chosen = next(choice for side, choice in zip(sides, choices, strict=True) if side is best)
@@ -114,17 +134,23 @@ def _ranked(sides: list[Side], faults: _Faults) -> list[Choice]:
     return sorted(choices, key=lambda choice: (not choice.recommended, bool(choice.obstacle)))
 
 
-def rank(sides: list[Side], findings: list[Finding]) -> list[Choice]:
+def rank(setting: Setting, gate: Gate, sides: list[Side], findings: Findings) -> list[Choice]:
     """Times are compared only within one job, so each target has a ranking of its own."""
-    faults: _Faults = {
-        (*series.key(one), one.candidate): f"Its outputs differ from those of {one.baseline}."
-        for one in findings
-        if (one.aspect, one.verdict) == ("outputs", "regressed")
+    refused = {
+        (*key, version)
+        for key, line in series.by_key(findings).items()
+        for version in line.cases
+        for one in line.evidence(line.baseline, version).values()
+        if one.verdict == "regressed" and not one.accepted and one.aspect in (*gate.aspects, "outputs")
     }
     newest: dict[tuple[str, str], dict[tuple[str, str], Side]] = {}
-    for side in (side for side in sides if side.case.status == "ok"):
+    for side in (
+        side
+        for side in sides
+        if side.case.status == "ok" and (*series.key(side.case), side.case.version) not in refused
+    ):
         case = side.case
         newest.setdefault((side.variant_of or case.model, case.target), {})[case.model, case.framework] = side
     groups = (list(group.values()) for group in newest.values() if len(group) > 1)
     timed = (group for group in groups if any(one.case.latency_s or one.case.peak_memory_bytes for one in group))
-    return [choice for group in timed for choice in _ranked(group, faults)]
+    return [choice for group in timed for choice in _ranked(setting, group)]

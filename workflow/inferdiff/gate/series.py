@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from inferdiff import words
 from inferdiff.probes.registry import ASPECTS, PROBE_OF
-from inferdiff.records.finding import Case, Finding, Findings
+from inferdiff.records.finding import Case, Choice, Finding, Findings
 from inferdiff.records.gate import Check
 
 Key = tuple[str, str, str]
@@ -168,5 +168,5 @@ def labels(findings: Findings) -> dict[tuple[str, str], str]:
     return found
 
 
-def title(case: Case | Finding | Check) -> str:
+def title(case: Case | Finding | Check | Choice) -> str:
     return case.model + words.on_target(case.target)

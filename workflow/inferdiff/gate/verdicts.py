@@ -5,7 +5,7 @@ import shlex
 from inferdiff import __version__, locations, words
 from inferdiff.files import read_if_whole
 from inferdiff.frameworks.registry import FRAMEWORKS
-from inferdiff.gate import cases, choices, series, side_by_side, variants
+from inferdiff.gate import cases, series, side_by_side, variants
 from inferdiff.plan.records import Plan
 from inferdiff.probes import status
 from inferdiff.probes.pair import More, Pair, Setting, Side
@@ -96,7 +96,7 @@ def _compare(pair: Pair) -> list[Finding]:
     return list(pair.findings.values())
 
 
-def _setting(plan: Plan) -> Setting:
+def setting_of(plan: Plan) -> Setting:
     asked = {(check.model, check.aspect) for check in plan.checks}
     models = {model for model, _ in asked}
     required = [aspect for aspect in plan.gate.required if all((model, aspect) in asked for model in models)]
@@ -117,7 +117,7 @@ def _offer_more(plan: Plan, wanting: list[tuple[Finding, More]]) -> None:
 
 def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], CrossCheck]) -> Findings:
     """`cross_checks` are by model, framework, target, baseline and candidate."""
-    setting, findings, wanting = _setting(plan), [], []
+    setting, findings, wanting = setting_of(plan), [], []
     lines: dict[tuple[str, str, str], list[Side]] = {}
     for side in summed:
         lines.setdefault(series.key(side.case), []).append(side)
@@ -145,7 +145,6 @@ def judge(plan: Plan, summed: list[Side], cross_checks: dict[tuple[str, ...], Cr
         findings=findings,
         side_by_side=side_by_side.side_by_side(summed),
         variants=[variants.summed_up(pair, _compare(pair)) for pair in variants.pairs(setting, summed)],
-        choices=choices.rank(summed, findings),
         about={name: builtin.ABOUT[model.builtin] for name, model in plan.models_by_name.items() if model.builtin},
         bisections=_bisections(plan),
         tolerances={name: plan.config.tolerance_of(name) for name in regressed},

@@ -14,6 +14,7 @@ from inferdiff.errors import UserError
 from inferdiff.pr import project
 from inferdiff.pr.trees import Trees
 from inferdiff.probes.registry import load_config
+from inferdiff.records.names import without_threads
 from inferdiff.records.settings import BASE, BRANCH, PullRequest, Sources
 from inferdiff.system.variables import PATH_VARIABLES
 from inferdiff.workloads import formats, hub, program
@@ -123,13 +124,17 @@ def _version(loaded: Loaded, trees: Trees, side: str, lock: Path) -> dict[str, A
 
 def _add_entries(pull: PullRequest, models: _Models, earlier: _Models, present: list[str], trees: Trees) -> None:
     """Where one name goes and one comes, the model was renamed."""
-    gone, new = [name for name in earlier if name not in models], [name for name in models if name not in earlier]
+    old_names, names = ([name for name in own if name == without_threads(name)] for own in (earlier, models))
+    gone, new = [name for name in old_names if name not in names], [name for name in names if name not in old_names]
     if len(gone) == len(new) == 1:
         earlier = earlier | {new[0]: earlier[gone.pop()]}
     pull.removed, pull.reconfigured = gone, [name for name in models if earlier.get(name) != models[name]]
     for name, entry in models.items():
         chosen = {"frameworks": _framework(entry, present)}
-        theirs = (_on_side(one, trees, BASE) for one in (earlier.get(name, entry), entry))
+        theirs = (
+            _on_side(one, trees, BASE)
+            for one in (earlier.get(name) or earlier.get(without_threads(name), entry), entry)
+        )
         old = next((one for one in theirs if _is_there(one["path"])), None)
         pull.entries[name] = {BRANCH: _on_side(entry, trees, BRANCH) | chosen} | ({BASE: old | chosen} if old else {})
 

@@ -168,7 +168,7 @@ class Variant(Struct, kw_only=True):
 
 
 class Choice(Struct, kw_only=True):
-    """One way to run a model: a framework's newest version, a variant and a number of threads."""
+    """One way to run a model: a framework's newest sound version, a variant and a number of threads."""
 
     model: str
     target: str

@@ -1,5 +1,6 @@
 """The names that the config, the results and the report share."""
 
+import re
 from typing import Any, Literal
 
 Target = Literal["cpu", "cuda", "cuda_fp16", "auto"]
@@ -16,3 +17,12 @@ Verdict = Literal["regressed", "improved", "same", "inconclusive"]
 
 def on_cuda(target: str) -> bool:
     return target.startswith("cuda")
+
+
+def with_threads(model: str, count: int) -> str:
+    """The name of the variant that a list of `threads` makes."""
+    return f"{model} ({count} thread{'s' * (count != 1)})"
+
+
+def without_threads(model: str) -> str:
+    return re.sub(r" \(\d+ threads?\)$", "", model)

@@ -12,6 +12,7 @@ from inferdiff.probes.registry import ASPECTS, TITLES
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.gate import Gate
+from inferdiff.records.names import without_threads
 
 Standing = Literal["fails the run", "does not fail the run", "accepted"]
 _STANDINGS: list[Standing] = ["fails the run", "does not fail the run", "accepted"]
@@ -147,7 +148,9 @@ def _merged(found: list[Cause]) -> list[Cause]:
             slowdown.along_with.append(finding)
             continue
         own_size = (finding.framework, finding.baseline, finding.candidate, cause.tag)
-        kept = merged.setdefault(own_size if finding.phase == "import" else finding.id, cause)
+        # Each thread count of a model runs with one thread and with two, so they all meet the same fault.
+        same_fault = (without_threads(finding.model), *own_size, finding.target, finding.summary.partition(" → ")[2])
+        kept = merged.setdefault(own_size if finding.phase == "import" else same_fault, cause)
         if kept is not cause:
             kept.also_on.append(series.title(finding))
     return list(merged.values())

@@ -2,11 +2,12 @@
 
 import base64
 import hashlib
+import re
 from pathlib import Path
 
 import jinja2
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from inferdiff import locations, words
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -31,6 +32,11 @@ def _script(code: str) -> tuple[Markup, str]:
     return Markup(safe), f"'sha256-{base64.b64encode(hashlib.sha256(safe.encode()).digest()).decode()}'"
 
 
+def _ticked(sentence: str) -> Markup:
+    """Our sentences put the config's keys in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
 def _templates(drawn: list[Picture]) -> jinja2.Environment:
     """Each chart that a template places is added to `drawn`."""
 
@@ -50,6 +56,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {"size": words.size, "duration": words.duration, "times": words.times, "rate": words.rate}
+    templates.filters["ticked"] = _ticked
     templates.globals |= {
         "anchor": sections.anchor,
         "state": sections.state,

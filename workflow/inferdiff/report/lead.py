@@ -90,6 +90,8 @@ def _worst(findings: Findings, gate: Gate, answer: Answer, lines: dict[series.Ke
     first, labels = cause.first, series.labels(findings)
     if finding.packages:
         release = f"The change of {words.listed(finding.packages)} brought it."
+    elif findings.config.pr:
+        release = "This branch brought it."
     elif cause.bisection:
         release = f"{cause.bisection.first_bad} brought it."
     else:

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from inferdiff import words
 from inferdiff.escaping import code, text
-from inferdiff.gate import answers
+from inferdiff.gate import answers, series
 from inferdiff.probes.registry import TITLES
-from inferdiff.records.finding import Case, Findings
+from inferdiff.records.finding import Case, Choice, Findings
 from inferdiff.records.gate import Gate
 from inferdiff.report import causes, columns, hunt, lead, remarks
 
@@ -59,9 +59,16 @@ def _line(card: lead.Card) -> str:
     )
 
 
+def _best(findings: Findings) -> list[Choice]:
+    """The first of each ranking."""
+    return list({(one.model, one.target): one for one in reversed(findings.choices)}.values())[::-1]
+
+
 def _answers(findings: Findings, overview: answers.Overview, cards: list[lead.Card]) -> list[str]:
     """One line for each framework, or where no versions are compared, for each model that has a choice."""
-    advice = [text(choice.summary) for choice in findings.choices if choice.recommended]
+    advice = [
+        text(choice.summary or f"Nothing can be recommended for {series.title(choice)}.") for choice in _best(findings)
+    ]
     lines = advice[:_MOST_CHOICES] if advice and not overview.compares_versions else list(map(_line, cards))
     return [*(f"- {line}" for line in lines), "", overview.exit_sentence]
 
@@ -79,17 +86,19 @@ def _from_other_versions(cards: list[lead.Card]) -> _List:
 
 
 def _choices(findings: Findings, overview: answers.Overview) -> list[_List]:
-    advice = [text(choice.summary) for choice in findings.choices if choice.recommended]
-    ruled_out = [
-        text(
-            f"{one.variant} on {words.version(one.framework, one.version)}{words.on_target(one.target)}: {one.obstacle}"
-        )
-        for one in findings.choices
-        if one.obstacle
-    ]
+    def named(one: Choice) -> str:
+        return f"{one.variant} on {words.version(one.framework, one.version)}{words.on_target(one.target)}"
+
+    def advice(choices: list[Choice]) -> list[str]:
+        return [text(f"Use {named(one)}.") for one in choices if one.recommended]
+
+    ruled_out = [text(f"{named(one)}: {one.obstacle}") for one in findings.choices if one.obstacle]
     if overview.compares_versions:
-        return [_List("Which should I use?", [one.partition(". It ")[0] + "." for one in advice])]
-    return [_List("For other models", advice[_MOST_CHOICES:]), _List("Not recommended", ruled_out, weight=2)]
+        return [_List("Which should I use?", advice(findings.choices))]
+    return [
+        _List("For other models", advice(_best(findings)[_MOST_CHOICES:])),
+        _List("Not recommended", ruled_out, weight=2),
+    ]
 
 
 def _regressions(found: list[causes.Cause]) -> _List:

@@ -184,6 +184,16 @@ def behaviour_of(side: Side) -> Behaviour | None:
     return behaviour(record, side.tolerance, side.measurements.values()) if record and has_outputs(record) else None
 
 
+def as_configured(side: Side) -> Behaviour | None:
+    """With its own number of threads alone, which may be all that tells a variant from its model."""
+    found, threads = side.once(behaviour_of), side.subject.threads if side.subject else 1
+    if not found or threads not in (found.runs or found.passes):
+        return found
+    runs = {count: own for count, own in found.runs.items() if count == threads}
+    passes = {count: own for count, own in found.passes.items() if count == threads}
+    return structs.replace(found, runs=runs, passes=passes, steadiest=threads, unreliable=[])
+
+
 def _lack_of_proof(side: Side) -> str | None:
     found = side.once(behaviour_of)
     if not (found and side.model):
@@ -203,7 +213,7 @@ def compare(pair: Pair) -> None:
     sides, checked = (pair.baseline, pair.candidate), pair.cross_check
     if all(map(_is_script, sides)):
         printed.compare(pair)
-    a, b = (side.once(behaviour_of) for side in sides)
+    a, b = (side.once(as_configured if pair.of_variant else behaviour_of) for side in sides)
     if not (a and b):
         return
     allowed = tensors.allowance(pair.tolerance, *(side.measurements[PROBE.name].in_effect for side in sides))
