@@ -12,7 +12,9 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="add the tests that need many releases or the real conda")
+    parser.addoption(
+        "--slow", action="store_true", help="add the tests that take long, or need many releases or the real conda"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -68,7 +68,7 @@ def test_compare_takes_shapes_files_threads_and_a_python_and_prints_a_table(work
     arguments = ["compare", "sum.onnx", python / "bin/python", "--input", "b=b.npy", "--threads", "2"]
     assert "--shape a=1,SIZE" in work.inferdiff(*arguments, expect=[2]).stderr
     done = work.inferdiff(*arguments, "--shape", "a=3x5")
-    assert done.stdout.startswith("- ONNX Runtime 1.")
+    assert done.stdout.startswith("- ONNX Runtime: Only ")
     assert "timing of sum" in done.stderr
     assert "localrule" not in done.stderr
     assert work.results("outputs")[0]["runs"][0]["tensors"][0]["shape"] == [3, 5]

@@ -71,7 +71,7 @@ def test_where_no_switch_helps_the_tried_ones_are_named(run):
 def test_a_release_that_corrects_a_wrong_result_has_improved(run):
     assert "1.10 is right" in run.finding("outputs", model="padded_pool", candidate="1.19")["notes"][0]
     assert run.finding("outputs", model="padded_pool", baseline="1.19")["verdict"] == "improved"
-    assert "Gone in 1.32" in (run / "reports/report.html").read_text()
+    assert "1.32 no longer has it" in (run / "reports/report.html").read_text()
 
 
 def test_the_bisect_command_is_given_where_releases_were_skipped(run):

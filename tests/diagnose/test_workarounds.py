@@ -46,7 +46,7 @@ def workaround(report_timing, peak_mib=800):
 def test_a_cost_is_stated_against_the_users_baseline():
     [found] = workaround(timing({"old": 0.010, "new": 0.007}))
     assert found.summary.startswith("Turning winograd off recovers most (86%) of it: peak memory 800 MiB.")
-    assert "Against 4.5, latency is 1.05× [" in found.summary
+    assert "Against 4.5, latency is 1.05× (between" in found.summary
     assert (found.baseline_ratios["latency"], found.ratios["latency"]) == pytest.approx((1.05, 1.5))
 
 

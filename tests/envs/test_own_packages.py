@@ -110,6 +110,7 @@ def test_the_report_of_compare_lets_bisect_find_a_function_with_its_samples_and_
     assert "1.19.0 → 1.19.2" in work.inferdiff(*shlex.split(work.finding("status")["command"])[1:]).stdout
 
 
+@pytest.mark.slow
 def test_a_uv_lock_brings_the_project_and_gives_way_to_the_version_under_test(work):
     script = """
         # /// script
@@ -131,6 +132,7 @@ def test_a_uv_lock_brings_the_project_and_gives_way_to_the_version_under_test(wo
     work.write({"src/shop/__init__.py": "raise SystemExit(4)"}).inferdiff("run", expect=[3])
 
 
+@pytest.mark.slow
 def test_a_package_with_no_wheel_is_built_and_a_private_index_keeps_its_secret(work, tmp_path_factory):
     root = tmp_path_factory.mktemp("index")
     package_server.publish(root, "private-thing", "1.0")

@@ -66,6 +66,7 @@ def test_a_build_for_cuda_that_is_refused_leaves_the_gate_without_an_answer(here
     assert [check.aspect for check in plan.checks if check.target == "cuda"] == ["status"]
 
 
+@pytest.mark.slow
 def test_a_failed_build_costs_only_its_version_passes_nothing_and_is_tried_again(work):
     (work / "opencv").mkdir()
     (work / "opencv/CMakeLists.txt").write_text(

@@ -76,6 +76,7 @@ def test_compare_takes_an_index_and_a_wheel(work, index):
     assert holding_the_token(work.path) == []
 
 
+@pytest.mark.slow
 def test_latest_on_an_index_is_todays_nightly(work, index, tmp_path_factory):
     onnx.save(networks.tiny(), work / "m.onnx")
     with serving(root := tmp_path_factory.mktemp("nightlies")) as address:

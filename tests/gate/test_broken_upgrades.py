@@ -105,6 +105,7 @@ def test_where_the_first_version_fails_the_next_one_is_the_baseline(work, fault)
     ("middle", "last", "exit_code"),
     [(("raise", "rows == 3"), ("negate", "rows == 2"), 1), (("negate", "rows == 1"), ("negate", "False"), 0)],
 )
+@pytest.mark.slow
 def test_a_later_version_is_the_baseline_just_where_the_first_fails(work, middle, last, exit_code):
     versions = faulty("a", "raise", "rows == 2"), faulty("b", *middle), faulty("c", *last)
     with_samples(work, 3, *versions).inferdiff("run", expect=[exit_code])
@@ -140,6 +141,7 @@ def test_what_the_sweep_meets_is_gated(work, fault, aspect, words):
     assert words in work.finding(aspect)["summary"]
 
 
+@pytest.mark.slow
 def test_accepting_a_smaller_largest_batch_accepts_running_out_of_memory_there(work):
     upgrade(work, "1.19", faulty("new", "bad_alloc", "rows == 8"), model={"batches": [4, 8]}).inferdiff(
         "run", expect=[1]
@@ -201,6 +203,7 @@ def test_a_timing_repeats_a_round_in_which_a_version_hung_once(work):
 
 
 @pytest.mark.parametrize("explain", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_after_a_hang_later_waits_follow_the_baseline(work, explain):
     upgrade(work, "1.19", faulty("new", "hang"), probes=["outputs", "memory"], explain=explain)
     work.update(limits={"timeout_s": 4}).inferdiff("run", "--cores", "1", expect=[1])
@@ -231,6 +234,7 @@ def test_up_to_holds_for_the_largest_peak_of_any_probe(work):
     assert "It rose further at batch 2" in work.update().inferdiff("run", expect=[1]).stdout
 
 
+@pytest.mark.slow
 def test_up_to_holds_for_a_peak_that_was_met_once_beside_a_smaller_sure_one(work):
     accept = [{"model": "m", "aspect": "peak_memory", "up_to": 3, "reason": "there is room"}]
     fault = faulty("new", "np.ones((60 if rows == 4 else 400) << 20, np.uint8)", "rows == 4 or calls == 100")

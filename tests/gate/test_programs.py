@@ -190,6 +190,7 @@ def test_the_timing_of_a_function_that_remembers_its_answers_proves_nothing(work
     assert "only its cache was timed" in work.finding("latency")["summary"]
 
 
+@pytest.mark.slow
 def test_titles_that_swap_at_a_near_tie_are_rounding(work):
     program = """
         import os, numpy, onnxruntime

@@ -23,7 +23,7 @@ def every_kind(shared_work):
     return shared_work.configure(models=shipped_models.entries(), probes=["outputs"])
 
 
-@pytest.mark.parametrize("fault", ["a_block", "stale_first"])
+@pytest.mark.parametrize("fault", ["a_block", pytest.param("stale_first", marks=pytest.mark.slow)])
 def test_a_fault_fails_the_gate_in_every_kind_of_model(every_kind, fault):
     found = fault_matrix.plant(every_kind, fault)
     assert {model: answer for model, (answer, _, _) in found.items()} == dict.fromkeys(
@@ -38,6 +38,7 @@ def test_no_kind_of_model_raises_an_alarm_between_real_releases(every_kind):
     assert "had the same seed" in answers["voice", "onnxruntime"][1]
 
 
+@pytest.mark.slow
 def test_no_kind_of_model_raises_an_alarm_when_it_rounds_otherwise(every_kind):
     found = fault_matrix.plant(every_kind, output_faults.HARMLESS)
     assert {answer for answer, _, _ in found.values()} == {"passed"}
@@ -51,6 +52,7 @@ def test_a_masked_logit_hides_no_fault_in_the_others(work):
     assert "(200% of its largest value)" in summary(work, 1)
 
 
+@pytest.mark.slow
 def test_ids_that_swap_on_near_ties_are_rounding(work):
     noisy = "outputs[0][:] = np.argsort(-(x.astype(float) @ np.load('documents.npy')), kind='stable')[:, :300]"
     model = shipped_models.ranker()
@@ -60,6 +62,7 @@ def test_ids_that_swap_on_near_ties_are_rounding(work):
     assert "output ids differs in" in summary(work, 1)
 
 
+@pytest.mark.slow
 def test_nan_from_the_fifth_call_on_is_seen_where_no_input_can_change(work):
     model = {"path": networks.tiny(), "inputs": {"x": {"value": 1}}}
     upgrade(work, model, "1.19", faulty("new", "outputs[0][:] = np.nan", "calls >= 5"), explain=True)
@@ -96,6 +99,7 @@ def in_pieces():
     ],
     ids=["labels", "shapes"],
 )
+@pytest.mark.slow
 def test_the_labels_of_maps_and_the_shapes_in_a_sequence_count(work, model, fault, words):
     assert words in summary(upgrade(work, model(), "1.19", faulty("new", fault)), 1)
     assert "it reproduces" in work.inferdiff("reproduce", work.finding("outputs")["id"]).stdout
@@ -132,6 +136,7 @@ def test_noise_that_is_drawn_once_for_each_load_is_chance_too(work):
     assert "same distribution" in summary(work, 0)
 
 
+@pytest.mark.slow
 def test_randomness_is_measured_on_the_samples_that_differ(work):
     np.save(work / "0.npy", np.float32([[5, 0]]))
     for at in range(1, 30):
@@ -143,6 +148,7 @@ def test_randomness_is_measured_on_the_samples_that_differ(work):
     summary(work, 1)
 
 
+@pytest.mark.slow
 def test_a_length_that_rounding_moves_is_no_regression(work):
     nodes = [
         node("Mul", ["x", "large"], "a"),
@@ -158,6 +164,7 @@ def test_a_length_that_rounding_moves_is_no_regression(work):
     assert "has the shape" in summary(upgrade(work, model, "1.19", faulty("cut", "outputs[0] = outputs[0][:400]")), 1)
 
 
+@pytest.mark.slow
 def test_the_seed_chooses_the_inputs_and_the_noise(tmp_path):
     def first_output(name, *flags):
         work = upgrade(Workdir(tmp_path / name), shipped_models.voice(), "1.19")

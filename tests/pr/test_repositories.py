@@ -50,6 +50,7 @@ def test_each_side_runs_its_own_code_and_a_loosened_gate_is_told(repo):
     assert all(part in comment for part in ("with an accepted regression in f", "⚠️ The branch changes `accept`"))
 
 
+@pytest.mark.slow
 def test_a_new_workload_has_to_run(repo):
     config = FILES["config.yaml"] + "  new: new.py\n"
     assert "It is new" in repo.write({"config.yaml": config, "new.py": "import onnxruntime"}).pr()

@@ -21,6 +21,7 @@ def gpu_work(work, program):
     return stand_in_gpu.install(work, program("gcc"))
 
 
+@pytest.mark.slow
 def test_case_d_becomes_findings_on_gpu_memory_and_the_largest_batch(gpu_work):
     work = gpu_work
     (work / "state/hidden").touch()

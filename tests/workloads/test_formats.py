@@ -93,9 +93,9 @@ def test_one_unreadable_model_among_several_is_that_cases_status(run):
 
 def test_a_failure_that_every_version_shares_is_shown_in_the_frameworks_words(run):
     for version in ("1.10", "1.32"):
-        assert "broadcast" in run.case(version, model="flat")["observations"][0]["summary"].lower()
+        assert "broadcast" in run.case(version, model="flat")["message"].lower()
     assert run.case("4.8", model="flat")["status"] == run.case("2024.4", model="flat")["status"] == "ok"
-    assert "flat on every version of ONNX Runtime: It fails" in run.last.stdout
+    assert "flat on every version of ONNX Runtime: This model breaks a rule" in run.last.stdout
 
 
 def test_frameworks_stand_side_by_side(run):

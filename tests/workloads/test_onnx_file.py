@@ -38,6 +38,7 @@ def test_weights_that_only_a_function_uses_count(here):
     assert read("m.onnx").hash != before
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_model_whose_weights_are_behind_links_is_found_and_located(work):
     nodes = [*networks.padded_pool().graph.node, node("Mul", ["y", "k"], "z")]
     constants = {"border": np.array([0, 0, 1, 1] * 2), "k": networks.weights(4, 12, 12)}
