@@ -15,13 +15,18 @@ def pytest_addoption(parser):
     parser.addoption(
         "--slow", action="store_true", help="add the tests that take long, or need many releases or the real conda"
     )
+    parser.addoption("--platform", choices=["windows", "aarch64"], help="test that platform, under Wine or qemu")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        slow = [item for item in items if item.get_closest_marker("slow")]
-        items[:] = [item for item in items if item not in slow]
-        config.hook.pytest_deselected(items=slow)
+    def is_wanted(item):
+        platforms, chosen = item.get_closest_marker("platforms"), config.getoption("--platform")
+        if platforms or chosen:
+            return bool(platforms) and chosen in platforms.args
+        return config.getoption("--slow") or not item.get_closest_marker("slow")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
@@ -74,5 +74,6 @@ def remove_unless_used(folder: Path) -> bool:
             return False
         (folder / ".complete").unlink(missing_ok=True)  # first, so that half a folder is never used
         shutil.rmtree(folder, ignore_errors=True)
-        os.unlink(file.name)
+        with suppress(PermissionError):  # Windows keeps a file that is open.
+            os.unlink(file.name)
     return True

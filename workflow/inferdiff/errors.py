@@ -2,13 +2,12 @@
 
 import difflib
 import errno
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from inferdiff import secrets
+from inferdiff import locations, secrets
 
 # `inferdiff` picks the lines that start like this out of Snakemake's log.
 ERROR_PREFIX = "inferdiff: "
@@ -68,9 +67,7 @@ def progress(message: str) -> None:
 def _explain(error: OSError) -> str:
     where = f"{error.filename}: " if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        if Path(str(error.filename)).name.startswith("inferdiff-") or error.filename == os.environ.get(
-            "TMPDIR", "/tmp"
-        ):
+        if Path(str(error.filename)).name.startswith("inferdiff-") or error.filename == locations.scratch():
             return f"{where}the folder for temporary files is full. Free some space there, or set TMPDIR to another."
         return (
             f"{where}the disk is full. Free some space (`inferdiff clean` shows the cache's size), or point "
@@ -90,7 +87,7 @@ def exit_on_error(copy_to: Iterable[Path] = ()) -> Iterator[None]:
         lines = _lines(ERROR_PREFIX, secrets.scrub(message))
         sys.stderr.write(lines)  # in one write, so that two failing jobs don't mix
         for path in copy_to:  # a cluster job's stderr is far from the user's eyes
-            with suppress(OSError), path.open("a") as copy:
+            with suppress(OSError), path.open("a", encoding="utf-8") as copy:
                 copy.write(lines)
         raise SystemExit(2) from None
     except KeyboardInterrupt:

@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
+import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -44,6 +45,21 @@ def slug(text: str) -> str:
     return safe if safe == text else f"{safe or 'x'}-{digest(text, length=6)}"
 
 
+def changed_ns(status: os.stat_result) -> int:
+    """On Windows, `ctime` is when a file was made."""
+    return status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns
+
+
+def _replace(temporary: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open."""
+    for _ in range(100 * (os.name == "nt")):
+        with suppress(PermissionError):
+            temporary.replace(path)
+            return
+        time.sleep(0.05)
+    temporary.replace(path)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path in the same folder: a rename there is atomic on shared file systems too."""
@@ -51,7 +67,7 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{os.urandom(6).hex()}.{path.name}")
     try:
         yield temporary
-        temporary.replace(path)
+        _replace(temporary, path)
     except OSError as error:
         error.filename = path
         raise
@@ -61,7 +77,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
 def write_record(path: Path, record: object, compact: bool = False) -> None:

@@ -24,3 +24,8 @@ def cache() -> Path:
     if chosen := os.environ.get("INFERDIFF_CACHE"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "inferdiff"
+
+
+def scratch() -> str:
+    """Unlike Python's own choice, it stays the same when it is full."""
+    return os.environ.get("TEMP", "") if os.name == "nt" else os.environ.get("TMPDIR", "/tmp")

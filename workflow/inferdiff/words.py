@@ -3,13 +3,13 @@
 import json
 import math
 import re
-import shlex
 from collections.abc import Iterable
 
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.finding import Finding
 from inferdiff.records.leak import LeakResult
 from inferdiff.records.settings import Sources
+from inferdiff.system import OS
 
 PHASES = {
     "import": "the import",
@@ -148,7 +148,7 @@ def run_command(sources: Sources, **more: object) -> str:
             "--config",
             *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in overrides.items()),
         ]
-    return shlex.join(words)
+    return OS.join(words)
 
 
 def rise(ratio: float, interval: tuple[float, float] | None, verdict: str, no_worse: bool, *figures: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from inferdiff.cli import display
 from inferdiff.engine import launcher
 from inferdiff.errors import ERROR_PREFIX, exit_on_error, tell
+from inferdiff.system import OS
 
 _LOG_LEAD = "Complete log(s): "  # how Snakemake names the file in which it keeps its log
 
@@ -19,6 +20,7 @@ def main(arguments: list[str]) -> int:
     if launcher.only_prints(arguments):
         os.execv(sys.executable, launcher.command(arguments))
     with exit_on_error():
+        OS.set_up()
         try:
             with display.on_stderr() as progress:
                 log = launcher.call(arguments, {}, progress.read)

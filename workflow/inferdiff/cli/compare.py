@@ -74,7 +74,7 @@ def _version_entry(framework: str, word: str, cuda: bool) -> str | dict[str, str
         return {"requirements": word}
     if word.lower().endswith(".whl"):
         return {"wheel": os.path.expanduser(word)}
-    return {"python": word} if "/" in word else _release(framework, word)
+    return {"python": word} if os.path.dirname(word) else _release(framework, word)
 
 
 def frameworks_of(typed: list[str], targets: list[str] | None = None) -> dict[str, list[Any]]:
@@ -93,7 +93,7 @@ def frameworks_of(typed: list[str], targets: list[str] | None = None) -> dict[st
         ):  # a bare version continues the one before
             word = os.path.expanduser(word)
             framework = _framework_of(word, named)
-            word = word if "/" in word else f"./{word}"
+            word = word if os.path.dirname(word) else f"./{word}"
         frameworks.setdefault(framework, []).append(_version_entry(framework, word, only_cuda))
     return frameworks
 

@@ -9,7 +9,7 @@ import psutil
 
 from inferdiff import __version__, locations, words
 from inferdiff.errors import UserError
-from inferdiff.system import OS, gpus, machine
+from inferdiff.system import IS_PORTABLE, OS, gpus, machine
 
 
 def _index() -> tuple[bool, str]:
@@ -50,7 +50,7 @@ def doctor(options: argparse.Namespace) -> int:
         from inferdiff.cli import gpu_check
 
         return gpu_check.run()
-    host, quota, load = machine.host(), OS.cpu_quota(), psutil.getloadavg()[0]
+    host, quota, load = machine.host(), OS.cpu_quota(), psutil.cpu_percent(0.5) / 100 * (os.cpu_count() or 1)
     existing = next(folder for folder in (locations.cache(), *locations.cache().parents) if folder.exists())
     free = shutil.disk_usage(existing).free
     checks = [
@@ -63,7 +63,8 @@ def doctor(options: argparse.Namespace) -> int:
             load < host.cores / 2 and not (quota and quota < 1),
             f"an idle machine, for timing: load {load:.1f}, CPU quota {quota or 'none'}",
         ),
-        (OS.resets_peaks(), "a peak of memory for each phase, which some sandboxes do not allow"),
+        (OS.resets_peaks(), "a peak of memory for each phase, which only Linux gives, and not in every sandbox"),
+        (not IS_PORTABLE, "an exact count of the heap and of waits for a core, which only Linux gives"),
         (
             os.access(existing, os.W_OK) and free > 4 << 30,
             f"cache: {locations.cache()}, {words.size(free)} free; the default run takes 3 GiB",

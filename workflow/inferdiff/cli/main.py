@@ -174,7 +174,7 @@ def main() -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         with exit_on_error():
-            OS.check_supported()
+            OS.set_up()
             machine.check_scratch()
             _enter_directory(options, rest)
             return _dispatch(options, rest)

@@ -30,7 +30,7 @@ def add_causes(findings: list[Finding], sides: list[Side], failures: Path) -> No
             path = Path(finding.results[kind])
             if not path.exists():
                 failure = failures / Path(finding.results.pop(kind)).name
-                why = failure.read_text() if failure.exists() else "its job did not finish"
+                why = failure.read_text("utf-8") if failure.exists() else "its job did not finish"
                 finding.notes.append(f"The search for {_SOUGHT[kind]} failed, and the next run tries again: {why}")
             elif kind == "nodes":
                 _add_nodes(finding, read_record(path, Located))

@@ -8,7 +8,7 @@ import msgspec
 
 from inferdiff import locations
 from inferdiff.errors import UserError
-from inferdiff.files import code_digest, digest, read_if_whole, read_record
+from inferdiff.files import changed_ns, code_digest, digest, read_if_whole, read_record
 from inferdiff.plan.records import FollowUps, Plan
 from inferdiff.system import OS
 
@@ -17,7 +17,7 @@ JOBS = locations.RESULTS / "jobs"  # a job's output lists the results that it is
 
 def _changed_ns(path: str | Path) -> int | None:
     try:
-        return os.stat(path).st_ctime_ns
+        return changed_ns(os.stat(path))
     except FileNotFoundError:
         return None
 
@@ -36,7 +36,9 @@ class RunFolder:
 
     def job(self, output: str | Path) -> Path:
         """The description of the job that has this output."""
-        return self.path / "jobs" / Path(str(output).rpartition(f"{JOBS}/")[2]).with_suffix(".json")
+        return (
+            self.path / "jobs" / Path(Path(output).as_posix().rpartition(f"{JOBS.as_posix()}/")[2]).with_suffix(".json")
+        )
 
     def read_plan(self) -> Plan:
         return read_record(self.plan, Plan)
@@ -53,7 +55,7 @@ class RunFolder:
         return digest(as_stored.decode(), code_digest("."), [_changed_ns(path) for path in paths])
 
     def is_judged(self, plan: Plan) -> bool:
-        return self.judged_from.exists() and self.judged_from.read_text() == self.judging_inputs(plan)
+        return self.judged_from.exists() and self.judged_from.read_text("utf-8") == self.judging_inputs(plan)
 
     def take(self) -> TextIO:
         """A kernel lock, which ends with its holder even after kill -9."""

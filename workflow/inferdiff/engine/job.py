@@ -37,7 +37,7 @@ def _compile(folder: RunFolder, output: Path, log: Path) -> None:
     try:
         provide.compile_source(job.record, int(os.environ.get("OMP_NUM_THREADS", 1)), on_node=job.cluster)
     except UnavailableError as error:  # The other versions are still measured.
-        log.write_text(f"{error}\n")
+        log.write_text(f"{error}\n", "utf-8")
         tell(WARNING_PREFIX, str(error))
     write_text(output, f"{job.result}\n")
 
@@ -88,6 +88,7 @@ _STEPS = {
 
 
 def main() -> None:
+    OS.set_up()
     OS.die_with_parent()
     processes.collect_rarely()
     sys.excepthook = lambda *error: sys.stderr.write(secrets.scrub("".join(traceback.format_exception(*error))))

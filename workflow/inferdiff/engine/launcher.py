@@ -78,16 +78,17 @@ def call(arguments: list[str], variables: dict[str, str], on_line: Callable[[str
         OS.on_request_to_end(lambda number: sys.exit(128 + number)),
         OS.start(
             command(arguments),
-            env=os.environ | variables,
+            env=os.environ | variables | {"PYTHONUTF8": "1"},
             stdin=subprocess.DEVNULL,
             apart=True,  # it must get Ctrl-C once: a second would cut short its cancelling of cluster jobs
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            encoding="utf-8",
             errors="replace",
         ) as snakemake,
     ):
         try:
-            for line in map(secrets.scrub, snakemake.stdout or ()):
+            for line in map(secrets.scrub, OS.lines(snakemake.stdout) if snakemake.stdout else ()):
                 log.append(line)
                 on_line(line)
         except BaseException:  # a signal, or a terminal that is gone

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import shlex
 import shutil
 import sys
 import threading
@@ -21,7 +20,7 @@ from inferdiff.engine import jobs, kinds, pinning, resources, snakemake_internal
 from inferdiff.engine.folder import JOBS, RunFolder
 from inferdiff.engine.launcher import REPORT_LEAD
 from inferdiff.engine.schedule import Schedule, output_of
-from inferdiff.errors import CLUSTER_PREFIX, ERROR_PREFIX, WARNING_PREFIX, exit_on_error, tell
+from inferdiff.errors import CLUSTER_PREFIX, ERROR_PREFIX, WARNING_PREFIX, UserError, exit_on_error, tell
 from inferdiff.files import read_record, write_record
 from inferdiff.hunt import merge
 from inferdiff.plan.records import FollowUps, Plan
@@ -31,7 +30,7 @@ from inferdiff.records.job import Job
 from inferdiff.records.names import on_cuda
 from inferdiff.records.settings import Sources
 from inferdiff.store import runs
-from inferdiff.system import OS, gpus, machine, processes
+from inferdiff.system import IS_PORTABLE, OS, gpus, machine, processes
 
 _CORES_IN_A_GROUP = 8
 
@@ -51,8 +50,9 @@ def _sources(workflow: Any, given: dict[str, Any]) -> Sources:
 
 def _interrupt(number: int) -> None:
     """Ctrl-C reaches the jobs by itself. Another signal reaches only us, so we pass it on."""
-    for child in psutil.Process().children():
-        child.terminate()
+    with suppress(psutil.Error, OSError):
+        for child in psutil.Process().children():
+            child.terminate()
     raise KeyboardInterrupt
 
 
@@ -62,15 +62,17 @@ class Engine:
     def __init__(self, workflow: Any, given: dict[str, Any]) -> None:
         self.workflow = workflow
         with exit_on_error():
-            OS.check_supported()
+            OS.set_up()
             self.sources = _sources(workflow, given)
             self.mapped = snakemake_internals.path_mapper(workflow)
         self.state = RunFolder()  # as rules name it
         self.folder = RunFolder(self.mapped(self.state.path))
-        self.reports = {name.replace(".", "_"): f"{runs.reports_folder(self.sources)}/{name}" for name in runs.FILES}
+        self.reports = {
+            name.replace(".", "_"): (runs.reports_folder(self.sources) / name).as_posix() for name in runs.FILES
+        }
         self.reports_folder = self.mapped(runs.reports_folder(self.sources))
-        program = shlex.join([sys.executable, "-P", "-m", "inferdiff.engine.job", str(self.folder.path)])
-        self.command = f"PYTHONPATH={shlex.quote(str(locations.PACKAGE.parent))} exec {program}"
+        program = [sys.executable, "-P", "-m", "inferdiff.engine.job", self.folder.path.as_posix()]
+        self.command = OS.shell_line({"PYTHONPATH": str(locations.PACKAGE.parent)}, program)
         self.follow_up_jobs: dict[tuple[str, ...], list[str]] = {}
         self.held = ExitStack()
         self.failed = False
@@ -94,6 +96,8 @@ class Engine:
                 self._take_folder()
         with exit_on_error(), self._failure_withdraws():
             loaded = load_config(self.sources)
+            if loaded.config.hunt and IS_PORTABLE:
+                raise UserError("a hunt needs the figures of memory that only Linux gives. Run it there.")
             cluster = snakemake_internals.is_cluster(self.workflow)
             self.plan_with = functools.partial(pinning.plan, loaded, self.sources, cluster, dry_run)
             plan = self.plan_with()
@@ -163,8 +167,8 @@ class Engine:
         self.held.enter_context(self.folder.take())
         self.run = runs.begin(self.sources.started)
         self.folder.errors.unlink(missing_ok=True)
-        ours = tuple(f"{self.mapped(folder)}/" for folder in (JOBS, locations.STATE))
-        reports = {str(self.mapped(path)) for path in self.reports.values()}
+        ours = tuple(f"{self.mapped(folder).as_posix()}/" for folder in (JOBS, locations.STATE))
+        reports = {self.mapped(path).as_posix() for path in self.reports.values()}
         snakemake_internals.forget_killed_run(self.workflow, lambda path: path.startswith(ours) or path in reports)
         snakemake_internals.at_end(self.workflow, functools.partial(self._end, Path.cwd()))
 
@@ -209,21 +213,21 @@ class Engine:
 
                 judging.report(self.folder, self.reports_folder)
             else:
-                errors = self.folder.errors.read_text() if self.folder.errors.exists() else ""
+                errors = self.folder.errors.read_text("utf-8") if self.folder.errors.exists() else ""
                 self._withdraw_reports(errors.replace(ERROR_PREFIX, "") or "A job failed. Its log is in results/logs.")
 
     def _end(self, directory: Path) -> None:
         self.held.close()
         errors, summary = directory / self.folder.errors, directory / self.folder.summary
         if errors.exists() and (self.failed or not summary.exists()):
-            sys.stderr.write("".join(dict.fromkeys(errors.read_text().splitlines(keepends=True))))
+            sys.stderr.write("".join(dict.fromkeys(errors.read_text("utf-8").splitlines(keepends=True))))
         elif (
             "schedule" in vars(self)
             and summary.exists()
             and (directory / self.folder.judged_from).exists()
             and not (self.failed or runs.is_withdrawn(directory / self.reports_folder))
         ):
-            print(f"{summary.read_text()}\n{REPORT_LEAD}{directory / self.mapped(self.reports['report_html'])}")
+            print(f"{summary.read_text('utf-8')}\n{REPORT_LEAD}{directory / self.mapped(self.reports['report_html'])}")
 
     def prepared(self, wildcards: Any) -> list[str]:
         return sorted(set(self.schedule.providers.values()))

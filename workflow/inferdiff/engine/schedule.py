@@ -21,7 +21,7 @@ _MODEL_JOB_S = 2
 
 
 def output_of(rule: str, name: str) -> str:
-    return f"{JOBS}/{rule}/{name}.txt"
+    return f"{JOBS.as_posix()}/{rule}/{name}.txt"
 
 
 class Schedule:
@@ -47,7 +47,7 @@ class Schedule:
         if not self.dry_run:
             write_record(self.folder.job(output), description, compact=True)
             path, text = self.mapped(output), "".join(f"{name}\n" for name in listed)
-            if not stale and not (path.exists() and path.read_text(errors="replace") == text):
+            if not stale and not (path.exists() and path.read_text("utf-8", "replace") == text):
                 write_text(path, text)
 
     def add_models(self, all_needed: bool) -> None:

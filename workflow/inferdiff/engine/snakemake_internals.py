@@ -41,7 +41,7 @@ def is_cluster(workflow: Any) -> bool:
 
 def force(workflow: Any, outputs: Iterable[Path]) -> None:
     """Has these jobs run, though their outputs are there. Snakemake's own triggers cannot see the store."""
-    _attribute(workflow, "dag.forcefiles").update(map(str, outputs))
+    _attribute(workflow, "dag.forcefiles").update(path.as_posix() for path in outputs)
 
 
 def set_group_sizes(workflow: Any, sizes: dict[str, int]) -> None:
@@ -84,11 +84,11 @@ def forget_killed_run(workflow: Any, is_ours: Callable[[str], bool]) -> None:
         _forget_in_database(persistence, is_ours)
     state = Path(_attribute(workflow, "persistence.path"))
     for lock in state.glob("locks/*.output.lock"):
-        if any(map(is_ours, lock.read_text().splitlines())):
+        if any(is_ours(Path(line).as_posix()) for line in lock.read_text("utf-8", "replace").splitlines()):
             lock.unlink()
             lock.with_name(lock.name.replace("output", "input")).unlink(missing_ok=True)
     for mark in [path for path in state.glob("incomplete/**/*") if path.is_file()]:
         encoded = "".join(part.removeprefix("@") for part in mark.relative_to(state / "incomplete").parts)
         with contextlib.suppress(binascii.Error, UnicodeDecodeError):
-            if is_ours(base64.urlsafe_b64decode(encoded).decode()):
+            if is_ours(Path(base64.urlsafe_b64decode(encoded).decode()).as_posix()):
                 mark.unlink()

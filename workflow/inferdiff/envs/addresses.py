@@ -1,5 +1,6 @@
 """Parts a URL from its credentials, so that only the bare address reaches a lock or a tool's cache."""
 
+import os
 import re
 from urllib.parse import unquote, urlsplit
 
@@ -28,4 +29,11 @@ def host(url: str) -> tuple[str | None, int | None]:
 
 def file_name(location: str) -> str:
     """Of a URL or a path."""
-    return (unquote(urlsplit(location).path) if "://" in location else location).rpartition("/")[2]
+    return (unquote(urlsplit(location).path) if "://" in location else location.replace(os.sep, "/")).rpartition("/")[2]
+
+
+def file_path(url: str) -> str:
+    """Of a `file:` URL."""
+    from urllib.request import url2pathname
+
+    return url2pathname(urlsplit(url).path)

@@ -8,21 +8,19 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from inferdiff import locations, secrets
-from inferdiff.envs import addresses, settings
-from inferdiff.envs.lock import CondaPackage, Recipe, subdir
+from inferdiff.envs import addresses, platforms, settings
+from inferdiff.envs.lock import CondaPackage, Recipe
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import file_digest
 from inferdiff.system import OS, processes
 
-# A lock must not depend on the machine that solved it, so the solver is told the oldest platform we support.
-_PLATFORM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
 _FIRST_WITH_SHA256 = (24, 9)  # An older conda cannot parse such a hash in a list of packages.
 
 
@@ -43,7 +41,7 @@ def _client(channels: Iterable[str]) -> rattler.Client:
             logins[addresses.host(url)[0]] = {"BasicHTTP": {"username": login[0], "password": login[1]}}
         if (with_token := addresses.without_login(url)) != addresses.bare(url):
             lines.append(f"mirrors.{json.dumps(addresses.bare(url) + '/')} = [{json.dumps(with_token + '/')}]")
-    with OS.file_in_memory(json.dumps(logins)) as path:
+    with OS.file_in_memory(json.dumps(logins)) if logins else nullcontext() as path:
         lines += [f'authentication-override-file = "{path}"'] if logins else []
         return rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)), max_retries=2)
 
@@ -69,13 +67,13 @@ def solve(recipe: Recipe) -> list[CondaPackage]:
     channels = {addresses.bare(url): addresses.bare(name) for name, url in urls.items()}
     virtual = [
         rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
-        for name, version in _PLATFORM.items()
+        for name, version in platforms.current().virtual_packages.items()
     ]
     specs = [spec for spec in recipe.conda if spec != "pip"] or ["python"]  # uv installs the wheels
     with _downloading("conda's package list"):
         gateway = rattler.Gateway(locations.cache() / "downloads" / "repodata", client=_client(urls.values()))
-        platforms = [rattler.Subdir(subdir()), rattler.Subdir("noarch")]
-        records = asyncio.run(rattler.solve(list(channels), specs, gateway, platforms, virtual_packages=virtual))
+        subdirs = [rattler.Subdir(platforms.current().subdir), rattler.Subdir("noarch")]
+        records = asyncio.run(rattler.solve(list(channels), specs, gateway, subdirs, virtual_packages=virtual))
     packages = [
         CondaPackage(
             name=record.name.normalized,
@@ -119,13 +117,14 @@ def install(packages: list[CondaPackage], prefix: Path, channels: list[str] | No
     ]
     with _downloading("conda packages"):
         downloads = locations.cache() / "downloads" / "conda"
-        asyncio.run(rattler.install(records, prefix, downloads, show_progress=False, client=_client(urls.values())))
+        client, subdir = _client(urls.values()), rattler.Subdir(platforms.current().subdir)
+        asyncio.run(rattler.install(records, prefix, downloads, platform=subdir, show_progress=False, client=client))
 
 
 def _check_download(package: CondaPackage, prefix: Path) -> None:
     """Given no hash, conda downloads a package anew, and notes where it keeps the file."""
     name = package.file.removesuffix(".conda").removesuffix(".tar.bz2")
-    file = Path(json.loads((prefix / "conda-meta" / f"{name}.json").read_text())["package_tarball_full_path"])
+    file = Path(json.loads((prefix / "conda-meta" / f"{name}.json").read_text("utf-8"))["package_tarball_full_path"])
     if file_digest(file) != package.sha256:
         raise UserError(
             f"{file} is not the file that was locked. Check the channel, or run `inferdiff prepare --update`."
@@ -139,7 +138,7 @@ def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: lis
     urls = _channel_urls(packages, channels)
     version = re.search(r"^conda (\d+)\.(\d+)", processes.run([program, "--version"]).stdout, re.MULTILINE)
     checks_hashes = not version or (int(version[1]), int(version[2])) >= _FIRST_WITH_SHA256
-    lines = [f"# platform: {subdir()}", "@EXPLICIT"]
+    lines = [f"# platform: {platforms.current().subdir}", "@EXPLICIT"]
     # An explicit list is linked in its order, and noarch packages need their Python first.
     for package in sorted(packages, key=lambda package: package.noarch == "python"):
         lines.append(f"{urls[package.channel]}/{package.subdir}/{package.file}" + f"#{package.sha256}" * checks_hashes)
@@ -154,7 +153,7 @@ def install_with_conda(packages: list[CondaPackage], prefix: Path, channels: lis
     for package in [] if checks_hashes else packages:
         _check_download(package, prefix)
     for record in prefix.glob("conda-meta/*.json"):  # conda notes there the URL of each package
-        text = record.read_text()
+        text = record.read_text("utf-8")
         for url in urls.values():
             text = text.replace(url, addresses.bare(url))
         record.write_text(text)

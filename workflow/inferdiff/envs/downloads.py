@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -73,7 +73,7 @@ def unreachable(what: str, error: Exception) -> UserError:
 def save(url: str, path: Path, indexes: Iterable[str] = ()) -> str:
     """Returns the file's SHA-256."""
     if url.startswith("file:"):
-        shutil.copyfile(unquote(urlsplit(url).path), path)
+        shutil.copyfile(addresses.file_path(url), path)
         return file_digest(path)
     content = hashlib.sha256()
     try:
@@ -88,8 +88,8 @@ def save(url: str, path: Path, indexes: Iterable[str] = ()) -> str:
 
 
 def sha256(url: str, indexes: Iterable[str] = ()) -> str:
-    with tempfile.NamedTemporaryFile() as file:
-        return save(url, Path(file.name), indexes)
+    with tempfile.TemporaryDirectory() as folder:
+        return save(url, Path(folder, "file"), indexes)
 
 
 def wheel(url: str, indexes: Iterable[str] = ()) -> Path:

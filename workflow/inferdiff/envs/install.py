@@ -8,11 +8,12 @@ from msgspec import UNSET
 
 from inferdiff import checksums, locations, secrets
 from inferdiff.cache import build_once, locked
-from inferdiff.envs import execstack, own_packages, requirements
+from inferdiff.envs import execstack, own_packages, platforms, requirements
 from inferdiff.envs.lock import Lock, Recipe, Request, read_recipe, recipe_path
 from inferdiff.files import digest, write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.system import OS, processes
+from inferdiff.system.variables import probe_variables
 
 _CLEARED = "executable-stack-cleared.json"
 # Compiles what a probe imports, and no more: all of NumPy and SymPy would take longer than the install.
@@ -71,9 +72,9 @@ def _clear_executable_stack(prefix: Path) -> list[str]:
     return [name for folder in folders for name in execstack.clear(folder)]
 
 
-def _warm_up(python: Path, module: str) -> None:
+def _warm_up(prefix: Path, module: str) -> None:
     """Its failure is left for a probe to report."""
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    python, plain = platforms.current().python(prefix), probe_variables({}, platforms.current().library_paths(prefix))
     quiet = [line for known in FRAMEWORKS.values() for line in known.before_import]
     processes.run([python, "-I", "-c", "\n".join(["import os, sys", *quiet, _WARM_UP]), module], env=plain)
 
@@ -90,15 +91,15 @@ def install(lock: Lock, installer: str, module: str, request: Request | None = N
                 conda.install_with_conda(lock.conda, prefix, channels)
         else:
             conda.install(lock.conda, prefix, channels)
-        python = prefix / "bin" / "python"
+        python = platforms.current().python(prefix)
         wheels.install(lock.wheels, python, origins)
         write_text(prefix / _CLEARED, json.dumps(_clear_executable_stack(prefix)))
         checksums.seal(prefix)
         _forget_libraries(prefix)
-        _warm_up(python, module)
+        _warm_up(prefix, module)
 
     return build_once(prefix_of(lock, installer), build)
 
 
 def cleared_libraries(prefix: Path) -> list[str]:
-    return list(json.loads((prefix / _CLEARED).read_text()))
+    return list(json.loads((prefix / _CLEARED).read_text("utf-8")))

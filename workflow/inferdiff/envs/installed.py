@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from inferdiff import locations
+from inferdiff.envs import platforms
 from inferdiff.envs.lock import Lock, Request, find_lock, read_recipe, recipe_path
 from inferdiff.files import FORMAT, digest, read_if_whole
 
@@ -22,7 +23,7 @@ class InstallRecord(Struct, kw_only=True):
 
 def path(record: InstallRecord) -> str:
     name = f"{record.request.stem}.{digest(record.request, record.installer, record.pin, True)}.json"
-    return str(locations.RESULTS / ("builds" if record.request.kind == "source" else "envs") / name)
+    return f"{locations.RESULTS}/{'builds' if record.request.kind == 'source' else 'envs'}/{name}"
 
 
 def planned(request: Request, installer: str) -> InstallRecord:
@@ -32,6 +33,8 @@ def planned(request: Request, installer: str) -> InstallRecord:
     if lock := find_lock(request):
         return InstallRecord(request=request, installer=installer, pin=lock.hash, lock=lock)
     pin = f"unsolved {digest(read_recipe(recipe_path(request)))}" if recipe_path(request).exists() else None
+    if suffix := platforms.current().suffix:  # What one platform lacks, another may have.
+        pin = f"{pin or 'unsolved'}{suffix}"
     unsolved = InstallRecord(request=request, installer=installer, pin=pin)
     # That it cannot be solved is remembered, so that a prepared run needs no network.
     stored = read_if_whole(Path(path(unsolved)), InstallRecord)

@@ -3,12 +3,15 @@
 import base64
 import csv
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
 from inferdiff import checksums, locations
 from inferdiff.cache import is_complete, locked
-from inferdiff.envs import install
+from inferdiff.envs import install, platforms
+
+_LIBRARY = re.compile(r"\.(so|dylib|dll|pyd)\b")
 
 
 def _differs(path: Path, size: str, checksum: str, thoroughly: bool) -> bool:
@@ -24,11 +27,12 @@ def _differs(path: Path, size: str, checksum: str, thoroughly: bool) -> bool:
 def _wheels_differ(prefix: Path, thoroughly: bool) -> bool:
     """Against their own records, which also shows damage that came from the cache of downloads."""
     changed_by_us = install.cleared_libraries(prefix)
-    for installer in {path.resolve() for path in prefix.glob("lib/python3*/site-packages/*.dist-info/INSTALLER")}:
-        if installer.read_text().strip() == "uv":
-            for name, checksum, size in csv.reader(installer.with_name("RECORD").read_text().splitlines()):
+    installers = prefix.glob(f"{platforms.current().site_packages}/*.dist-info/INSTALLER")
+    for installer in {path.resolve() for path in installers}:
+        if installer.read_text("utf-8").strip() == "uv":
+            for name, checksum, size in csv.reader(installer.with_name("RECORD").read_text("utf-8").splitlines()):
                 path = installer.parents[1] / name
-                is_library = size and ".so" in path.name and path.name not in changed_by_us
+                is_library = size and _LIBRARY.search(path.name) and path.name not in changed_by_us
                 if is_library and _differs(path, size, checksum, thoroughly):
                     return True
     return False

@@ -1,6 +1,5 @@
 """Environment files and their locks: what they hold, and which one is in effect."""
 
-import platform
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -9,11 +8,9 @@ from msgspec import UNSET, Struct, UnsetType
 
 from inferdiff import locations, secrets, words
 from inferdiff.config import text
-from inferdiff.envs import requirements
+from inferdiff.envs import platforms, requirements
 from inferdiff.errors import UserError
 from inferdiff.files import FORMAT, digest, file_digest, read_record
-
-OLDEST_GLIBC = 28  # that is 2.28
 
 
 class Source(Struct, frozen=True):
@@ -124,10 +121,6 @@ class Lock(Struct, kw_only=True):
         }
 
 
-def subdir() -> str:
-    return "linux-aarch64" if platform.machine() == "aarch64" else "linux-64"
-
-
 def read_recipe(path: Path) -> Recipe:
     tree = text.read(path)
     dependencies = tree.get("dependencies")
@@ -156,7 +149,7 @@ def lock_path(request: Request, folder: Path | None = None) -> Path:
 
 
 def _stem(request: Request) -> str:
-    return request.stem if subdir() == "linux-64" else f"{request.stem}-aarch64"
+    return request.stem + platforms.current().suffix
 
 
 def _has_changed_wheel(lock: Lock, recipe: Path) -> bool:

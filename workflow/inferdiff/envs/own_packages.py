@@ -13,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from inferdiff import secrets
 from inferdiff.config import text
-from inferdiff.envs import requirements, settings
+from inferdiff.envs import platforms, requirements, settings
 from inferdiff.envs.lock import Request
 from inferdiff.envs.requirements import Requirements
 from inferdiff.errors import UserError
@@ -23,7 +23,6 @@ from inferdiff.system import processes
 
 FILE_ENDINGS = (".txt", ".in", ".lock", ".toml")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_OTHER_SYSTEMS = re.compile(r"-(win|macosx)[^-]*\.whl$")
 
 
 def is_file(item: str) -> bool:
@@ -51,13 +50,18 @@ def _exported(path: Path) -> list[str]:
     return done.stdout.splitlines()
 
 
+def _is_for_other_platforms(file: str) -> bool:
+    tags = file.removesuffix(".whl").rpartition("-")[2].split(".")
+    return file.endswith(".whl") and not any(map(platforms.current().runs, tags))
+
+
 def _locked_line(package: dict[str, Any]) -> str | None:
     """One entry of pylock.toml or of poetry.lock."""
     source = package.get("source", {})
     files = [file["file"] for file in package.get("files", [])]
     if package.get("optional") or "main" not in package.get("groups", [package.get("category", "main")]):
         return None
-    if files and all(map(_OTHER_SYSTEMS.search, files)):  # An older poetry.lock has no markers.
+    if files and all(map(_is_for_other_platforms, files)):  # An older poetry.lock has no markers.
         return None
     marker = package.get("marker") or package.get("markers")
     marker = f" ; {own}" if (own := marker.get("main") if isinstance(marker, dict) else marker) else ""
@@ -156,10 +160,10 @@ def python_of(items: Iterable[str]) -> str | None:
     """The Pythons that the first file asks for, by a `.python-version`, its own text or its project."""
     for path in (Path(item).expanduser() for item in items if is_file(item)):
         pinned = path.with_name(".python-version")
-        if pinned.is_file() and (number := re.search(r"3\.\d+", pinned.read_text(errors="replace"))):
+        if pinned.is_file() and (number := re.search(r"3\.\d+", pinned.read_text("utf-8", "replace"))):
             return f"=={number[0]}.*"
         for file in filter(Path.is_file, (path, path.with_name("pyproject.toml"))):
-            content = file.read_text(errors="replace").rpartition("\n[metadata]")[2]
+            content = file.read_text("utf-8", "replace").rpartition("\n[metadata]")[2]
             if asked := re.search(r"""(?m)^(?:requires-python|python-versions) *= *["']([^"']+)""", content):
                 return None if asked[1] == "*" else asked[1].replace("^", ">=")
     return None

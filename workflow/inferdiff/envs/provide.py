@@ -5,7 +5,7 @@ from pathlib import Path
 
 from inferdiff import locations, secrets
 from inferdiff.cache import is_complete, locked
-from inferdiff.envs import install, installed, source
+from inferdiff.envs import install, installed, platforms, source
 from inferdiff.envs.installed import InstallRecord
 from inferdiff.envs.lock import Lock, Request, lock_path
 from inferdiff.errors import UnavailableError, UserError
@@ -93,7 +93,7 @@ def python(record: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[s
         if on_node and folder and not is_complete(folder):
             raise _not_visible(folder)
     _install(record, lock)
-    paths = {"LD_LIBRARY_PATH": [f"{prefix}/lib"]}
+    paths = platforms.current().library_paths(prefix)
     if built:
         source.build(request, lock, prefix, jobs)
         paths["PYTHONPATH"] = [f"{built}/python"]
@@ -101,4 +101,4 @@ def python(record: InstallRecord, jobs: int, on_node: bool) -> tuple[str, dict[s
             f"{built}/lib",
             *([f"{request.toolkit}/lib64"] if request.toolkit else []),
         ]
-    return f"{prefix}/bin/python", paths
+    return str(platforms.current().python(prefix)), paths

@@ -10,8 +10,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from inferdiff.envs import own_packages, releases, requirements
-from inferdiff.envs.lock import Recipe, Request, find_lock, subdir
+from inferdiff.envs import own_packages, platforms, releases, requirements
+from inferdiff.envs.lock import Recipe, Request, find_lock
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.frameworks.packaging import for_release
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -90,7 +90,11 @@ def for_wheels(request: Request, where: str, peers: Sequence[Request] = ()) -> I
         pythons = _for_programs(pythons, request, peers, where)
     if not pythons:
         shown = os.path.basename(requirement).replace("==", " ")
-        raise UnavailableError(f"{shown} has no wheel for {subdir()} and Python 3.7 or later.")
+        why = f"{shown} has no wheel for {platforms.current().subdir} and Python 3.7 or later."
+        near = (
+            releases.nearest_with_wheels(requirement.partition("==")[0], version) if request.kind == "release" else []
+        )
+        raise UnavailableError(why + f" Nearest with one: {', '.join(near)}." * bool(near))
     cuda = for_release(known.cuda_wheels.libraries, str(version)) if request.cuda and known.cuda_wheels else None
     undeclared = for_release(known.undeclared, str(version)) or ()
     # Releases from before NumPy 2 fail with it, and their metadata doesn't say so. A program may need it.
@@ -106,6 +110,9 @@ def for_source(request: Request) -> Recipe:
     assert build is not None
     conda = list(build.tools)
     if request.toolkit is None:  # the user's toolkit goes with the user's compiler
-        conda += [f"gcc_{subdir()}={build.compiler}", f"gxx_{subdir()}={build.compiler}"]
+        conda += [
+            f"gcc_{platforms.current().subdir}={build.compiler}",
+            f"gxx_{platforms.current().subdir}={build.compiler}",
+        ]
         conda += build.cuda.conda if request.cuda else ()
     return Recipe(["conda-forge"], conda, [])

@@ -1,7 +1,6 @@
 """The published releases of a package, from the user's package index or from an entry's own `index`."""
 
 import bisect
-import platform
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -16,8 +15,8 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage, 
 from pypi_simple.errors import NoSuchProjectError, UnsupportedContentTypeError
 
 from inferdiff import secrets
-from inferdiff.envs import downloads, settings
-from inferdiff.envs.lock import OLDEST_GLIBC, Archive
+from inferdiff.envs import addresses, downloads, platforms, settings
+from inferdiff.envs.lock import Archive
 from inferdiff.errors import UnavailableError, UserError
 
 _PREFERRED_PYTHONS = (9, 11)
@@ -30,7 +29,7 @@ class NotListedError(UserError):
 
 def _page(package: str, endpoint: str) -> ProjectPage:
     if endpoint.startswith("file://"):
-        folder = Path(endpoint.removeprefix("file://"), package)
+        folder = Path(addresses.file_path(endpoint), package)
         return ProjectPage.from_html(package, (folder / "index.html").read_bytes(), f"{folder.as_uri()}/")
     return PyPISimple(endpoint, session=downloads.session(endpoint)).get_project_page(package, timeout=20)
 
@@ -117,7 +116,7 @@ def pythons_of(wheels: Iterable[str]) -> list[str]:
             continue
         for tag in tags:
             match = re.fullmatch(r"cp3(\d+)|py3", tag.interpreter)
-            if match and re.fullmatch(rf"any|(manylinux.*|linux)_{platform.machine()}", tag.platform):
+            if match and platforms.current().runs(tag.platform):
                 minor = int(match[1] or 0)
                 any_later = tag.abi == "abi3" or not match[1]
                 minors |= {minor, *(later for later in _PREFERRED_PYTHONS if any_later and later > minor)}
@@ -129,6 +128,13 @@ def pythons(package: str, version: Version, index: str | None = None) -> list[st
     return pythons_of(file.filename for file in published(package, index)[version])
 
 
+def nearest_with_wheels(package: str, version: Version) -> list[str]:
+    """For this platform: the last release before this one, and the first after it."""
+    fitting = [one for one in published(package) if pythons(package, one)]
+    at = bisect.bisect(fitting, version)
+    return [short(one) for one in fitting[max(at - 1, 0) : at + 1]]
+
+
 def wheel_urls(package: str, version: Version, index: str | None) -> dict[str, str]:
     """By the name of the file."""
     return {file.filename: file.url for file in published(package, index).get(version, [])}
@@ -136,11 +142,13 @@ def wheel_urls(package: str, version: Version, index: str | None) -> dict[str, s
 
 def builds(package: str, version: Version, python: str) -> list[DistributionPackage]:
     """A release's wheels for this Python and the oldest glibc that we support, with pip's choice first."""
-    systems = [f"manylinux_2_{minor}" for minor in range(OLDEST_GLIBC, 4, -1)]
-    platforms = [f"{system}_{platform.machine()}" for system in (*systems, "manylinux2014")]
+    if not platforms.current().is_linux:
+        return []
+    systems = [f"manylinux_2_{minor}" for minor in range(platforms.OLDEST_GLIBC, 4, -1)]
+    tags = [f"{system}_{platforms.current().machine}" for system in (*systems, "manylinux2014")]
     minor = Version(python).minor
     abi = f"cp3{minor}m" if minor == _OLDEST_PYTHON else f"cp3{minor}"
-    ranks = {tag: rank for rank, tag in enumerate(cpython_tags((3, minor), [abi], platforms))}
+    ranks = {tag: rank for rank, tag in enumerate(cpython_tags((3, minor), [abi], tags))}
     ranked = []
     for file in published(package, None).get(version, []):
         with suppress(InvalidWheelFilename):

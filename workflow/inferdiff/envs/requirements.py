@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
@@ -16,7 +15,7 @@ _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _LONG = {"-i": "--index-url", "-f": "--find-links", "-r": "--requirement", "-c": "--constraint"}
 _WHEEL = re.compile(r"(?:[\w.\[\],-]+\s*@\s+|[\w.\[\],-]+@(?=\w+://))?(.+\.whl(?:[?#]\S*)?)")
 _EDITABLE = re.compile(r"(?:-e|--editable)[\s=]*(.+)")
-_PROJECT = re.compile(r"(?:[\w.-]+\s*@\s*)?((?:[./~]|file:).*?)(\[[\w, -]*\])?")
+_PROJECT = re.compile(r"(?:[\w.-]+\s*@\s*)?((?:[./~]|file:|[A-Za-z]:[\\/]).*?)(\[[\w, -]*\])?")
 _DEEPEST_INCLUDE = 8
 
 
@@ -40,7 +39,7 @@ class Requirements(Struct):
 def _located(location: str, folder: Path) -> str:
     """As in conda, a relative path starts at the file that holds it. Failing that, at the working directory."""
     if location.startswith("file:"):
-        location = unquote(urlsplit(location).path)
+        location = addresses.file_path(location)
     elif "://" in location:
         return location
     path = Path(location).expanduser()

@@ -53,6 +53,11 @@ def pip_settings() -> dict[str, str]:
     shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
     paths = [*(Path(folder, "pip/pip.conf") for folder in shared), Path("/etc/pip.conf")]
     paths += [Path.home() / ".pip/pip.conf", _config_home() / "pip/pip.conf", Path(sys.prefix, "pip.conf")]
+    if os.name == "nt":
+        homes = (os.environ.get("PROGRAMDATA", ""), Path.home(), os.environ.get("APPDATA", ""))
+        paths = [*(Path(home, "pip/pip.ini") for home in homes), Path(sys.prefix, "pip.ini")]
+    elif sys.platform == "darwin":
+        paths[-1:-1] = [Path(home, "Library/Application Support/pip/pip.conf") for home in ("/", Path.home())]
     parser = configparser.RawConfigParser(strict=False)
     for path in [] if chosen == os.devnull else [*paths, Path(chosen)]:
         try:

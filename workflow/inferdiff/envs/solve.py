@@ -10,7 +10,7 @@ from msgspec import UNSET, structs
 from packaging.version import Version
 
 from inferdiff import secrets
-from inferdiff.envs import conda, downloads, git, own_packages, recipes, releases, requirements, wheels
+from inferdiff.envs import conda, downloads, git, own_packages, platforms, recipes, releases, requirements, wheels
 from inferdiff.envs.lock import (
     CondaPackage,
     Lock,
@@ -22,7 +22,6 @@ from inferdiff.envs.lock import (
     lock_path,
     read_recipe,
     recipe_path,
-    subdir,
 )
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import digest, write_record, write_text
@@ -119,17 +118,17 @@ def _solve(
     return packages, solved
 
 
+def _from_recipe(path: str, request: Request) -> str:
+    return Path(os.path.relpath(path, recipe_path(request).parent)).as_posix()
+
+
 def _pip_line(wheel: Wheel, request: Request) -> str:
     if not wheel.sha256:
         source = wheel.built_from or ""
-        return json.dumps(
-            f"-e {os.path.relpath(source, recipe_path(request).parent)}"
-            if source[0] == "."
-            else f"{wheel.name} @ {source}"
-        )
+        return json.dumps(f"-e {_from_recipe(source, request)}" if source[0] == "." else f"{wheel.name} @ {source}")
     if wheel.file and request.path and request.kind == "wheel" and wheel.file == Path(request.path).name:
         relative = not Path(request.path).is_absolute()
-        return json.dumps(os.path.relpath(request.path, recipe_path(request).parent) if relative else request.path)
+        return json.dumps(_from_recipe(request.path, request) if relative else request.path)
     return f"{wheel.name}=={wheel.version}" + ("  # from the entry's `index`" if wheel.file and request.index else "")
 
 
@@ -198,7 +197,7 @@ def write_lock(request: Request, where: str, peers: Sequence[Request] = ()) -> L
         except UnavailableError as error:
             raise UserError(f"{path}: {error}") from None
     lock = Lock(
-        platform=subdir(),
+        platform=platforms.current().subdir,
         recipe=digest(read_recipe(path)),
         included=included_digest(path),
         generated=generated,

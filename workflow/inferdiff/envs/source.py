@@ -112,7 +112,7 @@ def install_folder(request: Request, lock: Lock) -> Path:
 def failure(request: Request, lock: Lock) -> str | None:
     """Why the last build failed. It is kept until the next one starts, so that not every probe starts one."""
     try:
-        return (install_folder(request, lock) / _FAILURE).read_text()
+        return (install_folder(request, lock) / _FAILURE).read_text("utf-8")
     except FileNotFoundError:
         return None
 

@@ -1,7 +1,6 @@
 """Solves and installs wheels, with uv."""
 
 import os
-import platform
 import re
 import sys
 import tempfile
@@ -12,8 +11,8 @@ from typing import Any
 from uv import find_uv_bin
 
 from inferdiff import secrets, words
-from inferdiff.envs import addresses, settings
-from inferdiff.envs.lock import OLDEST_GLIBC, Wheel
+from inferdiff.envs import addresses, platforms, settings
+from inferdiff.envs.lock import Wheel
 from inferdiff.envs.requirements import Requirements
 from inferdiff.errors import UnavailableError, UserError
 from inferdiff.files import file_digest
@@ -36,7 +35,9 @@ def _variables(requirements: Requirements) -> dict[str, str]:
     return variables
 
 
-def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> str:
+def _uv(
+    arguments: list[str], lines: list[str], requirements: Requirements, variables: dict[str, str] | None = None
+) -> str:
     solving = arguments[0] == "compile"
     options = [
         f"{option} {value}"
@@ -47,9 +48,11 @@ def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> s
     with tempfile.TemporaryDirectory() as folder:
         for flag, pins in (("overrides", requirements.overrides), ("constraints", requirements.held)):
             if solving and pins:
-                Path(folder, flag).write_text("\n".join(pins))
+                Path(folder, flag).write_text("\n".join(pins), "utf-8")
                 command += [f"--{flag}", f"{folder}/{flag}"]
-        done = processes.run(command, env=_variables(requirements), stdin="\n".join(options + lines))
+        done = processes.run(
+            command, env=_variables(requirements) | (variables or {}), stdin="\n".join(options + lines)
+        )
     if done.returncode == 0:
         return done.stdout
     cause = words.first_line(" ".join(secrets.scrub(done.stderr[max(done.stderr.find("error:"), 0) :]).split()), 900)
@@ -63,18 +66,18 @@ def _uv(arguments: list[str], lines: list[str], requirements: Requirements) -> s
     raise UserError(f"cannot install the locked wheels. `inferdiff prepare --update` locks anew.\n{cause}")
 
 
-def _compile(lines: list[str], requirements: Requirements, python: str, glibc: int = OLDEST_GLIBC) -> str:
-    """For the oldest glibc that has the wheels, so that a lock does not depend on the machine that solved it."""
-    machine = platform.machine()
+def _compile(lines: list[str], requirements: Requirements, python: str, version: int | None = None) -> str:
+    """For the oldest system that has the wheels, so that a lock does not depend on the machine that solved it."""
+    platform = platforms.current()
+    name, variables = platform.for_uv(version := version or platform.oldest)
     arguments = ["compile", "-", "--format", "pylock.toml", "--python", sys.executable, "--python-version", python]
     try:
-        return _uv([*arguments, "--python-platform", f"{machine}-manylinux_2_{glibc}"], lines, requirements)
+        return _uv([*arguments, "--python-platform", name], lines, requirements, variables)
     except UnavailableError as error:
-        offered = map(int, re.findall(rf"manylinux_2_(\d+)_{machine}", str(error)))
-        newer = [minor for minor in offered if minor > glibc]
+        newer = [offered for offered in platform.versions_in(str(error)) if offered > version]
         if not newer:
             raise
-        return _compile(lines, requirements, python, max(min(newer), _NEXT_GLIBC_IN_UV))
+        return _compile(lines, requirements, python, max(min(newer), _NEXT_GLIBC_IN_UV * platform.is_linux))
 
 
 def _local(location: str, requirements: Requirements) -> Path:
@@ -96,11 +99,15 @@ def _sha256(file: dict[str, Any], requirements: Requirements) -> str:
     return downloads.sha256(file.get("url") or Path(file["path"]).absolute().as_uri(), requirements.values(*_SOURCES))
 
 
+def _relative(path: str) -> str:
+    return Path(os.path.relpath(path)).as_posix()
+
+
 def _source(package: dict[str, Any], requirements: Requirements) -> Wheel | None:
     """A package that is built as it is installed. Only the user's own packages may be."""
     name, version = package["name"], package.get("version", "")
     if "directory" in package and requirements.projects:
-        return Wheel(name, version, [], built_from=os.path.join(".", os.path.relpath(package["directory"]["path"])))
+        return Wheel(name, version, [], built_from=f"./{_relative(package['directory']['path'])}")
     if "vcs" in package and requirements.may_build:
         origin = package["vcs"]
         folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
@@ -114,7 +121,7 @@ def _unhashed(wheel: Wheel, requirements: Requirements) -> str:
     """A project stays where it is, so that an edit needs no new install. A lock's address lacks the login."""
     source = wheel.built_from or ""
     if source.startswith("."):
-        return f"-e {os.path.abspath(source)}"
+        return f"-e {Path(os.path.abspath(source)).as_posix()}"
     for typed in re.findall(r"git\+(\w+://(?:[^/]*@)?[^@#\s]+)", " ".join(requirements.packages)):
         source = source.replace(addresses.bare(typed), typed)
     return f"{wheel.name} @ {source}"

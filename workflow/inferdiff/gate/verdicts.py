@@ -1,7 +1,5 @@
 """From a plan's measurements to its findings."""
 
-import shlex
-
 from inferdiff import __version__, locations, words
 from inferdiff.files import read_if_whole
 from inferdiff.frameworks.registry import FRAMEWORKS
@@ -14,6 +12,7 @@ from inferdiff.records.comparison import pairs
 from inferdiff.records.explanation import Bisection
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.outputs import CrossCheck
+from inferdiff.system import OS
 from inferdiff.workloads import builtin
 
 
@@ -36,7 +35,7 @@ def _bisect_command(plan: Plan, pair: Pair, finding: Finding) -> str | None:
         options += ["--probes", f"{usual},{witness}"]
     positional = [finding.model, finding.framework, good, bad]
     ordered = [*options, "--", *positional] if finding.model.startswith("-") else positional + options
-    return shlex.join(["inferdiff", "bisect", *ordered])
+    return OS.join(["inferdiff", "bisect", *ordered])
 
 
 def _bisections(plan: Plan) -> list[Bisection]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import UNSET, structs
 
 from inferdiff.config.schema import Config, VersionEntry
-from inferdiff.envs import fingerprint, git, own_packages
+from inferdiff.envs import fingerprint, git, own_packages, platforms
 from inferdiff.envs.lock import Request, Source
 from inferdiff.envs.toolkit import toolkit_versions
 from inferdiff.errors import UnavailableError, UserError
@@ -19,7 +19,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.hardware import Gpu
 from inferdiff.records.names import on_cuda
 from inferdiff.system import gpus
-from inferdiff.system.variables import PATH_VARIABLES, probe_variables
+from inferdiff.system.variables import PATH_VARIABLES, folders, probe_variables
 
 NO_GPU = "there is no CUDA GPU on this machine."
 
@@ -30,14 +30,16 @@ def variables(entry: VersionEntry) -> tuple[dict[str, str], str | None]:
         path
         for name, value in entry.env.items()
         if name in PATH_VARIABLES
-        for path in probe_variables({name: value})[name].split(":")
+        for path in folders(probe_variables({name: value})[name])
     ]
     return entry.env, fingerprint.of_paths(paths) if paths else None
 
 
 def _own_python(framework: str, entry: VersionEntry, where: str) -> Request:
     path = os.path.expanduser(entry.python or "")
-    python = os.path.abspath(path if "/" in path else shutil.which(path) or path)  # a venv's link must stay one
+    python = os.path.abspath(
+        path if os.path.dirname(path) else shutil.which(path) or path
+    )  # a venv's link must stay one
     known = fingerprint.of_python(python, FRAMEWORKS[framework].module, probe_variables(entry.env), where)
     return Request(framework, "python", f"{framework}-own", path=python, fingerprint=known)
 
@@ -187,6 +189,10 @@ def with_pins(whole: Request, pins: Sequence[str]) -> Request:
 def request(framework: str, entry: VersionEntry, target: str, config: Config, has_gpus: bool, where: str) -> Request:
     """`has_gpus` tells whether CUDA environments are to be built at all."""
     known = FRAMEWORKS[framework]
+    if not platforms.current().is_linux:
+        if on_cuda(target) or entry.source:
+            raise UnavailableError("CUDA targets and builds from source are measured only on Linux.")
+        has_gpus = False
     if on_cuda(target) and not has_gpus:
         raise UnavailableError(NO_GPU)
     if entry.python:

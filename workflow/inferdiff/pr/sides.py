@@ -16,7 +16,7 @@ from inferdiff.pr.trees import Trees
 from inferdiff.probes.registry import load_config
 from inferdiff.records.names import without_threads
 from inferdiff.records.settings import BASE, BRANCH, PullRequest, Sources
-from inferdiff.system.variables import PATH_VARIABLES
+from inferdiff.system.variables import PATH_VARIABLES, folders
 from inferdiff.workloads import formats, hub, program
 
 _SIDES = (BASE, BRANCH)
@@ -36,7 +36,8 @@ def _check_other_locks(lock: Path, trees: Trees) -> None:
 
     chosen = lock.relative_to(trees.top(BRANCH))
     others = (path.relative_to(trees.top(BRANCH)) for path in project.locks_in(lock.parent) if not is_included(path))
-    if str(chosen) not in trees.changed and (other := next((one for one in others if str(one) in trees.changed), None)):
+    other = next((one for one in others if one.as_posix() in trees.changed), None)
+    if other and chosen.as_posix() not in trees.changed:
         raise UserError(f"the branch changes {other}, but not {chosen}. {project.how_to_name(other.name)}")
 
 
@@ -118,7 +119,7 @@ def _framework(entry: ModelEntry, present: list[str]) -> list[str]:
 def _version(loaded: Loaded, trees: Trees, side: str, lock: Path) -> dict[str, Any]:
     variables = dict(own.env) if (own := _own_version(loaded)) else {}
     for name in variables.keys() & PATH_VARIABLES:
-        variables[name] = ":".join(str(trees.of(side, part)) for part in variables[name].split(":") if part)
+        variables[name] = os.pathsep.join(str(trees.of(side, part)) for part in folders(variables[name]))
     return project.entry(side, lock) | ({"env": variables} if variables else {})
 
 
@@ -150,7 +151,7 @@ def of(given: Sources, trees: Trees, base: str, commit: str) -> Sources:
         if before and (known := load_config(before)).origins["models"] != DEFAULTS:
             configs[BASE], earlier = known, known.config.models
     locks = {side: lock_of(configs[side], trees, side) for side in reversed(_SIDES)}
-    pull.lock = os.path.relpath(locks[BRANCH], trees.top(BRANCH))
+    pull.lock = Path(os.path.relpath(locks[BRANCH], trees.top(BRANCH))).as_posix()
     _add_entries(pull, loaded.config.models, earlier, project.frameworks(*locks.values()), trees)
     wanted = dict.fromkeys(name for own in pull.entries.values() for name in own[BRANCH]["frameworks"])
     versions = [_version(configs[side], trees, side, locks[side]) for side in _SIDES]

@@ -46,7 +46,10 @@ def _is_pointer(path: Path) -> bool:
 def _link(original: Path, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     copy.unlink(missing_ok=True)
-    copy.symlink_to(original)
+    if os.name != "nt":
+        copy.symlink_to(original)
+    elif original != locations.RESULTS.absolute():  # Windows lets few users make links.
+        (shutil.copytree if original.is_dir() else shutil.copyfile)(original, copy)
 
 
 def _fetch_large_file(repo: Repository, commit: str, name: str, copy: Path) -> None:

@@ -88,10 +88,10 @@ class _Wait(msgspec.Struct):
     line: bytes = b""
 
 
-_WORKERS: dict[tuple[object, ...], Worker] = {}
+_WORKERS: dict[tuple[object, ...], Worker | None] = {}
 
 
-def _shared_worker(python: str, variables: dict[str, str], framework: str) -> Worker:
+def _shared_worker(python: str, variables: dict[str, str], framework: str) -> Worker | None:
     key = (python, framework, *sorted(variables.items()))
     if key not in _WORKERS:
         _WORKERS[key] = OS.start_worker(python, variables, framework)
@@ -100,7 +100,8 @@ def _shared_worker(python: str, variables: dict[str, str], framework: str) -> Wo
 
 def close_workers() -> None:
     while _WORKERS:
-        _WORKERS.popitem()[1].close()
+        if worker := _WORKERS.popitem()[1]:
+            worker.close()
 
 
 class ProbeProcess:
@@ -117,11 +118,11 @@ class ProbeProcess:
         if launch.unavailable:
             raise ProbeError("unavailable", launch.unavailable, of_machine=not launch.python)  # its build failed
         self.launch, self.fork = launch, fork
-        self.inferences = 0
+        self.inferences = self.told_peak_bytes = 0
         self.timeline: list[tuple[float, int]] = []
         self.poll_s, self.next_count = _POLL_S, time.monotonic() + _CHILDREN_POLL_S
         self.sampler = gpu_monitor.Sampler(launch.context.gpu) if watch_gpu and launch.context.gpu else None
-        self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-")
+        self.scratch = tempfile.TemporaryDirectory(prefix="inferdiff-", ignore_cleanup_errors=True)
         self.output = Path(self.scratch.name, "output")
         self.variables, self.small_pages = launch.variables | (variables or {}), small_pages
         self._start()
@@ -257,13 +258,19 @@ class ProbeProcess:
         return seconds
 
     def snapshot(self, trim: bool = False) -> Snapshot:
-        snapshot = msgspec.convert(self.call("snapshot", trim=trim), Snapshot)
+        told = self.child.completed(self.call("snapshot", trim=trim), self.launch.model.format == "function")
+        snapshot = msgspec.convert(told, Snapshot)
         self._check_limit(snapshot.peak_bytes)
         snapshot.time_s = round(time.monotonic() - self.started, 4)
         self.timeline.append((snapshot.time_s, snapshot.resident_bytes))
         if self.sampler:
             snapshot.gpu_bytes, snapshot.gpu_peak_bytes = self.sampler.take(self.pid)
         return snapshot
+
+    def private_bytes(self) -> tuple[int, int]:
+        """Now, and at its peak. It may be paused."""
+        now, peak = OS.private_bytes(self.pid)
+        return now, max(peak, self.told_peak_bytes)
 
     @property
     def _interval_s(self) -> float:
@@ -291,6 +298,7 @@ class ProbeProcess:
         while not (self.wait.line.endswith(b"\n") or self.has_answered(self._interval_s)):
             pass
         answer = json.loads(self.wait.line)
+        self.told_peak_bytes = answer.get("peak_bytes", 0)
         if "error" not in answer:
             return answer["value"]
         machine.check_scratch()
@@ -318,9 +326,9 @@ class ProbeProcess:
     def _supervise(self) -> None:
         try:
             own = psutil.Process(self.pid)
-            members = [own, *own.children(recursive=True)] if self._counts_children() else [own]
+            members = [own, *OS.descendants(self.pid)] if self._counts_children() else [own]
             resident = max(member.memory_info().rss for member in members)
-        except psutil.NoSuchProcess:
+        except (psutil.NoSuchProcess, psutil.AccessDenied):  # It has just ended.
             return
         now = round(time.monotonic() - self.started, 4)
         if self.sampler:
@@ -344,7 +352,7 @@ class ProbeProcess:
     def _died(self) -> NoReturn:
         kind, cause = self.child.ending()
         machine.check_scratch()
-        tail = processes.last_lines(self.output.read_text(errors="replace"), 4)
+        tail = processes.last_lines(self.output.read_text("utf-8", "replace"), 4)
         if kind == "stopped" or (kind == "killed" and self.launch.context.cluster):
             raise UserError(f"a probe was stopped from outside, by {cause}. Run again.")
         if kind == "killed":

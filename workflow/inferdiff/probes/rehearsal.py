@@ -35,7 +35,7 @@ def _rehearse(launch: Launch) -> Rehearsal:
     with suppress(ProbeError), ProbeProcess(launch) as probe:
         probe.ready()
         seen = probe.call("rehearse", seconds=min(launch.limits.timeout_s, _LONGEST_S))
-        found.remembers, uses = seen["remembers"], seen["uses"] or {"made": []}
+        found.remembers, uses = seen["remembers"], seen["uses"]
         made = [path for path in uses["made"] if tracing.is_in_project(launch, path, probe.scratch.name)]
         found.caches = [path for path in made if path in uses["sought"] or path in uses["read"]]
         _remove(found.caches)

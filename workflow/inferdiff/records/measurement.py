@@ -91,9 +91,9 @@ class Snapshot(Struct, omit_defaults=True):
     resident_bytes: int
     peak_bytes: int  # since the snapshot before
     anonymous_bytes: int
-    heap_bytes: int
-    threads: int
-    descriptors: int
+    heap_bytes: int | None = None  # A system may not count these three.
+    threads: int | None = None
+    descriptors: int | None = None
     time_s: float = 0
     gpu_bytes: int | None = None  # both less the bare context
     gpu_peak_bytes: int | None = None

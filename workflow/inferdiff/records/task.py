@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from inferdiff.files import digest
 from inferdiff.records.hunt import Shard
@@ -36,6 +36,7 @@ class HostKind(Struct):
     cores: int
     memory_class: int  # in steps of 41%, since the exact amount varies from boot to boot
     gpu: str | None = field(default=None, name="card")
+    system: str | UnsetType = UNSET  # where it is not measured in Linux's own way
 
 
 class Task(Struct, kw_only=True):

@@ -30,10 +30,11 @@ _LIVE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//|[a-z_+-]\w*:)|www(?=\.)|!(
 
 
 def _without_local_paths(value: str) -> str:
-    value = re.sub(rf"""[^\s'"`(]*{re.escape(str(locations.TREES))}/\w+/""", "", value)
-    value = re.sub(r"""/[^\s'"`(]*/site-packages/""", "", value)
-    for folder, name in ((locations.cache(), "<cache>/"), (os.getcwd(), ""), (Path.home(), "~/")):
-        value = value.replace(f"{folder}/", name) if str(folder) != "/" else value
+    value = re.sub(r"\\+", "/", value) if os.name == "nt" else value
+    value = re.sub(rf"""[^\s'"`(]*{re.escape(locations.TREES.as_posix())}/\w+/""", "", value)
+    value = re.sub(r"""(\b[A-Z]:)?/[^\s'"`(]*/site-packages/""", "", value)
+    for folder, name in ((locations.cache(), "<cache>/"), (Path.cwd(), ""), (Path.home(), "~/")):
+        value = value.replace(f"{folder.as_posix()}/", name) if folder.name else value
     return value
 
 

@@ -1,6 +1,5 @@
 """A hunt's part of the reports: its causes, worst first, and its map of operators."""
 
-import shlex
 from collections import Counter
 from itertools import chain
 
@@ -12,6 +11,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.records.finding import Finding, Findings
 from inferdiff.records.hunt import Cause, Cell, Dismissal, HuntSummary, OperatorMap
 from inferdiff.report import causes
+from inferdiff.system import OS
 
 _MOST_IN_SUMMARY = 10
 # For each cell of the map: the style of its mark, its name, and what it means.
@@ -63,7 +63,7 @@ class Entry(Struct):
 
     @property
     def reproduce(self) -> str:
-        return shlex.join(["inferdiff", "reproduce", self.finding.id])
+        return OS.join(["inferdiff", "reproduce", self.finding.id])
 
 
 class MapView(Struct):

@@ -71,7 +71,9 @@ def seconds(process: Process, aspect: TimeAspect) -> float:
 
 
 def takes_part(process: Process, aspect: TimeAspect) -> bool:
-    return process.fresh if aspect in STARTUP else bool(process.turns_s)
+    if aspect in STARTUP:
+        return process.fresh
+    return bool(process.turns_s) and (aspect != "cpu_time" or process.cpu_s > 0)  # Windows cannot count it
 
 
 def shared(rounds: list[Round], baseline: str, candidate: str, aspect: TimeAspect) -> list[_Pair]:

@@ -22,7 +22,7 @@ from inferdiff.stats import stopping
 from inferdiff.system.machine import MIB
 
 R = TypeVar("R")
-_NAMED_FILE = re.compile(rb'"(results/[^"]+)"')
+_NAMED_FILE = re.compile(rb'"(results[/\\][^"]+)"')
 
 
 def path(task: Task, *names: str) -> str:
@@ -30,8 +30,8 @@ def path(task: Task, *names: str) -> str:
 
 
 def named_files(content: bytes) -> set[str]:
-    """The other files of the store that a record names."""
-    return {name.decode() for name in _NAMED_FILE.findall(content)}
+    """The other files of the store that a record names, with slashes on every system."""
+    return {name.decode().replace("\\\\", "/") for name in _NAMED_FILE.findall(content)}
 
 
 def inputs_hash(model_record: str) -> str | None:
@@ -49,7 +49,7 @@ def _is_whole_archive(name: str, changed_ns: int) -> bool:
 
 def _is_whole(name: str) -> bool:
     file = Path(name)
-    if name.startswith(f"{locations.TENSORS}/"):
+    if name.startswith(f"{locations.TENSORS.as_posix()}/"):
         return file.exists() and (file.suffix != ".npz" or _is_whole_archive(name, file.stat().st_mtime_ns))
     if name.startswith(f"{locations.RESULTS}/search/"):
         lead = Path(*file.parts[:4])  # The name is that of a lead's folder, or of a model or sample in it.

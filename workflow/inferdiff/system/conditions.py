@@ -1,37 +1,19 @@
 """What else went on during a timing, and so what makes its figures suspect."""
 
-import os
 import time
-
-import psutil
 
 from inferdiff.system import OS, machine
 
 
-def _own_cpu_s() -> float:
-    return sum(os.times()[:4])  # with that of children that have ended
-
-
 class Conditions:
     def __init__(self) -> None:
-        self.started = time.monotonic()
-        self.cpu = psutil.cpu_times(percpu=True)
-        self.own_s = _own_cpu_s()
-        self.swap = psutil.swap_memory()
+        self.started, self.cpu, self.swapped = time.monotonic(), OS.cpu_use(), OS.swapped_bytes()
 
     def warnings(self, threads: int, major_faults: int) -> list[str]:
-        wall_s = time.monotonic() - self.started
-        allowed = OS.allowed_cores()
-        pairs = [
-            pair
-            for core, pair in enumerate(zip(self.cpu, psutil.cpu_times(percpu=True), strict=False))
-            if core in allowed
-        ]
-        busy_s = sum(b.user + b.nice + b.system - a.user - a.nice - a.system for a, b in pairs)
-        stolen = sum(b.steal - a.steal for a, b in pairs) / max(busy_s, 1)
-        others = (busy_s - (_own_cpu_s() - self.own_s)) / max(wall_s, 1)
-        swap = psutil.swap_memory()
-        swapped = swap.sin + swap.sout - self.swap.sin - self.swap.sout
+        before, after = self.cpu or (0, 0, 0), OS.cpu_use() or (0, 0, 0)
+        busy_s, stolen_s, own_s = (late - early for early, late in zip(before, after, strict=True))
+        others, stolen = (busy_s - own_s) / max(time.monotonic() - self.started, 1), stolen_s / max(busy_s, 1)
+        swapped = OS.swapped_bytes() - self.swapped
         return describe(threads, machine.cores(), OS.cpu_quota(), others, stolen, swapped, major_faults)
 
 

@@ -1,12 +1,20 @@
-"""What inferdiff needs of an operating system. Each system that it runs on has a folder that provides all of it."""
+"""What inferdiff needs of an operating system. `linux/` provides all of it, and so does `portable/` for any system."""
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
+import psutil
+
 IMPORT_TIMEOUT_S = 300
+CHOICE, PORTABLE = "INFERDIFF_SYSTEM", "portable"  # a variable, and the value with which Linux uses `portable/` too
+# Starts a probe's Python. It loads our package alone: the folder above it may be our own site-packages.
+BOOT = (
+    "import sys; del sys.path[0]; package = sys.modules['inferdiff'] = type(sys)('inferdiff'); "
+    "package.__path__ = [sys.argv[1]]; "
+)
 
 
 class Ending(NamedTuple):
@@ -30,11 +38,14 @@ class Child(Protocol):
         """With `wait`, it returns once every thread has stopped."""
 
     def resume(self) -> None: ...
+    def completed(self, snapshot: dict[str, int], with_children: bool) -> dict[str, int]:
+        """Adds the figures of memory that the process cannot tell of itself."""
+
     def close(self) -> None: ...
 
 
 class Worker(Protocol):
-    """Has imported a framework, so that a child starts faster. A system that cannot fork starts fresh children."""
+    """Has imported a framework, so that a child starts faster."""
 
     def is_ready(self) -> bool:
         """Waits for the import. False where that failed; a fresh child then finds out why."""
@@ -45,7 +56,9 @@ class Worker(Protocol):
 
 class System(Protocol):
     # The machine
-    def check_supported(self) -> None: ...
+    def set_up(self) -> None:
+        """Each of our programs calls this first. It refuses a system that is too old."""
+
     def description(self) -> str: ...
     def cpu(self) -> str:
         """Its name, and the instruction sets by which frameworks choose their kernels."""
@@ -64,15 +77,32 @@ class System(Protocol):
     def resets_peaks(self) -> bool:
         """Whether each phase of a probe can have a peak of its own."""
 
+    def cpu_use(self) -> tuple[float, float, float] | None:
+        """In seconds so far: the allowed cores' work, what a hypervisor took of them, and our own part of the work."""
+
+    def swapped_bytes(self) -> int: ...
+
     # Other processes
     def start_child(self, python: str, variables: dict[str, str], output: IO[bytes], small_pages: bool) -> Child: ...
-    def start_worker(self, python: str, variables: dict[str, str], framework: str) -> Worker: ...
+    def start_worker(self, python: str, variables: dict[str, str], framework: str) -> Worker | None:
+        """None where the system cannot fork."""
+
     def start(self, command: Sequence[str | Path], apart: bool = False, **options: Any) -> subprocess.Popen[Any]:
         """A program that never outlives us. One that is `apart` does not get the terminal's Ctrl-C."""
 
     def interrupt(self, pid: int) -> None:
         """Gives Ctrl-C to a program that was started apart, and to its children."""
 
+    def lines(self, stream: IO[str]) -> Iterable[str]:
+        """Reads a pipe in such a way that Ctrl-C ends the wait."""
+
+    def join(self, words: Iterable[str]) -> str:
+        """A command as this system's shell takes it."""
+
+    def shell_line(self, variables: dict[str, str], words: Iterable[str]) -> str:
+        """A command with variables of its own. Arguments may be added to it."""
+
+    def descendants(self, pid: int) -> list[psutil.Process]: ...
     def ending(self, code: int) -> Ending: ...
     def confine(self, pid: int, cores: Sequence[int]) -> None: ...
     def run_times(self, pid: int) -> dict[int, int]:
@@ -85,7 +115,7 @@ class System(Protocol):
         """How long its main thread was ready to run while other programs had the cores."""
 
     def private_bytes(self, pid: int) -> tuple[int, int]:
-        """Its resident memory without libraries and other mapped files: now, and at its peak."""
+        """Its resident memory without libraries and other mapped files: now, and at its peak. What is unknown is 0."""
 
     def library_bytes(self, pid: int) -> int: ...
     def major_faults(self, pid: int) -> int: ...

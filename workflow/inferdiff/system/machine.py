@@ -8,6 +8,7 @@ from functools import cache
 
 import psutil
 
+from inferdiff import locations
 from inferdiff.records.hardware import Gpu, Host
 from inferdiff.system import OS
 
@@ -53,6 +54,6 @@ def host(gpu: Gpu | None = None) -> Host:
 
 def check_scratch() -> None:
     """A framework that cannot write a temporary file fails in many ways, none of which is the model's fault."""
-    folder = os.environ.get("TMPDIR", "/tmp")
+    folder = locations.scratch()
     if os.path.isdir(folder) and shutil.disk_usage(folder).free < MIB:
         raise OSError(errno.ENOSPC, "", folder)

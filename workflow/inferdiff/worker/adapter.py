@@ -5,7 +5,6 @@ Importing an adapter starts no thread and touches no GPU, so that the worker can
 
 from __future__ import annotations
 
-import ctypes
 import os
 import re
 import sys
@@ -14,6 +13,8 @@ from contextlib import contextmanager
 from typing import Any, Callable, Dict, Iterable, Iterator
 
 import numpy as np
+
+from inferdiff.worker import host
 
 Tensors = Dict[str, Any]  # arrays, of numbers or of strings; a sequence is a list of them
 
@@ -166,7 +167,7 @@ def captured_log(lines: list[str], echo: bool = True) -> Iterator[None]:
             yield
         finally:
             sys.stdout.flush()
-            ctypes.CDLL(None).fflush(None)
+            host.libc().fflush(None)
             for number, original in enumerate(saved, 1):
                 os.dup2(original, number)
                 os.close(original)

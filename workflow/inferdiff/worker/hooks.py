@@ -73,6 +73,8 @@ class Watch:
         for name in self.settings["blocked"]:
             sys.modules[name] = None  # type: ignore[assignment]
         sys.meta_path.insert(0, _AfterImport(actions))
+        if self.settings.get("notes_misses"):
+            importlib.import_module("inferdiff.worker.misses").watch(lambda path: self.note(missed=path))
 
     def framework(self) -> Any:
         return importlib.import_module(f"inferdiff.frameworks.{self.settings['framework']}.adapter_program")

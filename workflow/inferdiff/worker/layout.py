@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
-_LIBC = ctypes.CDLL(None)
+from inferdiff.worker import host
+
+_LIBC = host.libc()
 _LIBC.malloc.restype = ctypes.c_void_p
 _LIBC.malloc.argtypes = [ctypes.c_size_t]
 _LIBC.free.argtypes = [ctypes.c_void_p]

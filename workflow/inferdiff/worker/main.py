@@ -7,14 +7,17 @@ import gc
 import importlib
 import json
 import os
-import resource
 import sys
 import time
 import traceback
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
-from inferdiff.worker import memory
-from inferdiff.worker.stopwatch import Clock, Watcher
+from inferdiff.worker import host
+from inferdiff.worker.clock import Clock
+
+if not host.IS_PORTABLE:
+    from inferdiff.worker import memory
+    from inferdiff.worker.stopwatch import Watcher
 
 if TYPE_CHECKING:
     from inferdiff.worker.player import Player
@@ -27,9 +30,12 @@ _FRAMEWORK_COMMANDS = (
 )
 
 
-def _children_s() -> float:
-    """The CPU time of those that have ended."""
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+def _traced(action: Callable[[], None], seconds: float = 0) -> dict[str, list[str]] | None:
+    if host.IS_PORTABLE:
+        return None
+    from inferdiff.worker import tracer
+
+    return tracer.trace(action, seconds)
 
 
 class Probe:
@@ -57,7 +63,8 @@ class Probe:
     def start(self, setup: dict[str, Any]) -> str:
         self.setup = setup
         if setup["format"] == "script":
-            self.clock = self.program = self.script = importlib.import_module("inferdiff.worker.script").Script(setup)
+            name = "inferdiff.worker.script" if host.IS_PORTABLE else "inferdiff.worker.watched_script"
+            self.clock = self.program = self.script = importlib.import_module(name).Script(setup)
         elif setup["format"] == "function":
             self.program = importlib.import_module("inferdiff.worker.program").Function(setup)
         module = f"inferdiff.frameworks.{setup['framework']}.adapter"
@@ -106,9 +113,9 @@ class Probe:
         """
         if self.script:
             self.script.is_timed = True
-            return
-        earlier, self.watcher = self.watcher, Watcher()
-        self.clock = (earlier or self.watcher).clock(cores, has_watched=bool(earlier))
+        elif not host.IS_PORTABLE:
+            earlier, self.watcher = self.watcher, Watcher()
+            self.clock = (earlier or self.watcher).clock(cores, has_watched=bool(earlier))
 
     def load(self, profile: bool = False) -> float:
         from inferdiff.worker.player import Player
@@ -134,7 +141,7 @@ class Probe:
         is_plain = self.workload.length == 1 and not (player.has_state or self.workload.renews)
         samples_s, work_s, queued_s, excused_s = [], [], 0.0, 0.0
         deadline = time.perf_counter() + seconds
-        cpu_s = -time.process_time() - _children_s()
+        cpu_s = -time.process_time() - host.children_s()
         for _ in range(count):
             if not is_plain:
                 cpu_s += time.process_time()
@@ -148,7 +155,7 @@ class Probe:
                 time.sleep(pause_s)
             if time.perf_counter() > deadline:
                 break
-        cpu_s += time.process_time() + _children_s()
+        cpu_s = (cpu_s + time.process_time() + host.children_s()) * host.HAS_CPU_CLOCK
         return {"samples_s": samples_s, "work_s": work_s, "queued_s": queued_s, "excused_s": excused_s, "cpu_s": cpu_s}
 
     def streams(self) -> bool:
@@ -203,15 +210,12 @@ class Probe:
         """The files that a program uses over so many samples, and the folders of Python's own."""
         import sysconfig
 
-        from inferdiff.worker import tracer
-
         folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-        uses = tracer.trace(lambda: self._try_samples(list(range(count))))
+        uses = _traced(lambda: self._try_samples(list(range(count))))
         return {"uses": uses, "folders": folders, "ran": bool(self.program.notes("ran"))}
 
     def rehearse(self, seconds: float) -> dict[str, Any]:
         """The files that a program uses for its first sample, and whether it needs its framework for that again."""
-        from inferdiff.worker import tracer
 
         def call_twice() -> None:
             self.program.set_watch(record_to=self.setup["scratch"])
@@ -225,7 +229,13 @@ class Probe:
                 if counts[0] and counts[1:] == [0]:
                     self.program.watch.note(remembers=True)
 
-        return {"uses": tracer.trace(call_twice, seconds), "remembers": bool(self.program.notes("remembers"))}
+        uses = _traced(call_twice, seconds)
+        if uses is None:
+            self.program.set_watch(notes_misses=True)
+            call_twice()
+            made = [note["missed"] for note in self.program.notes("missed") if os.path.lexists(note["missed"])]
+            uses = {"made": made, "sought": made}
+        return {"uses": uses, "remembers": bool(self.program.notes("remembers"))}
 
     def record(self, numbers: list[int], folder: str) -> dict[str, Any]:
         """The models that a program loads on these samples, and the files with the inputs that it gave them."""
@@ -328,11 +338,13 @@ class Probe:
 
     def snapshot(self, trim: bool = False) -> dict[str, int]:
         """A program's children count too. Of a script, they are all that counts."""
-        found = memory.snapshot(trim)
+        if trim:
+            gc.collect()
+        found = {"peak_bytes": host.peak_bytes()} if host.IS_PORTABLE else memory.snapshot(trim)
         if self.script:
             found["peak_bytes"] = self.script.take_peak_bytes()
             found["resident_bytes"] = found["anonymous_bytes"] = 0
-        elif self.program:
+        elif self.program and not host.IS_PORTABLE:
             children = memory.children_bytes()
             found.update({key: found[key] + children for key in ("resident_bytes", "peak_bytes", "anonymous_bytes")})
         return found
@@ -361,6 +373,8 @@ def serve(commands_fd: int, answers_fd: int) -> None:
     with open(commands_fd) as commands, open(answers_fd, "w") as answers:
         for line in commands:
             answer = _answer(probe, *json.loads(line))
+            if host.IS_PORTABLE:  # where the supervisor cannot look it up
+                answer["peak_bytes"] = host.peak_bytes()
             with contextlib.suppress(ValueError, AttributeError):
                 sys.stdout.flush()
             answers.write(json.dumps(answer) + "\n")

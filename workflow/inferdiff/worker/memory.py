@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import gc
 import os
 
 _LIBC = ctypes.CDLL(None)
@@ -58,7 +57,6 @@ def children_bytes() -> int:
 def snapshot(trim: bool = False) -> dict[str, int]:
     """The peak is the kernel's high-water mark since the last snapshot."""
     if trim:
-        gc.collect()
         _LIBC.malloc_trim(0)
     heap = heap_bytes()
     status = _numbers("/proc/self/status")

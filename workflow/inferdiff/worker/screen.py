@@ -5,6 +5,7 @@ These figures only choose what to measure properly. None of them is ever reporte
 
 from __future__ import annotations
 
+import gc
 import importlib
 import time
 from typing import Any, Callable
@@ -73,6 +74,7 @@ def _run(
 ) -> None:
     if checks.get("memory"):
         _previous.clear()
+        gc.collect()
         before = memory.snapshot(trim=True)
     adapter.load(feeds[0])
     _previous[:] = [adapter]

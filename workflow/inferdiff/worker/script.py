@@ -2,39 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import os
 import re
-import signal
 import subprocess
 import sys
 import tempfile
-import time
 from typing import IO, Any, Callable
 
 import numpy as np
 
-from inferdiff.worker import memory
+from inferdiff import exits
 from inferdiff.worker.adapter import ProgramError, Tensors, UnavailableError
+from inferdiff.worker.clock import Clock, Lap
 from inferdiff.worker.program import Program, headline, locate
-from inferdiff.worker.stopwatch import Clock, Lap
 
 PRINTED = "printed"
-_PR_SET_PDEATHSIG = 1
-_POLL_S = 0.01
 _MOST_PRINTED_BYTES = 16 << 20
 
 
 def _tail(file: IO[bytes], size: int) -> str:
     file.seek(max(os.fstat(file.fileno()).st_size - size, 0))
-    return file.read().decode(errors="replace")
-
-
-def _queued_s(pid: int) -> float:
-    with contextlib.suppress(OSError), open(f"/proc/{pid}/schedstat") as file:
-        return int(file.read().split()[1]) / 1e9
-    return 0
+    return file.read().decode(errors="replace").replace(os.linesep, "\n")
 
 
 class Script(Program, Clock):
@@ -43,7 +31,6 @@ class Script(Program, Clock):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.is_timed = False  # Then its memory is not polled, which would take from its core.
-        self.peak_bytes = 0
         self.work_s = self.queued_s = 0.0
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
@@ -52,36 +39,19 @@ class Script(Program, Clock):
         paths = [os.environ["PYTHONPATH"], *[folder] * bool(module), self.home]
         self.variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
-    def _wait(self, pid: int) -> int:
-        """Returns its exit code, or the negated signal that ended it."""
-        while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | os.WNOHANG * (not self.is_timed)):
-            self.peak_bytes = max(self.peak_bytes, memory.children_bytes())
-            time.sleep(_POLL_S)
-        self.queued_s = _queued_s(pid)
-        _, status, usage = os.wait4(pid, 0)
-        self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss << 10)  # exact, but of its largest process alone
-        self.work_s = usage.ru_utime + usage.ru_stime
-        return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    def to_end(self, **options: Any) -> int:
+        return subprocess.call(self.command, **options)
 
     def _run(self) -> str:
-        libc = ctypes.CDLL(None)
         with tempfile.TemporaryFile(dir=self.scratch) as printed, tempfile.TemporaryFile(
             dir=self.scratch
         ) as complaints:
-            child = subprocess.Popen(
-                self.command,
-                env=self.variables,
-                cwd=self.home,
-                stdout=printed,
-                stderr=complaints,
-                preexec_fn=lambda: libc.prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0),
-            )
-            child.returncode = code = self._wait(child.pid)
+            code = self.to_end(env=self.variables, cwd=self.home, stdout=printed, stderr=complaints)
             if code == 0:
                 return _tail(printed, _MOST_PRINTED_BYTES)
             said = (_tail(complaints, 3000).strip() or _tail(printed, 3000).strip()).replace(self.home + os.sep, "")
-        if code < 0:
-            raise ProgramError(f"{signal.Signals(-code).name} ended it.\n{said}".strip(), "crashed")
+        if exits.crash(code):
+            raise ProgramError(f"{exits.crash(code)} ended it.\n{said}".strip(), "crashed")
         _, heading, frames = said.rpartition("Traceback (most recent call last):")
         lines = [line for line in (frames if heading else said).splitlines() if line[:1].strip()] or [""]
         last = lines[0] if heading else lines[-1]
@@ -113,8 +83,8 @@ class Script(Program, Clock):
         return on_cpu
 
     def take_peak_bytes(self) -> int:
-        peak, self.peak_bytes = self.peak_bytes, 0
-        return peak
+        """That of its largest Python, which each one notes as it ends. It is 0 if none did."""
+        return int(max((note["peak_bytes"] for note in self.notes("peak_bytes")), default=0))
 
     def failure(self, error: BaseException) -> str:
         return str(error)

@@ -7,7 +7,9 @@ import os
 import resource
 import time
 from collections import deque
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
+
+from inferdiff.worker.clock import Clock, Lap
 
 _LEAST_OWN_SHARE = 0.4  # of the busiest thread's work. A caller that does less has handed the work over.
 _LEAST_HELP = 0.005  # of it. A thread that does less is taken for idle.
@@ -34,23 +36,6 @@ def _thread_s(thread: int) -> float:
     with contextlib.suppress(OSError):  # it has ended
         return time.clock_gettime(~thread << 3 | 6)
     return 0
-
-
-class Lap(NamedTuple):
-    result: Any
-    seconds: float
-    work_s: float = 0  # the part of them that ran on the CPU
-    left_out_s: float = 0
-    excused_s: float = 0  # the part of that which it slept while a helper waited for a core
-
-
-class Clock:
-    """The plain time, for work that goes on while its caller waits for a core, as on a GPU."""
-
-    def time(self, call: Callable[[], Any]) -> Lap:
-        started = time.perf_counter()
-        result = call()
-        return Lap(result, time.perf_counter() - started)
 
 
 class _Queues:

@@ -71,12 +71,17 @@ def save(arrays: list[Any], folder: str) -> str:
     for array in arrays:
         content.update(repr((array.shape, array.dtype.str)).encode())
         content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    path = os.path.join(folder, content.hexdigest()[:24] + ".npz")
+    path = f"{folder.replace(os.sep, '/')}/{content.hexdigest()[:24]}.npz"
     if path not in _saved or not os.path.exists(path):
         os.makedirs(folder, exist_ok=True)
         partial = os.path.join(folder, "." + os.urandom(6).hex() + ".npz")
         np.savez(partial, *arrays)
-        os.replace(partial, path)
+        try:
+            os.replace(partial, path)
+        except PermissionError:  # Windows keeps a file that is being read.
+            if not os.path.exists(path):
+                raise
+            os.unlink(partial)
         _saved.add(path)
     return path
 

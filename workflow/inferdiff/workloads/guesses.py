@@ -3,10 +3,10 @@
 import json
 import math
 import re
-import shlex
 
 from inferdiff.errors import NeedsHintError
 from inferdiff.records.model import Declared, Input, within_bounds
+from inferdiff.system import OS
 from inferdiff.workloads.formats import ITEMS
 
 _SEQUENCE = 32
@@ -84,7 +84,7 @@ def ask_for(unknown: list[tuple[Declared, list[int | None]]], where: str) -> Nee
         name = declared.name if re.fullmatch(r"[A-Za-z_][\w.]*", declared.name) else json.dumps(declared.name)
         told.append(f"`{declared.name}`, declared as {shown(declared.shape)}")
         keys.append(f"{name}: {{shape: [{example}]}}")
-        flags.append("--shape " + shlex.quote(f"{declared.name}={example.replace(' ', '')}"))
+        flags.append(OS.join(["--shape", f"{declared.name}={example.replace(' ', '')}"]))
     more = f", or of {len(unknown) - _MOST_ASKED} more, which a glob can name" * (len(unknown) > _MOST_ASKED)
     decoder = " For a decoder, add `steps: 32` instead." * any(
         one.name.startswith("past_key_values") for one, _ in unknown

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from inferdiff import locations
-from inferdiff.files import FORMAT, digest, file_digest, read_if_whole, write_record
+from inferdiff.files import FORMAT, changed_ns, digest, file_digest, read_if_whole, write_record
 
 _FOLDER = locations.RESULTS / "programs"
 _BEGUN = "begun"
@@ -40,7 +40,7 @@ def _state(path: str, known: _File | None = None) -> _File:
             return _File(digest(sorted(os.fsencode(name) for name in names if not name.lower().endswith(_NOTES))))
         if os.path.isfile(path):
             status = os.stat(path)
-            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            stamp = [status.st_size, status.st_mtime_ns, changed_ns(status)]
             return known if known and known.stamp == stamp else _File(file_digest(Path(path)), stamp)
     return _File("")
 
@@ -74,7 +74,7 @@ def current(key: str, dry_run: bool) -> str:
 def note(path: Path, read: list[str] | None, sought: list[str]) -> None:
     """`path` lies in that folder. Without `read`, the next run measures the program again."""
     files = {name: _state(name) for name in read or []}
-    begun_ns = (path.parent / _BEGUN).stat().st_ctime_ns
+    begun_ns = changed_ns((path.parent / _BEGUN).stat())
     is_complete = read is not None and all(file.stamp[-1] <= begun_ns for file in files.values() if file.stamp)
     write_record(
         path, Used(read=files, sought={name: os.path.exists(name) for name in sought}, is_complete=is_complete)

@@ -17,6 +17,7 @@ from inferdiff.diagnose.reduce.example import load_feeds
 from inferdiff.diagnose.reproducer import script
 from inferdiff.diagnose.reproducer.rendering import render
 from inferdiff.diagnose.reproducer.versions import Pair, Side
+from inferdiff.envs import platforms
 from inferdiff.files import write_text
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.probes.layers import measure as layers
@@ -203,7 +204,7 @@ def write(folder: Path, finding: Finding, reproducer: Reproducer, newest: Newest
         sentence=escaping.text(f"{subject} {change} in {title} {candidate.name}, compared with {baseline.name}."),
         consecutive=bool(lock and baseline.release and lock.previous_release == baseline.release),
         about_performance=check.kind in (*script.TIMED, "peak_memory", "gpu_memory"),
-        needs_linux=check.kind in ("peak_memory", "leak"),
+        needs_linux=check.kind == "leak" and not check.leak.startswith("bytes"),
         shows=reproducer.tried.shows,
         random_weights=reproducer.random_weights,
         remarks=reproducer.remarks,
@@ -213,6 +214,6 @@ def write(folder: Path, finding: Finding, reproducer: Reproducer, newest: Newest
         threads=words.count(threads, "thread"),
         host=host,
         system=_system(host.system),
-        on_arm=platform.machine() == "aarch64",
+        on_arm=platforms.current().machine in ("aarch64", "arm64"),
     )
     write_text(folder / "issue.md", report)

@@ -1,6 +1,7 @@
 """Writes a reproducer's script with its model and inputs, and runs it to see whether it shows the fault."""
 
 import inspect
+import os
 import re
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ import numpy as np
 import onnx
 from msgspec import Struct
 
-from inferdiff import secrets
+from inferdiff import exits, secrets
 from inferdiff.diagnose import reported
 from inferdiff.diagnose.reduce import faults
 from inferdiff.diagnose.reduce.example import load_feeds
@@ -203,7 +204,8 @@ def write(folder: Path, pair: Pair, check: Check, subgraph: Subgraph) -> None:
 
 def _without_paths(text: str, folder: Path) -> str:
     """A report should not show the folders of the user's machine."""
-    return re.sub(r"/[^\s\"']*/site-packages/", "", secrets.scrub(text).replace(f"{folder.resolve()}/", ""))
+    plain = secrets.scrub(text).replace(f"{folder.resolve()}{os.sep}", "")
+    return re.sub(r"""(/[^\s"']*/|\b[A-Z]:\\[^"'\n]*\\)site-packages[/\\]""", "", plain)
 
 
 class _Run(Struct):
@@ -227,7 +229,7 @@ def _run(side: Side, role: str, folder: Path) -> _Run:
     except subprocess.TimeoutExpired:
         return _Run(None, f"It did not end within {timeout_s:.0f} s.", "")
     printed, errors = (_without_paths(text.strip(), folder) for text in (done.stdout, done.stderr))
-    if done.returncode < 0:
+    if exits.crash(done.returncode):
         printed += f"\nIt ended with {OS.ending(done.returncode).cause}."
     elif done.returncode:
         last = re.split(r"^(?=[\w.]+(?:Error|Exception|error|Fail|Argument|Graph|Implemented)\b)", errors, flags=re.M)[
@@ -243,7 +245,7 @@ def _fails_alike(check: Check, run: _Run) -> bool:
     if check.kind == "outputs":
         return "DIFFERS" in run.printed
     if check.status == "crashed":
-        return run.code < 0 or "Traceback" not in run.errors
+        return bool(exits.crash(run.code)) or "Traceback" not in run.errors
     return check.kind != "status" or check.status != "failed" or faults.says_the_same(check.message, run.errors)
 
 

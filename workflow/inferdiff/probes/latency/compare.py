@@ -71,6 +71,8 @@ def describe(side: Side) -> None:
     if not (processes and case.latency_s):
         return
     case.warnings += _of_load(timing, side)
+    if not any(process.cpu_s for process in processes):
+        case.warnings.append("CPU time is not measured on this system, whose clock for it is too coarse.")
     means = [sequential.seconds(process, "latency") for process in processes]
     scale = case.latency_s / fmean(means)
     samples = sorted(scale * sample for process in processes for sample in sequential.steady_samples(process))

@@ -19,7 +19,6 @@ from inferdiff.probes.process import ProbeProcess
 from inferdiff.records.timing import Process
 from inferdiff.stats import delays, sequential
 from inferdiff.stats.sequential import SLOW_S
-from inferdiff.system import OS
 
 _SLICES_IN_INFERENCE = 80
 _SLICE_RANGE_S = (0.0025, 0.012)  # each slice refills the CPU's caches, which takes long for a large model
@@ -79,7 +78,7 @@ class Timed:
     def __init__(self, probe: ProbeProcess, process: Process, latency_s: float, on_cpu: bool, pause_s: float) -> None:
         self.probe, self.process, self.latency_s, self.on_cpu, self.pause_s = probe, process, latency_s, on_cpu, pause_s
         self.framework = probe.launch.subject.framework
-        self.level_bytes = OS.private_bytes(probe.pid)[0]
+        self.level_bytes = probe.private_bytes()[0]
         self.turns: list[Turn] = []
         self.work_s: list[float] = []  # of each turn
         self.sliced_s: list[list[float]] = []  # the work of each inference, for each turn that ran in slices
@@ -121,7 +120,7 @@ class Timed:
         process.cpu_s += got.cpu_s * counted
         process.queued_s += got.queued_s * counted
         process.excused_s += got.excused_s * counted
-        now, peak = OS.private_bytes(probe.pid)
+        now, peak = probe.private_bytes()
         grown = max(now - self.level_bytes, 0)  # what a leak adds depends on the number of inferences
         probe.launch.note_peak("while it was timed", peak - grown, probe.inferences, in_passing=True)
         # Over several turns, or one delay would pass for a slow model, whose turns are short.

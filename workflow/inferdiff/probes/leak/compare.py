@@ -21,6 +21,8 @@ def _retention(leak: Leak) -> tuple[int, Retention | None]:
     if not (before and released and trimmed):
         return 0, None
     total = left = max(released.resident_bytes - before.resident_bytes, 0)
+    if before.heap_bytes is None or trimmed.heap_bytes is None:
+        return total, None
     parts = []
     for part in (
         trimmed.mapped_bytes - before.mapped_bytes,

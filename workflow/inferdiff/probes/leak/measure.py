@@ -11,6 +11,7 @@ from inferdiff.records.measurement import Series
 from inferdiff.records.model import Model
 from inferdiff.records.outputs import Pass
 from inferdiff.stats import growth
+from inferdiff.system import OS
 from inferdiff.system.machine import MIB
 from inferdiff.workloads import shapes, variety
 
@@ -64,7 +65,7 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
         elapsed = time.monotonic() - started
         first, last = series[0][1], series[-1][1]
         grown = max(last.resident_bytes - first.resident_bytes, (last.gpu_bytes or 0) - (first.gpu_bytes or 0))
-        held = max(last.descriptors - first.descriptors, last.threads - first.threads)
+        held = max((last.descriptors or 0) - (first.descriptors or 0), (last.threads or 0) - (first.threads or 0))
         # A series that is a few points short of any verdict may take up to twice its time.
         nearly_enough = len(series) < growth.LEAST_POINTS < len(series) * 2 * budget_s / elapsed
         if (elapsed > budget_s and not nearly_enough) or held > _MOST_HELD:
@@ -114,6 +115,7 @@ def measure(launch: Launch, result: Leak, budget_s: float | None = None) -> None
         if result.reloads:
             probe.call("release")
             result.loads = _follow(probe, growth.LOADS, max(budget_s - (time.monotonic() - started), budget_s / 3))
+        if result.reloads and (is_flat or OS.resets_peaks()):  # or the peak would hold what the inferences leaked
             _note_peak(launch, "over many loads", result.loads, with_growth=False)  # loading fragments the heap
     if time.monotonic() - started > budget_s / 3:  # the least that one of its series gets
         result.spent_budget_s = budget_s

@@ -13,7 +13,6 @@ from inferdiff.probes.process import ProbeProcess, attempt
 from inferdiff.records.measurement import Attempt
 from inferdiff.records.outputs import Inference, OutputRun, Pass
 from inferdiff.records.tolerance import Tolerance
-from inferdiff.system import OS
 from inferdiff.workloads import shapes, variety
 
 _SLOW_S = 0.25
@@ -109,7 +108,7 @@ def _add_process(launch: Launch, result: Outputs, setting: str = "") -> None:
             return
         if passes.has_workload(model) and result.statuses == {"ok"}:
             when = "over all samples" if model.samples else "over all shapes and steps"
-            launch.note_peak(when, OS.private_bytes(probe.pid)[1], in_passing=True)
+            launch.note_peak(when, probe.private_bytes()[1], in_passing=True)
         for pass_ in result.passes:
             _add_wide_values(probe, pass_)
         if tried.status == "ok":

@@ -13,14 +13,10 @@ from typing import IO
 
 from inferdiff import locations
 from inferdiff.errors import UserError
-from inferdiff.system.interface import IMPORT_TIMEOUT_S, Ending
+from inferdiff.system import posix
+from inferdiff.system.interface import BOOT, IMPORT_TIMEOUT_S, Ending
 from inferdiff.system.linux import processes
 
-# Loads our package alone: the folder above it may be our own site-packages.
-_BOOT = (
-    "import sys; del sys.path[0]; package = sys.modules['inferdiff'] = type(sys)('inferdiff'); "
-    "package.__path__ = [sys.argv[1]]; "
-)
 _PROBE = "from inferdiff.worker.main import serve; serve(*map(int, sys.argv[2:]))"
 _WORKER = "from inferdiff.worker.serve import warm; warm(int(sys.argv[2]), sys.argv[3])"
 _PR_SET_THP_DISABLE = 41
@@ -42,7 +38,7 @@ def _start(
             Path("/proc/self/oom_score_adj").write_text("1000")
 
     return subprocess.Popen(
-        [python, "-s", "-B", "-c", _BOOT + program[0], locations.PACKAGE, *map(str, descriptors), *program[1:]],
+        [python, "-s", "-B", "-c", BOOT + program[0], locations.PACKAGE, *map(str, descriptors), *program[1:]],
         env=variables,
         stdin=subprocess.DEVNULL,
         stdout=output,
@@ -92,7 +88,7 @@ class _Child:
         return None if self.process.poll() is None else b""  # a child of the probe may hold the pipe open
 
     def ending(self) -> Ending:
-        return processes.ending(self.process.wait())
+        return posix.ending(self.process.wait())
 
     def _signal_all(self, number: int) -> None:
         """With its children. A new fork may have no process group of its own yet."""
@@ -109,6 +105,9 @@ class _Child:
 
     def resume(self) -> None:
         self._signal_all(signal.SIGCONT)
+
+    def completed(self, snapshot: dict[str, int], with_children: bool) -> dict[str, int]:
+        return snapshot
 
     def close(self) -> None:
         with contextlib.suppress(ProcessLookupError):

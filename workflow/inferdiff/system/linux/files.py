@@ -1,22 +1,12 @@
 """Locks, and what Linux knows of files."""
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
-
-
-def lock(file: IO[Any], shared: bool = False, wait: bool = True) -> bool:
-    try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
 
 
 @contextlib.contextmanager

@@ -16,10 +16,10 @@ _CGROUPS = Path("/sys/fs/cgroup")
 _KERNEL_CHOOSING_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "sve")
 
 
-def check_supported() -> None:
+def set_up() -> None:
     library, version = platform.libc_ver()
-    if platform.system() != "Linux" or library != "glibc" or tuple(map(int, version.split(".")[:2])) < (2, 28):
-        raise UserError("this system is not supported. Use Linux with glibc 2.28 or later; on Windows, WSL2.")
+    if library != "glibc" or tuple(map(int, version.split(".")[:2])) < (2, 28):
+        raise UserError("this Linux is not supported. Use one with glibc 2.28 or later.")
 
 
 def _read(path: Path) -> str:
@@ -92,3 +92,15 @@ def physical_core(core: int) -> str:
 
 def resets_peaks() -> bool:
     return os.access("/proc/self/clear_refs", os.W_OK)
+
+
+def cpu_use() -> tuple[float, float, float]:
+    allowed = allowed_cores()
+    cores = [times for core, times in enumerate(psutil.cpu_times(percpu=True)) if core in allowed]
+    own_s = sum(os.times()[:4])  # with that of children that have ended
+    return sum(one.user + one.nice + one.system for one in cores), sum(one.steal for one in cores), own_s
+
+
+def swapped_bytes() -> int:
+    swap = psutil.swap_memory()
+    return swap.sin + swap.sout

@@ -2,7 +2,6 @@
 
 import ctypes
 import mmap
-import os
 import resource
 import signal
 import subprocess
@@ -10,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-from inferdiff.system.interface import Ending
 
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
@@ -27,39 +24,6 @@ def die_with_parent() -> None:
 
 def start(command: Sequence[str | Path], apart: bool = False, **options: Any) -> subprocess.Popen[Any]:
     return subprocess.Popen(command, process_group=0 if apart else None, preexec_fn=die_with_parent, **options)
-
-
-def interrupt(pid: int) -> None:
-    os.killpg(pid, signal.SIGINT)
-
-
-def ending(code: int) -> Ending:
-    if code >= 0:
-        return Ending("crashed", f"exit code {code}")
-    cause = f"{signal.Signals(-code).name} ({signal.strsignal(-code)})"
-    if -code in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        return Ending("stopped", cause)
-    return Ending("killed" if -code == signal.SIGKILL else "crashed", cause)
-
-
-@contextmanager
-def on_request_to_end(action: Any) -> Iterator[None]:
-    """A signal that is ignored, as under `nohup`, stays so."""
-    before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGHUP)}
-
-    def handle(number: int, _frame: object) -> None:
-        for other in before:  # a closed terminal sends SIGHUP twice, and jobs take time to cancel
-            signal.signal(other, signal.SIG_IGN)
-        action(number)
-
-    for number, handler in before.items():
-        if handler != signal.SIG_IGN:
-            signal.signal(number, handle)
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _out_of_time(*_: object) -> None:

@@ -71,4 +71,4 @@ def write(path: Path) -> None:
                 net.convolution(filters // 2, 1)
                 net.add("upsample", stride=2)
                 net.route(net.last, skip)
-    path.write_text("\n\n".join(net.sections) + "\n")
+    path.write_text("\n\n".join(net.sections) + "\n", newline="\n")

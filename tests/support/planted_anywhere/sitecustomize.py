@@ -1,0 +1,34 @@
+"""Plants the fault that PLANT names in the real ONNX Runtime, by means that every system has."""
+
+import faulthandler
+import os
+import time
+
+import onnxruntime
+
+KIND, _, AMOUNT = os.environ["PLANT"].partition("=")
+KEPT = []
+
+
+class Session(onnxruntime.InferenceSession):
+    def run(self, *arguments, **options):
+        started = time.perf_counter()
+        outputs = super().run(*arguments, **options)
+        if KIND == "slower":
+            until = started + (time.perf_counter() - started) * float(AMOUNT)
+            while time.perf_counter() < until:
+                pass
+        elif KIND == "leak" or (KIND == "hold" and not KEPT):
+            KEPT.append(bytearray(b"x") * int(AMOUNT))
+        elif KIND == "off":
+            outputs[0] = outputs[0] * float(AMOUNT)
+        elif KIND == "crash":
+            faulthandler._read_null()
+        elif KIND == "hang":
+            with open("waiting", "w") as file:
+                file.write(str(os.getpid()))
+            time.sleep(3600)
+        return outputs
+
+
+onnxruntime.InferenceSession = Session

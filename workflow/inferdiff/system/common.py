@@ -1,0 +1,37 @@
+"""What every system does alike."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psutil
+
+# The last is what Windows sends for Ctrl-Break, and when its console is closed.
+_REQUESTS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+
+@contextmanager
+def on_request_to_end(action: Any) -> Iterator[None]:
+    """A signal that is ignored, as under `nohup`, stays so."""
+    before = {number: signal.getsignal(number) for number in _REQUESTS}
+
+    def handle(number: int, _frame: object) -> None:
+        for other in before:  # a closed terminal sends SIGHUP twice, and jobs take time to cancel
+            signal.signal(other, signal.SIG_IGN)
+        action(number)
+
+    for number, handler in before.items():
+        if handler != signal.SIG_IGN:
+            signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.Error, OSError):
+        return psutil.Process(pid).children(recursive=True)
+    return []
