@@ -84,6 +84,19 @@ def depthwise_sum():
     return among_thirty(nodes, [1, 8, 20, 20], {"mix": weights(8, 8, 1, 1), "each": weights(8, 1, 3, 3)})
 
 
+def int8_convolution():
+    """Its products overflow 16 bits, as they are added up on an x86 CPU that lacks VNNI."""
+    kernel = np.random.default_rng(0).integers(-127, 128, (16, 32, 3, 3), dtype=np.int8)
+    scales = {"xs": np.float32(1 / 255), "ws": np.float32(1 / 127), "ys": np.float32(0.2)}
+    zeros = {"xz": np.uint8(0), "wz": np.int8(0), "yz": np.uint8(128)}
+    nodes = [
+        node("QuantizeLinear", ["x", "xs", "xz"], "q"),
+        node("QLinearConv", ["q", "xs", "xz", "w", "ws", "wz", "ys", "yz"], "sums", kernel_shape=[3, 3]),
+        node("DequantizeLinear", ["sums", "ys", "yz"], "y"),
+    ]
+    return network(nodes, {"x": [1, 32, 12, 12]}, {"w": kernel} | scales | zeros)
+
+
 def celu():
     """Slower in later ONNX Runtimes."""
     return among_thirty([node("Celu", ["a"], "b")], [1, 32, 40, 40])

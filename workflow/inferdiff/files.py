@@ -5,7 +5,7 @@ import os
 import re
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -28,6 +28,21 @@ def digest(*parts: object, length: int = 12) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _content_digest(path: Path, exact: str) -> str:
+    """Git gives a text file each system's own ends of lines. `exact` is the file's `file_digest`."""
+    with path.open("rb") as file:
+        head = file.read(8000)
+        if b"\0" in head or b"\r\n" not in head:
+            return exact
+        return hashlib.sha256((head + file.read()).replace(b"\r\n", b"\n")).hexdigest()
+
+
+def hashes(paths: Iterable[str]) -> tuple[list[str], str]:
+    """Each file's own, and one for their contents in any order."""
+    exact = [(Path(path), file_digest(Path(path))) for path in paths]
+    return [one for _, one in exact], digest(sorted(_content_digest(*pair) for pair in exact))
 
 
 @cache

@@ -123,6 +123,12 @@ def _parser() -> argparse.ArgumentParser:
     add("history", "Show each aspect over the runs so far, and the steps in it.").add_argument(
         "--json", action="store_true", help="print the runs and the steps as JSON"
     )
+    add("merge", "Make one report and one exit code from the runs of several machines.").add_argument(
+        "folders",
+        nargs="+",
+        metavar="FOLDER",
+        help="a machine's reports/, or a copy of it that is named for the machine",
+    )
     prepare = add(
         "prepare",
         "Get all environments and models, and measure nothing. Unknown flags go to Snakemake.",
@@ -151,6 +157,8 @@ def _enter_directory(options: argparse.Namespace, rest: list[str]) -> None:
     if getattr(options, "directory", None):
         if getattr(options, "configfile", None):
             options.configfile = [os.path.abspath(name) for name in options.configfile]
+        if options.command == "merge":
+            options.folders = [os.path.abspath(name) for name in options.folders]
         for at, word in enumerate(rest):
             if at and rest[at - 1] == "--profile" and os.path.isdir(word):
                 rest[at] = os.path.abspath(word)

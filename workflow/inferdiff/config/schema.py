@@ -173,6 +173,10 @@ class Acceptance(Struct):
     version: Annotated[str | None, doc("The version that regressed, by its name or its release. By default, any.")] = (
         None
     )
+    machine: Annotated[
+        str | None,
+        doc("For `merge` alone: accepts that this machine's outputs differ from the others', and nothing else."),
+    ] = None
 
 
 class Config(Struct):

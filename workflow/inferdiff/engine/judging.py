@@ -73,6 +73,7 @@ def report(folder: RunFolder, destination: Path) -> None:
 
 def _publish(plan: Plan, findings: Findings, sides: list[Side], destination: Path) -> str:
     """Returns the summary."""
+    from inferdiff.merge import bundle
     from inferdiff.report import comment, html
 
     assert findings.run is not None
@@ -85,6 +86,7 @@ def _publish(plan: Plan, findings: Findings, sides: list[Side], destination: Pat
         "junit.xml": junit.xml(outcome(findings, plan.gate)),
         runs.FINDINGS: msgspec.json.format(msgspec.json.encode(findings), indent=1).decode() + "\n",
     }
+    bundle.write(destination / runs.FOR_MERGE, plan, findings.run, sides)
     runs.publish(destination, findings.run, texts)
     return summary
 

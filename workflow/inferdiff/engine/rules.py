@@ -67,10 +67,9 @@ class Engine:
             self.mapped = snakemake_internals.path_mapper(workflow)
         self.state = RunFolder()  # as rules name it
         self.folder = RunFolder(self.mapped(self.state.path))
-        self.reports = {
-            name.replace(".", "_"): (runs.reports_folder(self.sources) / name).as_posix() for name in runs.FILES
-        }
-        self.reports_folder = self.mapped(runs.reports_folder(self.sources))
+        reports = runs.reports_folder(self.sources)
+        self.reports = {name.replace(".", "_"): (reports / name).as_posix() for name in (*runs.FILES, runs.FOR_MERGE)}
+        self.reports_folder = self.mapped(reports)
         program = [sys.executable, "-P", "-m", "inferdiff.engine.job", self.folder.path.as_posix()]
         self.command = OS.shell_line({"PYTHONPATH": str(locations.PACKAGE.parent)}, program)
         self.follow_up_jobs: dict[tuple[str, ...], list[str]] = {}

@@ -20,6 +20,7 @@ def _names(version: str, release: str) -> bool:
 def matches(rule: Acceptance, finding: Finding, findings: Findings) -> bool:
     return (
         rule.model in (finding.model, without_threads(finding.model))
+        and rule.machine == (finding.machine or None)
         and rule.aspect == finding.aspect
         and rule.framework in (None, finding.framework)
         and rule.target in (None, finding.target)
@@ -66,7 +67,7 @@ def _followed(finding: Finding, findings: list[Finding]) -> str | None:
     return None
 
 
-def _within(rule: Acceptance, finding: Finding) -> bool:
+def within(rule: Acceptance, finding: Finding) -> bool:
     size = _size(finding)
     if rule.up_to is None or size is None:
         return rule.up_to is None
@@ -108,9 +109,11 @@ def mark(findings: Findings, config: Config) -> list[str]:
     regressed = [finding for finding in findings.findings if finding.verdict == "regressed"]
     warnings = []
     for index, rule in enumerate(config.accept):
+        if rule.machine:
+            continue
         matching = [finding for finding in regressed if matches(rule, finding, findings)]
         for finding in matching:
-            if _within(rule, finding):
+            if within(rule, finding):
                 finding.accepted = finding.accepted or rule.reason or "accepted"
         if warning := _warning(rule, matching):
             warnings.append(f"accept[{index}] ({rule.model}, {rule.aspect}) {warning}")

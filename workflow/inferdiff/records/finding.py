@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from inferdiff.files import FORMAT
 from inferdiff.records.explanation import Bisection, Workaround
@@ -91,6 +91,7 @@ class Case(Struct, kw_only=True):
     max_batch: int | None = None
     results: dict[str, str] = {}  # by probe, its file
     measured: str | None = None  # the date of its newest result
+    machine: str | UnsetType = UNSET  # in a merged report
 
 
 class Suspect(Struct, omit_defaults=True):
@@ -136,6 +137,8 @@ class Finding(Struct, kw_only=True):
     worst_ratio: float | None = None  # where another probe met a larger one
     relative_error: float | None = None  # of outputs that differ in their values alone; what `up_to` limits
     follows: str | None = None  # the aspect whose acceptance covers this finding too
+    machine: str | UnsetType = UNSET  # in a merged report
+    against: list[str] | UnsetType = UNSET  # there, the machines that its outputs were compared with
 
     def __post_init__(self) -> None:
         self.no_worse |= self.verdict in ("same", "improved")
@@ -200,6 +203,15 @@ class Run(Struct):
     machine: Host  # where Snakemake ran
 
 
+class Machine(Struct):
+    """One of the runs in a merged report."""
+
+    name: str
+    run: Run
+    exit_code: int
+    report: str  # its own page, from the merged one
+
+
 class Findings(Struct, kw_only=True):
     format: int = FORMAT
     inferdiff: str
@@ -222,3 +234,4 @@ class Findings(Struct, kw_only=True):
     pins: list[str] = []  # with which the rest of an upgrade was seen to pass
     run: Run | None = None
     config_hashes: dict[str, str] = {}  # of the keys that say what is measured, so that `check` notices a change
+    machines: list[Machine] | UnsetType = UNSET

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 Answer = Literal["passed", "failed", "accepted", "inconclusive", "not_applicable"]
 
@@ -25,3 +25,4 @@ class Check(Struct, kw_only=True):
     answer: Answer = "inconclusive"
     reason: str = ""
     finding: str | None = None  # the id of the one that answers it
+    machine: str | UnsetType = UNSET  # in a merged report

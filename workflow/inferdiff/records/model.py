@@ -99,6 +99,7 @@ class InputUsed(Struct):
 class Model(Struct, kw_only=True):
     format: Format
     hash: str  # of its files, its input files and samples, and how they are run
+    content: str = ""  # a hash of those files alone, which is the same on every system
     builtin: str | None = None
     path: str = ""
     weights: str | None = None

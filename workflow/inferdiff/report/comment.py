@@ -38,7 +38,7 @@ def _without_local_paths(value: str) -> str:
     return value
 
 
-def _text(value: str) -> str:
+def inert(value: str) -> str:
     """GitHub makes mentions, references, links and emoji of plain text too, unless it is broken up."""
     short = words.first_line(_without_local_paths(value), _LONGEST_TEXT)
     return escaping.text(_LIVE.sub(lambda found: f"{found[0]}\u200b", short)).replace("|", "\\|")
@@ -57,12 +57,12 @@ def _blamed(findings: Findings, failed: list[Finding]) -> list[str]:
 
 def _verdict(findings: Findings, pull: PullRequest, result: Outcome) -> str:
     def models(answer: str) -> str:
-        return _text(words.listed(dict.fromkeys(check.model for check in result.checks if check.answer == answer), 3))
+        return inert(words.listed(dict.fromkeys(check.model for check in result.checks if check.answer == answer), 3))
 
     if result.exit_code == 1:
         failed = result.answered("failed")
         aspects = [TITLES[name] for name in dict.fromkeys(one.aspect for one in failed) if name != "status"]
-        cause = f", because of {_text(words.listed(blamed, 3))}" if (blamed := _blamed(findings, failed)) else ""
+        cause = f", because of {inert(words.listed(blamed, 3))}" if (blamed := _blamed(findings, failed)) else ""
         fails = any(one.aspect == "status" for one in failed)
         what = f"breaks {models('failed')}" if fails else f"makes {models('failed')} worse in {words.listed(aspects)}"
         return f"❌ This branch {what}{cause}"
@@ -84,7 +84,7 @@ def _packages(findings: Findings) -> list[str]:
     first = {name for one in findings.findings for name in one.packages}
     first |= {name for known in FRAMEWORKS.values() for name in known.distributions}
     names = sorted(changed, key=lambda name: (name not in first, None in changed[name], name))
-    listed = words.listed([_text(blame.shown(name, changed[name])) for name in names], _MOST_PACKAGES)
+    listed = words.listed([inert(blame.shown(name, changed[name])) for name in names], _MOST_PACKAGES)
     return [f"**Packages:** {listed or 'none changed'}."] if findings.changed_packages else []
 
 
@@ -94,7 +94,7 @@ def _row(check: Check, finding: Finding | None, told: dict[str, str]) -> str:
         detail = detail.partition(": ")[2] or detail if finding.ratio else detail.partition("; ")[0].rstrip(".") + "."
     is_same = finding and finding.verdict in ("same", "improved") and check.answer == "passed"
     result = f"✅ {finding.verdict}" if finding and is_same else _RESULTS[check.answer]
-    return f"| {TITLES[check.aspect]} | {result} | {_text(words.capital(detail))} |"
+    return f"| {TITLES[check.aspect]} | {result} | {inert(words.capital(detail))} |"
 
 
 def _table(line: Series, result: Outcome, pull: PullRequest, told: dict[str, str]) -> list[str]:
@@ -111,9 +111,9 @@ def _table(line: Series, result: Outcome, pull: PullRequest, told: dict[str, str
         if BASE in pull.entries.get(case.model, {})
         else ". It is new, so this compares only the old packages with the new"
     )
-    title = f"**{_text(case.model)}** on {FRAMEWORKS[case.framework].title}{words.on_target(case.target)}{new}"
+    title = f"**{inert(case.model)}** on {FRAMEWORKS[case.framework].title}{words.on_target(case.target)}{new}"
     errors = [
-        f"\nOn the {one.version}: {_text(one.message)}"
+        f"\nOn the {one.version}: {inert(one.message)}"
         for one in line.cases.values()
         if one.message and case.status != "ok"
     ]
@@ -126,7 +126,7 @@ def _next_steps(findings: Findings, result: Outcome) -> list[str]:
         pins = words.listed(list(map(_code, findings.pins)), 6)
         steps.append(f"Pin {pins} to let the rest in. We ran the branch that way, and it passes.")
     elif _blamed(findings, failed):
-        steps.append(f"Leave out {_text(words.listed(_blamed(findings, failed), 3))}.")
+        steps.append(f"Leave out {inert(words.listed(_blamed(findings, failed), 3))}.")
     steps += [f"Or work around it: {_code(one.code)}" for one in [w for f in failed for w in f.workarounds][:1]]
     if failed:
         accept = _code(f"inferdiff accept {failed[0].id} --reason TEXT")
@@ -139,7 +139,7 @@ def _next_steps(findings: Findings, result: Outcome) -> list[str]:
 
 
 def _changes_of_config(pull: PullRequest) -> list[str]:
-    notes = [f"⚠️ The branch stops checking {_text(words.listed(pull.removed, 8))}."] * bool(pull.removed)
+    notes = [f"⚠️ The branch stops checking {inert(words.listed(pull.removed, 8))}."] * bool(pull.removed)
     if keys := [_code(key) for key in sorted(pull.changed_keys, key=lambda key: key not in _GATING_KEYS)]:
         sign = "⚠️ " * any(key in _GATING_KEYS for key in pull.changed_keys)
         notes.append(f"{sign}The branch changes {words.listed(keys, 8)} in the config, and is judged by its own.")
@@ -149,15 +149,15 @@ def _changes_of_config(pull: PullRequest) -> list[str]:
 def _notes(findings: Findings, pull: PullRequest) -> list[str]:
     notes = []
     if pull.unchanged and findings.cases:
-        notes.append(f"It changes nothing for {_text(words.listed(pull.unchanged, 8))}.")
+        notes.append(f"It changes nothing for {inert(words.listed(pull.unchanged, 8))}.")
     warnings = remarks.notices(findings, [])["Warnings"]
-    return notes + [_text(warning) for warning in warnings[:_MOST_LINES]]
+    return notes + [inert(warning) for warning in warnings[:_MOST_LINES]]
 
 
 def _footer(findings: Findings, pull: PullRequest, hardware: str) -> str:
-    measured = f" Measured on {_text(hardware)}." if hardware else ""
+    measured = f" Measured on {inert(hardware)}." if hardware else ""
     stale = f" {sentence}" if (sentence := remarks.age(findings, findings.run)) else ""
-    against = f"{_text(pull.base)} at {pull.commit[:10]}, with {_text(pull.lock)}"
+    against = f"{inert(pull.base)} at {pull.commit[:10]}, with {inert(pull.lock)}"
     return f"<sub>inferdiff, against {against}.{measured}{stale}</sub>"
 
 

@@ -37,7 +37,7 @@ def _ticked(sentence: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def _templates(drawn: list[Picture]) -> jinja2.Environment:
+def environment(drawn: list[Picture]) -> jinja2.Environment:
     """Each chart that a template places is added to `drawn`."""
 
     def register(picture: Picture) -> int:
@@ -73,6 +73,7 @@ def _templates(drawn: list[Picture]) -> jinja2.Environment:
         "change_s": pictures.change_s,
         "register": register,
         "chart_data": chart_data,
+        "style": Markup((_PAGE / "style.css").read_text(encoding="utf-8")),
         "words": words,
         "TITLES": TITLES,
         "MARKS": sections.MARKS,
@@ -107,7 +108,7 @@ def render(
         variants.setdefault((variant.variant, variant.model), []).append(variant)
     has_charts = choices or any(part.layer_tables or any(one.pictures for one in part.groups) for part in parts)
     scripts = [charts.script()] if has_charts or past else []
-    template = _templates([]).get_template("report.html")
+    template = environment([]).get_template("report.html")
     return template.render(
         findings=findings,
         overview=overview,
@@ -126,7 +127,6 @@ def render(
         variants=variants,
         provenance=origins,
         history=past,
-        style=Markup((_PAGE / "style.css").read_text(encoding="utf-8")),
         scripts=[_script(code) for code in (*scripts, (_PAGE / "page.js").read_text(encoding="utf-8"))],
     )
 

@@ -9,12 +9,15 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def xml(outcome: Outcome) -> str:
+    """In a merged outcome, a finding's key starts with its machine."""
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="inferdiff")
     for check in (check for check in outcome.checks if check.answer != "not_applicable"):
         name = f"{check.aspect}: {check.baseline} to {check.candidate}"
-        test = SubElement(suite, "testcase", classname=f"{check.model}.{check.framework}.{check.target}", name=name)
-        finding = outcome.findings.get(check.finding or "")
+        finding = outcome.findings.get(f"{check.machine or ''}{check.finding}")
+        name = f"{check.aspect}: against the other machines" if finding and finding.against else name
+        group = ".".join(filter(None, [check.machine or "", check.model, check.framework, check.target]))
+        test = SubElement(suite, "testcase", classname=group, name=name)
         if finding and check.answer == "failed":
             workarounds = [workaround.summary for workaround in finding.workarounds]
             # GitLab shows only the text, and other readers only the message.

@@ -20,15 +20,20 @@ def _inert(cell: object) -> object:
     return f"'{cell}" if risky else cell
 
 
-def csv(findings: Findings) -> str:
+def csv(findings: Findings, machines: dict[str, Findings] | None = None) -> str:
+    """With `machines`, it has their cases, and a last column with their names."""
     columns, content = _COLUMNS.split(), io.StringIO()
     table = writer(content)
-    table.writerow([*columns, *(f"leak_{name}" for name in _LEAK_COLUMNS), "regressed_in", "measured", *_UNDER_LOAD])
-    lines = series.by_key(findings)
-    for case in findings.cases:
-        cells = [getattr(case, name) for name in columns] + [getattr(case.leak, name, None) for name in _LEAK_COLUMNS]
-        line = lines[series.key(case)]
-        against = line.pairs.get((line.baseline, case.version), {})
-        regressed = " ".join(aspect for aspect, finding in against.items() if finding.verdict == "regressed")
-        table.writerow(map(_inert, [*cells, regressed, case.measured, *(getattr(case, name) for name in _UNDER_LOAD)]))
+    leak = [f"leak_{name}" for name in _LEAK_COLUMNS]
+    table.writerow([*columns, *leak, "regressed_in", "measured", *_UNDER_LOAD, *["machine"] * bool(machines)])
+    for machine, own in (machines or {"": findings}).items():
+        lines = series.by_key(own)
+        for case in own.cases:
+            cells = [getattr(case, name) for name in columns]
+            cells += [getattr(case.leak, name, None) for name in _LEAK_COLUMNS]
+            line = lines[series.key(case)]
+            against = line.pairs.get((line.baseline, case.version), {})
+            cells.append(" ".join(aspect for aspect, finding in against.items() if finding.verdict == "regressed"))
+            cells += [case.measured, *(getattr(case, name) for name in _UNDER_LOAD), *[machine] * bool(machines)]
+            table.writerow(map(_inert, cells))
     return content.getvalue()

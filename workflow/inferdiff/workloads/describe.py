@@ -1,7 +1,6 @@
 """A config's entry to a checked model. Reading and hashing are remembered until a file changes."""
 
 import os
-from pathlib import Path
 
 import msgspec
 
@@ -9,7 +8,7 @@ from inferdiff import locations
 from inferdiff.config.config import Loaded
 from inferdiff.config.schema import InputEntry, ModelEntry
 from inferdiff.errors import NeedsHintError, UnreadableModelError, UserError, suggestion
-from inferdiff.files import code_digest, digest, file_digest, write_record
+from inferdiff.files import code_digest, digest, hashes, write_record
 from inferdiff.records.model import Model, Shapes
 from inferdiff.records.settings import BASE, BRANCH
 from inferdiff.workloads import builtin, feeding, formats, hub, inputs, program, samples, variety
@@ -66,9 +65,11 @@ def _file(entry: ModelEntry, sample_files: list[str], given: Given, where: str) 
         formats.check_file(weights, f"{where}.weights", None if format == "ir" else UnreadableModelError)
     contents = formats.read(format, path, weights, f"{where}.path")
     files = [path, *filter(None, [weights]), *contents.other_files]
+    exact, content = hashes(files)
     model = Model(
         format=format,
-        hash=digest([file_digest(Path(file)) for file in files], length=16),
+        hash=digest(exact, length=16),
+        content=content,
         path=path,
         weights=weights,
         revision=revision,
@@ -107,7 +108,8 @@ def describe(entry: ModelEntry, where: str, dry_run: bool, given: Given) -> Mode
         return Model(format=format, hash=key, needs_hint=str(error), unknown_shapes=error.shapes)
     model = msgspec.json.decode(msgspec.json.encode(model), type=Model)  # as remembered, where 1 is 1.0
     if own := [input_.file for input_ in model.inputs if input_.file and not input_.sampled] + model.samples:
-        model.hash = digest(model.hash, [file_digest(Path(file)) for file in own], length=16)
+        exact, content = hashes(own)
+        model.hash, model.content = digest(model.hash, exact, length=16), digest(model.content, content)
     if model.samples or model.steps or model.other_shapes:
         model.hash = digest(model.hash, model.samples, model.carry, model.steps, model.other_shapes, length=16)
     if model.seed or model.other_values:

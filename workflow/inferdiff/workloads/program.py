@@ -12,7 +12,7 @@ from msgspec import structs
 from inferdiff import secrets
 from inferdiff.config.schema import ModelEntry
 from inferdiff.errors import UserError, suggestion
-from inferdiff.files import digest, file_digest, write_text
+from inferdiff.files import digest, hashes, write_text
 from inferdiff.records.model import Model
 from inferdiff.workloads import program_samples, reads
 from inferdiff.workloads.samples import MOST_STORED
@@ -74,7 +74,7 @@ def describe(entry: ModelEntry, where: str, dry_run: bool, seed: int, home: str 
     model.samples = [sample.label for sample in program_samples.read(model.sample_files, f"{where}.samples")]
     count = min(len(model.samples), MOST_STORED)
     model.stored = [place * len(model.samples) // count for place in range(count)]
-    files = [file_digest(Path(file)) for file in (path, *model.sample_files)]
+    files, model.content = hashes([path, *model.sample_files])
     model.reads = reads.current(digest(path, function, model.sample_files, files, seed, home), dry_run)
     return structs.replace(model, hash=digest(model.reads, length=16))
 

@@ -1,0 +1,1 @@
+"""Makes one report of the runs of several machines."""
