@@ -8,7 +8,7 @@ from inferdiff.frameworks.registry import FRAMEWORKS
 
 MODULES = {known.module for known in FRAMEWORKS.values()}
 PROBE = sorted([*locations.PACKAGE.glob("worker/**/*.py"), *locations.PACKAGE.glob("frameworks/*/adapter*.py")])
-PROBE.append(locations.PACKAGE / "stats/parts.py")
+PROBE += [locations.PACKAGE / "stats/parts.py", locations.PACKAGE / "exits.py"]
 
 
 def imported(path):
@@ -45,3 +45,8 @@ def test_only_system_and_the_worker_touch_the_operating_system():
         assert not re.search(
             r"/proc/|/sys/|os\.(sched_|kill|fork|memfd|posix_)|preexec_fn|system\.linux", path.read_text()
         ), path
+
+
+def test_the_portable_system_needs_no_fork_and_no_proc():
+    for path in locations.PACKAGE.glob("system/portable/*.py"):
+        assert not re.search(r"/proc/|os\.fork|preexec_fn|system\.linux", path.read_text()), path

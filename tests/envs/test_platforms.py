@@ -5,15 +5,16 @@ import platform
 import pytest
 
 from inferdiff.config.schema import Config, Cuda, VersionEntry
-from inferdiff.envs import requirements, solve, wheels
-from inferdiff.envs.lock import Request
+from inferdiff.envs import requirements, wheels
+from inferdiff.envs.lock import find_lock
 from inferdiff.errors import UnavailableError
 from inferdiff.frameworks.registry import FRAMEWORKS
 from inferdiff.plan import environments
+from support import shipped_locks
+from support.guests import as_platform
 from support.package_server import write_wheel
-from support.workdir import ROOT
 
-SHIPPED = sorted(path.name.removesuffix(".yaml") for path in (ROOT / "envs").glob("*.yaml"))
+NO_WHEEL = {("osx-arm64", "opencv-4.5.2"): "4.5.3", ("osx-arm64", "onnxruntime-1.10"): "1.12.0"}
 
 
 @pytest.fixture
@@ -27,13 +28,38 @@ def test_a_wheel_for_a_newer_glibc_is_solved_for_that_one(arm, here):
     assert [wheel.name for wheel in wheels.solve(listed, "3.11", ())] == ["mine"]
 
 
+@pytest.mark.parametrize("subdir", shipped_locks.OTHERS)
+def test_each_platform_finds_shipped_locks_of_its_own(here, subdir):
+    with as_platform(subdir):
+        locks = {request.stem: find_lock(request) for request in shipped_locks.requests()}
+    assert {(subdir, stem) for stem in locks if not locks[stem]} == {key for key in NO_WHEEL if key[0] == subdir}
+    assert {package.subdir for lock in locks.values() if lock for package in lock.conda} == {subdir, "noarch"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("stem", SHIPPED)
-def test_the_shipped_versions_solve_for_aarch64(arm, stem):
-    framework, version = stem.split("-")
-    lock = solve.write_lock(Request(framework, "release", stem, version), "a test")
-    assert {package.subdir for package in lock.conda} == {"linux-aarch64", "noarch"}
-    assert lock.packages[FRAMEWORKS[framework].package].startswith(version)
+@pytest.mark.parametrize("subdir", shipped_locks.OTHERS)
+def test_the_shipped_versions_solve_or_name_the_nearest_release_with_a_wheel(here, subdir):
+    for stem, lock in shipped_locks.solved(subdir).items():
+        framework, version = stem.split("-")
+        if nearest := NO_WHEEL.get((subdir, stem)):
+            assert f"has no wheel for {subdir}" in lock and lock.endswith(f"{nearest}.")
+        else:
+            assert lock.platform == subdir and lock.packages[FRAMEWORKS[framework].package].startswith(version)
+
+
+def test_a_wheel_for_a_newer_macos_is_solved_for_that_one(here):
+    write_wheel(here, "mine", "1.0").rename("mine-1.0-py3-none-macosx_15_0_arm64.whl")
+    listed = requirements.parse(["--no-index", "--find-links .", "mine"], here / "env.yaml")
+    with as_platform("osx-arm64"):
+        assert [wheel.name for wheel in wheels.solve(listed, "3.11", ())] == ["mine"]
+
+
+def test_cuda_is_unavailable_off_linux_and_the_cpu_is_still_measured(here):
+    entry = VersionEntry(version="4.12", cuda=True)
+    with as_platform("win-64"):
+        assert environments.request("opencv", entry, "cpu", Config(), True, "here").kind == "release"
+        with pytest.raises(UnavailableError, match="only on Linux"):
+            environments.request("opencv", entry, "cuda", Config(), True, "here")
 
 
 @pytest.mark.slow

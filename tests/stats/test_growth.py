@@ -68,3 +68,25 @@ def test_a_list_that_doubles_is_never_flat_wherever_the_series_ends():
     whole = series(lambda n: 400 * 2 ** math.ceil(math.log2(n)), 5000)
     ends = [end for end in range(len(whole)) if whole[end][0] > 300]
     assert "flat" not in {growth.judge(whole[: end + 1], growth.INFERENCES).verdict for end in ends}
+
+
+def resident(curve, total):
+    return [(count, Snapshot(int(curve(count)), 0, int(curve(count)))) for count, _ in series(curve, total)]
+
+
+def test_resident_memory_that_swings_has_to_grow_well_beyond_its_swings():
+    def swinging(count):
+        return 7e6 * (count % 3 == 0)
+
+    drifting = growth.judge(resident(lambda n: swinging(n) + 3e5 * n, 30), growth.LOADS)
+    assert drifting.verdict == "flat" and drifting.detectable_bytes > 3e5
+    assert growth.judge(resident(lambda n: swinging(n) + 7e6 * n, 30), growth.LOADS).verdict == "leak"
+
+
+def test_what_a_system_does_not_count_is_not_measured():
+    found = LeakResult("none", detectable_bytes_per_inference=2048, inferences=300)
+    found.not_counted = ["heap_bytes", "descriptors"]
+    assert leaks.sensitivity(found) == (
+        "2 KiB of resident memory per inference or a thread in 100 inferences would have shown; "
+        "descriptors are not measured"
+    )

@@ -24,3 +24,4 @@ class LeakResult(Struct):
     inferences: int = 0  # how many were watched
     new_shapes: int = 0  # how many were tried
     bytes_per_new_shape: int = 0  # growth that does not come again with the same shape, so it is no leak
+    not_counted: list[str] = []  # of `heap_bytes`, `threads` and `descriptors`, on a system that cannot tell

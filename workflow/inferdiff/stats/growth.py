@@ -19,6 +19,7 @@ FLOORS = {
     "threads": 0.5,
     "descriptors": 0.5,
 }
+_RESIDENT_FLOOR = 256 * _KIB
 LEAST_POINTS = 10
 _LEAST_STEPS = 5
 _LONG_SERIES = 256
@@ -60,13 +61,27 @@ def _over_a_doubling(points: list[tuple[int, int]]) -> list[tuple[float, float]]
     return _levels(before[-3:] + points[-3:], 2)
 
 
+def counts_heap(series: Series) -> bool:
+    """Otherwise only resident memory is known, which stands as `anonymous_bytes`."""
+    return all(taken.heap_bytes is not None for _, taken in series)
+
+
+def floors_of(series: Series) -> dict[str, float]:
+    """A heap that cannot be trimmed swings by itself, and growth has to go well beyond its largest fall."""
+    if counts_heap(series):
+        return FLOORS
+    falls = (before.resident_bytes - after.resident_bytes for (_, before), (_, after) in pairwise(series))
+    return FLOORS | {"anonymous_bytes": max(_RESIDENT_FLOOR, 2 * max(falls, default=0))}
+
+
 def judge(series: Series, rule: Rule) -> Growth:
     if len(series) < LEAST_POINTS:
         return Growth("inconclusive")
     total = series[-1][0]
     rates = {}
     unsettled = {}
-    for signal, floor in FLOORS.items():
+    floors = floors_of(series)
+    for signal, floor in floors.items():
         points = [(count, getattr(taken, signal)) for count, taken in series if getattr(taken, signal) is not None]
         late = [point for point in points if point[0] >= total / 2]
         early = [point for point in points if total / 4 <= point[0] <= total / 2]
@@ -87,7 +102,9 @@ def judge(series: Series, rule: Rule) -> Growth:
         else:
             unsettled[signal] = slope
     verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
-    return Growth(verdict, rates, FLOORS["heap_bytes"] / (total / 2), unsettled)
+    if counts_heap(series):
+        return Growth(verdict, rates, FLOORS["heap_bytes"] / (total / 2), unsettled)
+    return Growth(verdict, rates, max(floors["anonymous_bytes"] / (total / 2), rule.anonymous_floor), unsettled)
 
 
 def per_new_shape(series: Series) -> dict[str, float] | None:
@@ -99,7 +116,7 @@ def per_new_shape(series: Series) -> dict[str, float] | None:
         signal: median(
             (getattr(b, signal) - getattr(a, signal)) / (later - earlier) for (earlier, a), (later, b) in steps
         )
-        for signal in BYTE_SIGNALS
+        for signal in (BYTE_SIGNALS if counts_heap(series) else ["anonymous_bytes"])
     }
     return {signal: rate for signal, rate in rates.items() if rate * series[-1][0] >= FLOORS[signal]}
 

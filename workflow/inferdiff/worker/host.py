@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
+from typing import Iterator
 
 IS_PORTABLE = sys.platform != "linux" or os.environ.get("INFERDIFF_SYSTEM") == "portable"
 HAS_CPU_CLOCK = sys.platform != "win32"  # There it moves in ticks of 16 ms.
@@ -12,6 +14,16 @@ HAS_CPU_CLOCK = sys.platform != "win32"  # There it moves in ticks of 16 ms.
 
 def libc() -> ctypes.CDLL:
     return ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+
+
+@contextlib.contextmanager
+def inside(folder: str | None) -> Iterator[None]:
+    away = os.getcwd()
+    os.chdir(folder or away)
+    try:
+        yield
+    finally:
+        os.chdir(away)
 
 
 def take_streams(greeting: str) -> tuple[int, int]:

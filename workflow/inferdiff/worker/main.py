@@ -10,7 +10,7 @@ import os
 import sys
 import time
 import traceback
-from typing import TYPE_CHECKING, Any, Callable, Iterator
+from typing import TYPE_CHECKING, Any, Callable
 
 from inferdiff.worker import host
 from inferdiff.worker.clock import Clock
@@ -295,7 +295,7 @@ class Probe:
         from inferdiff.worker import tensors
 
         outputs = self.player.outputs()
-        with self._at_home():
+        with host.inside(self.home):
             return tensors.store(outputs, folder)
 
     def store_inputs(self, folder: str) -> dict[str, str]:
@@ -319,17 +319,8 @@ class Probe:
         from inferdiff.worker import tensors
 
         kept, self.kept = self.kept, []
-        with self._at_home():
+        with host.inside(self.home):
             return tensors.save(kept, folder)
-
-    @contextlib.contextmanager
-    def _at_home(self) -> Iterator[None]:
-        away = os.getcwd()
-        os.chdir(self.home)
-        try:
-            yield
-        finally:
-            os.chdir(away)
 
     def release(self) -> None:
         self._player = self.repeater = None

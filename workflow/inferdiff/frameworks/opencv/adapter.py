@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import os
 import re
 from typing import Any, Callable
 
 import cv2
 
 from inferdiff.frameworks.opencv import adapter_blobs, adapter_cuda
+from inferdiff.worker import host
 from inferdiff.worker.adapter import Adapter, Tensors, UnavailableError, as_array
 
 _READERS = {
@@ -24,6 +26,21 @@ _HAS_BOTH_ENGINES = hasattr(cv2.dnn, "ENGINE_CLASSIC")
 _DEFAULT_ENGINE = "new" if hasattr(cv2.dnn, "ENGINE_AUTO") else "classic"
 
 
+def _readable(files: list[str], setup: dict[str, Any]) -> tuple[str | None, list[str]]:
+    """On Windows, OpenCV opens no path with an accent. It then gets plain names, to read from within their folder."""
+    if os.name != "nt" or "".join(files).isascii():
+        return None, files
+    names = [os.path.basename(path) for path in files]
+    if "".join(names).isascii() and len(set(map(os.path.dirname, files))) == 1:
+        return os.path.dirname(files[0]), names
+    import shutil
+
+    names = [f"{at}{os.path.splitext(path)[1]}" for at, path in enumerate(files)]
+    for path, name in zip(files, names):
+        shutil.copyfile(path, os.path.join(setup["scratch"], name))
+    return setup["scratch"], names
+
+
 class Framework(Adapter):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
@@ -33,6 +50,7 @@ class Framework(Adapter):
         self.commit = described[1] if described and described[1] != "unknown" else None
         self.net: Any = None
         self.names: list[str] = []
+        self.folder, self.files = _readable([path for path in (self.path, self.weights) if path], setup)
         cv2.setNumThreads(self.threads)
         if self.on_cuda:
             adapter_cuda.check_build()
@@ -58,8 +76,8 @@ class Framework(Adapter):
         reader = getattr(cv2.dnn, "readNetFrom" + _READERS[self.format], None)
         if reader is None:
             raise RuntimeError(f"OpenCV {self.version} has no reader for {_READERS[self.format]} models.")
-        files = [self.path, self.weights] if self.weights else [self.path]
-        self.net = net = reader(*files, **self._engine_argument())
+        with host.inside(self.folder):
+            self.net = net = reader(*self.files, **self._engine_argument())
         if self.on_cuda:
             adapter_cuda.select(net, self.target)
         else:

@@ -13,6 +13,7 @@ from inferdiff.stats import growth
 
 _RETAINED_BYTES = 5 << 20
 _SHAPE_FLOOR_BYTES = 2 << 10
+_COUNTS = ("heap_bytes", "descriptors", "threads")
 _CHANGE = 2  # leaks grow unevenly, so two of them differ only beyond this factor
 
 
@@ -62,6 +63,7 @@ def result(leak: Leak) -> LeakResult:
     found.detectable_bytes_per_inference = round(inferences.detectable_bytes) if inferences.detectable_bytes else None
     found.detectable_bytes_per_load = round(loads.detectable_bytes) if loads.detectable_bytes else None
     found.inferences = leak.inferences[-1][0] if leak.inferences else 0
+    found.not_counted = [name for name in _COUNTS if any(getattr(one, name) is None for _, one in leak.inferences)]
     per_shape = growth.per_new_shape(leak.shapes)
     if per_shape is not None and inferences.verdict != "leak":  # a leak grows on new shapes too
         found.new_shapes, found.bytes_per_new_shape = leak.shapes[-1][0], round(_bytes(per_shape))
@@ -93,18 +95,22 @@ def _amounts(rates: dict[str, float]) -> str:
     return " and ".join(parts)
 
 
+def _least_seen(leak: LeakResult, unit: str) -> str | None:
+    """Per `inference` or `load`. The heap is counted exactly. Memory outside it has to grow more before it shows."""
+    if not (seen := getattr(leak, f"detectable_bytes_per_{unit}")):
+        return None
+    if "heap_bytes" in leak.not_counted:
+        return f"{words.size(seen)} of resident memory per {unit}"
+    outside = growth.outside_the_heap(seen, growth.LOADS if unit == "load" else growth.INFERENCES)
+    return f"{words.size(seen)} per {unit} ({words.size(outside)} outside the heap)"
+
+
 def sensitivity(leak: LeakResult) -> str:
-    """The heap is counted exactly. Memory outside it has to grow more before it shows."""
-    limits = [
-        f"{words.size(seen)} per {unit} ({words.size(growth.outside_the_heap(seen, rule))} outside the heap)"
-        for unit, seen, rule in (
-            ("inference", leak.detectable_bytes_per_inference, growth.INFERENCES),
-            ("load", leak.detectable_bytes_per_load, growth.LOADS),
-        )
-        if seen
-    ]
-    held = f"a descriptor or thread in {max(leak.inferences // 3, 1)} inferences"
-    return f"{words.listed([*limits, held], last='or')} would have shown"
+    limits = list(filter(None, (_least_seen(leak, unit) for unit in ("inference", "load"))))
+    if held := " or ".join(name[:-1] for name in _COUNTS[1:] if name not in leak.not_counted):
+        limits.append(f"a {held} in {max(leak.inferences // 3, 1)} inferences")
+    missing = words.listed(name for name in _COUNTS[1:] if name in leak.not_counted)
+    return f"{words.listed(limits, last='or')} would have shown" + f"; {missing} are not measured" * bool(missing)
 
 
 def observations(leak: LeakResult) -> list[Observation]:
@@ -119,6 +125,9 @@ def observations(leak: LeakResult) -> list[Observation]:
 def _leaked_or_retained(leak: LeakResult) -> list[Observation]:
     if leak.verdict == "leak":
         return [Observation("leak", f"It leaks {_amounts(rates_of(leak))}.")]
+    if leak.verdict == "retained" and not leak.retained:
+        summary = f"It retains {words.size(leak.retained_bytes)} after the model is unloaded, and does not leak."
+        return [Observation("retained", summary)]
     if leak.verdict == "retained" and (split := leak.retained):
         summary = (
             f"It retains {words.size(leak.retained_bytes)} after the model is unloaded, and does not leak: "

@@ -27,7 +27,7 @@ def _signals(curves: dict[str, Series], rule: growth.Rule | None) -> list[str]:
     for series in curves.values():
         found = growth.judge(series, rule) if rule else growth.Growth("flat", growth.per_new_shape(series) or {})
         growing |= growth.telling(found.rates or found.unsettled)
-    return list(growing) or ["heap_bytes"]
+    return list(growing) or ["heap_bytes" if all(map(growth.counts_heap, curves.values())) else "anonymous_bytes"]
 
 
 def _points(curves: dict[str, Series], signal: str, is_whole: bool) -> list[_Point]:
@@ -52,14 +52,18 @@ def pictures(shown: Shown) -> Iterator[Picture]:
         if (curves := {version: own for version, record in records.items() if (own := getattr(record, unit, []))})
         for signal in _signals(curves, rule)
     }
-    in_bytes = [(signal, points) for (_, signal), points in charts.items() if "bytes" in signal]
-    top = max((max(y, 2 * growth.FLOORS[signal] / MIB) for signal, points in in_bytes for *_, y in points), default=0)
+    all_series = {unit: [getattr(record, unit, []) for record in records.values()] for unit in _RULES}
+    floors = {(unit, name): max(growth.floors_of(one)[name] for one in all_series[unit]) for unit, name in charts}
+    in_bytes = [(key, points) for key, points in charts.items() if "bytes" in key[1]]
+    top = max((max(y, 2 * floors[key] / MIB) for key, points in in_bytes for *_, y in points), default=0)
     for (unit, signal), points in charts.items():
         is_memory, caption = "bytes" in signal, f"{_TITLES[unit]}: growth of {_SIGNALS[signal]}"
+        if not all(map(growth.counts_heap, all_series[unit])):
+            caption = caption.replace(_SIGNALS["anonymous_bytes"], "resident memory")
         rows: list[tuple[Cell, ...]] = [(*point, top if is_memory else None) for point in points]
         if _RULES[unit]:
             caption += " after the warm-up"
         if _RULES[unit] and is_memory:
-            caption += f". Less than the dotted {words.size(growth.FLOORS[signal])} is no leak"
-            rows.append((None, 0, growth.FLOORS[signal] / MIB, top))
+            caption += f". Less than the dotted {words.size(floors[unit, signal])} is no leak"
+            rows.append((None, 0, floors[unit, signal] / MIB, top))
         yield from picture("growth", caption, [*CURVES, "top"], rows, unit, "MiB" if is_memory else "count")
