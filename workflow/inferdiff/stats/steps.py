@@ -37,17 +37,34 @@ def _jump(before: NDArray[Any], after: NDArray[Any], noise: float) -> float:
     return size if abs(size) > _SURE * noise * inverse[1, 1] ** 0.5 else 0
 
 
+def _ends_of_levels(values: NDArray[Any], penalty: float) -> list[int]:
+    """The split with the least sum of absolute errors and penalties. A part's best level is one of the values."""
+    levels = np.unique(values)
+    costs, starts = (
+        np.zeros(len(levels)),
+        np.zeros(len(levels), int),
+    )  # of the best split so far that ends on each level
+    last_starts = []
+    for at, value in enumerate(values):
+        anew = costs.min() + penalty
+        starts[costs > anew] = at
+        costs = np.minimum(costs, anew) + np.abs(levels - value)
+        last_starts.append(int(starts[costs.argmin()]))
+    ends = [len(values)]
+    while start := last_starts[ends[-1] - 1]:
+        ends.append(start)
+    return ends[::-1]
+
+
 def changes(values: NDArray[Any], lows: NDArray[Any], highs: NDArray[Any], limit: float) -> list[Change]:
     """`lows` and `highs` bound each point, or are NaN. A drift is named once, where it passes `limit`."""
     if len(values) < 2 or np.ptp(values) <= limit:
         return []
-    from asv import step_detect
-
     values = _without_stray_points(values, lows, highs, limit) if len(values) > 2 else values
     differences = np.diff(values)
     noise = max(1.05 * float(np.median(np.abs(differences - np.median(differences)))), _LEAST_NOISE)
     penalty = _PENALTY * noise * np.log(len(values))
-    ends = step_detect.solve_potts_approx(values.tolist(), [1.0] * len(values), penalty)[0]
+    ends = _ends_of_levels(values, penalty)
     parts = [values[start:end] for start, end in pairwise([0, *ends])]
     found: list[Change] = []
     anchor, drift = float(parts[0].mean()), None
