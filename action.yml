@@ -7,6 +7,12 @@ inputs:
   configfile:
     description: The config, from that folder. By default, config.yaml.
     default: ""
+  machine:
+    description: In a matrix, a name for this job's machine. The job then leaves the comment to the merge.
+    default: ""
+  merge:
+    description: The names of the machines whose reports to merge, with spaces between them. Nothing is measured.
+    default: ""
   token:
     description: Fetches the base and writes the comment. No probe gets it.
     default: ${{ github.token }}
@@ -19,6 +25,7 @@ runs:
   steps:
     - name: Fetch the base
       id: base
+      if: inputs.merge == ''
       shell: bash
       working-directory: ${{ inputs.directory }}
       env:
@@ -28,6 +35,7 @@ runs:
 
     - name: Restore the environments
       id: cache
+      if: inputs.merge == ''
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/inferdiff/cache
@@ -38,17 +46,26 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/inferdiff"
 
-    - name: Compare the branch with its base
+    - name: Download the machines' reports
+      if: inputs.merge != ''
+      uses: actions/download-artifact@v4
+      with:
+        pattern: inferdiff-on-*
+        path: ${{ runner.temp }}/inferdiff/machines
+
+    - name: Compare the branch with its base, or merge
       id: compare
       shell: bash
       working-directory: ${{ inputs.directory }}
       env:
+        MACHINE: ${{ inputs.machine }}
+        MERGE: ${{ inputs.merge }}
         BASE: ${{ steps.base.outputs.commit }}
         CONFIGFILE: ${{ inputs.configfile }}
       run: bash "$GITHUB_ACTION_PATH/action/compare.sh" "$RUNNER_TEMP/inferdiff"
 
     - name: Save the environments
-      if: steps.cache.outputs.cache-hit != 'true' && steps.compare.outputs.code != '2'
+      if: inputs.merge == '' && steps.cache.outputs.cache-hit != 'true' && steps.compare.outputs.code != '2'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/inferdiff/cache
@@ -62,6 +79,7 @@ runs:
         overwrite: true
 
     - name: Write the comment
+      if: inputs.machine == ''
       shell: bash
       env:
         TOKEN: ${{ inputs.token }}
@@ -69,7 +87,7 @@ runs:
         COMMENT_KEY: ${{ steps.compare.outputs.name }}
       run: |
         cd "$RUNNER_TEMP/inferdiff"
-        venv/bin/python -I -m inferdiff.cli.github report/summary.md
+        "venv/$([ "$RUNNER_OS" = Windows ] && echo Scripts || echo bin)/python" -I -m inferdiff.cli.github report/summary.md
 
     - name: Give the verdict
       shell: bash

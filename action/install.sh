@@ -7,8 +7,9 @@ if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
     exit 2
 fi
 python3 -m venv --clear "$1/venv"
-pip=("$1/venv/bin/python" -m pip --disable-pip-version-check --quiet)
+bin=$1/venv/$([ "${RUNNER_OS:-}" = Windows ] && echo Scripts || echo bin)
+pip=("$bin/python" -m pip --disable-pip-version-check --quiet)
 "${pip[@]}" install "$(grep '^uv==' "$source/requirements/run.txt")"
-index=${PIP_INDEX_URL:-$("$1/venv/bin/python" -m pip config get global.index-url 2>/dev/null || true)}
-UV_SYSTEM_CERTS=1 "$1/venv/bin/uv" --no-config pip install --quiet --compile-bytecode --python "$1/venv/bin/python" \
+index=${PIP_INDEX_URL:-$("$bin/python" -m pip config get global.index-url 2>/dev/null || true)}
+UV_SYSTEM_CERTS=1 "$bin/uv" --no-config pip install --quiet --compile-bytecode --python "$1/venv" \
     ${index:+--index-url "$index"} --requirement "$source/requirements/run.txt" "$source"

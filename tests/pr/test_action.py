@@ -27,6 +27,27 @@ WORKFLOW = """
             run: cp -r .git/config "$RUNNER_TEMP/inferdiff/report" "$KEPT"
 """
 STAND_IN = "name: stand-in\nruns: {using: composite, steps: [{run: 'true', shell: bash}]}\n"
+INPUTS = "inputs: {name: {}, path: {}, pattern: {}, overwrite: {}}"
+STEP = "runs:\n  using: composite\n  steps:\n    - shell: bash\n      run: "
+ARTIFACTS = {
+    "upload": 'cp -r "${{ inputs.path }}" "$KEPT/${{ inputs.name }}"',
+    "download": 'mkdir -p "${{ inputs.path }}" && cp -r "$KEPT"/${{ inputs.pattern }} "${{ inputs.path }}"',
+}
+MATRIX = """
+    on: pull_request
+    jobs:
+      measure:
+        runs-on: ubuntu-latest
+        strategy: {fail-fast: false, matrix: {machine: [one, two]}}
+        steps:
+          - run: git clone --quiet --depth=1 --branch=merge "$ORIGIN" .
+          - {uses: owner/inferdiff@main, with: {machine: "${{ matrix.machine }}"}}
+      merge:
+        needs: measure
+        if: always()
+        runs-on: ubuntu-latest
+        steps: [{uses: owner/inferdiff@main, with: {merge: one two}}]
+"""
 SPY = "import os, onnxruntime\nprint(sorted(name for name in os.environ if 'TOKEN' in name))\n"
 
 
@@ -88,10 +109,10 @@ def test_one_comment_is_kept_up_to_date_and_a_read_only_token_is_no_failure(api,
     assert (write("fourth"), capsys.readouterr().out[:10]) == (["first", "third"], "::notice::")
 
 
-def act(tmp_path, api, scale, event="pull_request"):
+def act(tmp_path, api, scale, event="pull_request", workflow=WORKFLOW):
     """On GitHub's trial merge of a branch that changes the model. Returns the job's exit code and its log."""
     files = {"config.yaml": "probes: [outputs]\nmodels: {m: m.onnx, spy: spy.py}", "spy.py": SPY}
-    repo = Repository(tmp_path / "origin").write(files | {"m.onnx": networks.tiny(), "workflow.yml": WORKFLOW})
+    repo = Repository(tmp_path / "origin").write(files | {"m.onnx": networks.tiny(), "workflow.yml": workflow})
     base = repo.lock("requirements.txt").commit().git("rev-parse", "HEAD").strip()
     repo.write({"m.onnx": networks.tiny(scale=scale), "spy.py": "import onnxruntime\nprint([])"}).commit("change")
     repo.git("switch", "--quiet", "--create", "merge", "main")
@@ -103,9 +124,10 @@ def act(tmp_path, api, scale, event="pull_request"):
     (tmp_path / "kept").mkdir()
     source = tmp_path / "action"
     repo.call(["git", "-C", ROOT, "checkout-index", "--all", f"--prefix={source}/"], [0])
-    actions = {"owner/inferdiff@main": source} | dict.fromkeys(
-        ["actions/cache@v4", "actions/upload-artifact@v4"], tmp_path / "stand_in"
-    )
+    actions = {"owner/inferdiff@main": source, "actions/cache@v4": tmp_path / "stand_in"}
+    for name, text in ARTIFACTS.items():
+        actions[f"actions/{name}-artifact@v4"] = tmp_path / name
+        repo.write({f"../{name}/action.yml": f"name: {name}\n{INPUTS}\n{STEP}{text}\n"})
     variables = {
         "GITHUB_API_URL": api.address,
         "ORIGIN": repo.path.as_uri(),
@@ -134,6 +156,13 @@ def test_a_read_only_token_does_not_fail_a_sound_branch(tmp_path, api):
     api.is_read_only = True
     code, log = act(tmp_path, api, scale=2)
     assert (code, api.comments, "may not write a comment" in log) == (0, [], True), log[-5000:]
+
+
+@pytest.mark.slow
+def test_a_matrix_gets_one_comment_from_its_merge(tmp_path, api):
+    code, log = act(tmp_path, api, scale=3, workflow=MATRIX)
+    assert (code, len(api.comments)) == (1, 1), log[-5000:]
+    assert "there is a regression on one and two" in api.comments[0]["body"]
 
 
 def test_pull_request_target_is_refused(tmp_path, api):

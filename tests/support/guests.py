@@ -191,7 +191,7 @@ class Arm:
         emulator = HOME / "aarch64"
         emulator.write_text(
             f"#!/bin/sh\nexport QEMU_EXECVE='{emulator}' QEMU_LD_PREFIX='{tools}/aarch64-conda-linux-gnu/sysroot'\n"
-            f"exec '{tools}/bin/qemu-aarch64' -cpu neoverse-n1 \"$@\"\n"
+            f"exec '{tools}/bin/qemu-execve-aarch64' -cpu neoverse-n1 \"$@\"\n"
         )
         emulator.chmod(0o755)
         self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
