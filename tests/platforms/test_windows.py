@@ -1,5 +1,6 @@
 """What is particular to Windows."""
 
+import signal
 import subprocess
 
 import psutil
@@ -7,7 +8,7 @@ import pytest
 
 from support import networks
 from support.repository import Repository
-from support.workdir import MIB, wait_for
+from support.workdir import MIB, wait_for, with_default_signals
 
 pytestmark = pytest.mark.platforms("windows")
 FUNCTION = """
@@ -77,8 +78,9 @@ def test_every_framework_reads_a_path_with_an_accent(guest):
 
 def test_bisect_and_reproduce(guest):
     guest.write({"pool.onnx": networks.padded_pool()})
-    found = guest.inferdiff("bisect", "pool.onnx", "onnxruntime", "1.18.0", "1.19.2", "--aspect=outputs", expect=[0, 1])
-    assert "1.19.0" in found.stdout.splitlines()[0] and "1.18.1" in found.stdout
+    guest.inferdiff("bisect", "pool.onnx", "onnxruntime", "1.18.0", "1.19.2", "--aspect=outputs", expect=[0, 1])
+    (stored,) = guest.results("bisections")
+    assert (stored["last_good"], stored["first_bad"]) == ("1.18.1", "1.19.0")
     guest.inferdiff("compare", "pool.onnx", "onnxruntime==1.18.1", "1.19.0", "--probes=outputs", expect=[1])
     guest.inferdiff("reproduce", guest.finding("outputs")["id"])
     (issue,) = guest.path.glob("reproducers/*/issue.md")
@@ -97,25 +99,22 @@ def test_a_pull_request_is_checked(guest):
     assert "Z:" not in (guest / "reports/summary.md").read_text()
 
 
-def _probes(guest):
-    return [one for one in psutil.process_iter(["cmdline"]) if "take_streams" in " ".join(one.info["cmdline"] or [])]
+def _running(text):
+    """Wine's processes are this machine's too."""
+    return [one for one in psutil.process_iter(["cmdline"]) if text in " ".join(one.info["cmdline"] or [])]
 
 
-@pytest.mark.parametrize("how", ["kill", "interrupt"])
+@pytest.mark.parametrize("how", ["kill", "Ctrl-C"])
 def test_no_probe_outlives_the_command_and_the_next_run_can_start(guest, how):
     plant(guest, "hang", "outputs")
+    command = [*guest.system.python, "-m", "inferdiff", "run"]
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(
-        [*guest.system.python, "-m", "inferdiff", "run"], cwd=guest.path, env=guest.env, **streams
-    ) as run:
+    with subprocess.Popen(command, cwd=guest.path, env=guest.env, preexec_fn=with_default_signals, **streams) as run:
         wait_for((guest / "waiting").exists, 300)
-        assert _probes(guest)
-        (own,) = (
-            one for one in psutil.process_iter(["cmdline"])
-            if (words := one.info["cmdline"] or [])[-2:] == ["inferdiff", "run"] and "Scripts" not in words[0]
-        )  # fmt: skip
-        own.kill() if how == "kill" else own.send_signal(2)
-        wait_for(lambda: not _probes(guest), 60)
+        assert _running("take_streams")
+        (own,) = (one for one in _running("python.exe -m inferdiff run") if one.pid != run.pid)
+        own.kill() if how == "kill" else own.send_signal(signal.SIGINT)
+        wait_for(lambda: not _running("take_streams"), 60)
         printed = run.communicate()[0]
     assert b"Traceback" not in printed
     assert how == "kill" or run.returncode == 130

@@ -187,16 +187,22 @@ class Arm:
     def __init__(self):
         tools = from_conda_forge("linux-64", "qemu-execve-aarch64", "sysroot_linux-aarch64=2.39")
         base = from_conda_forge(self.subdir, "python=3.11")
-        # A probe gets few variables, so this script sets those with which the emulator starts its children.
-        emulator = HOME / "aarch64"
+        sysroot = tools / "aarch64-conda-linux-gnu/sysroot"
+        shutil.copy(base / "lib/libgcc_s.so.1", sysroot / "lib64")  # which every real system has
+        # The emulator starts every child through the first script, which runs this machine's own programs as they are.
+        # The second is what Python takes for itself, so that this machine's shell can start it.
+        emulator, python = HOME / "aarch64", base / "bin/emulated-python"
         emulator.write_text(
-            f"#!/bin/sh\nexport QEMU_EXECVE='{emulator}' QEMU_LD_PREFIX='{tools}/aarch64-conda-linux-gnu/sysroot'\n"
+            f"#!/bin/sh\nexport QEMU_EXECVE='{emulator}' QEMU_LD_PREFIX='{sysroot}'\n"
+            'case $3 in /bin/* | /sbin/* | /usr/*) shift 2; exec "$@" ;; esac\n'
             f"exec '{tools}/bin/qemu-execve-aarch64' -cpu neoverse-n1 \"$@\"\n"
         )
-        emulator.chmod(0o755)
+        python.write_text(f"#!/bin/sh\nexec '{emulator}' -0 '{python}' '{base}/bin/python' \"$@\"\n")
+        for script in (emulator, python):
+            script.chmod(0o755)
         self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        self.env |= {"LANG": "C.UTF-8", "INFERDIFF_CACHE": str(HOME / "aarch64-cache")}
-        self.python = [emulator, base / "bin/python"]
+        self.env |= {"LANG": "C.UTF-8", "SLURM_CONF": os.devnull, "INFERDIFF_CACHE": str(HOME / "aarch64-cache")}
+        self.python = [python]
         self.inferdiff = [*self.python, base / "bin/inferdiff"]
         with tempfile.TemporaryDirectory() as folder:
             where = ["--python", sys.executable, "--python-version=3.11", "--python-platform=aarch64-manylinux_2_35"]

@@ -15,6 +15,7 @@ import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from inferdiff import locations, secrets
+from inferdiff.cache import locked
 from inferdiff.envs import addresses, platforms, settings
 from inferdiff.envs.lock import CondaPackage, Recipe
 from inferdiff.errors import UnavailableError, UserError
@@ -70,10 +71,13 @@ def solve(recipe: Recipe) -> list[CondaPackage]:
         for name, version in platforms.current().virtual_packages.items()
     ]
     specs = [spec for spec in recipe.conda if spec != "pip"] or ["python"]  # uv installs the wheels
-    with _downloading("conda's package list"):
-        gateway = rattler.Gateway(locations.cache() / "downloads" / "repodata", client=_client(urls.values()))
+    folder = locations.cache() / "downloads" / "repodata"
+    # Windows cannot replace a list that another solver is reading.
+    with locked(folder) if os.name == "nt" else nullcontext(), _downloading("conda's package list"):
+        gateway = rattler.Gateway(folder, client=_client(urls.values()))
         subdirs = [rattler.Subdir(platforms.current().subdir), rattler.Subdir("noarch")]
         records = asyncio.run(rattler.solve(list(channels), specs, gateway, subdirs, virtual_packages=virtual))
+        del gateway
     packages = [
         CondaPackage(
             name=record.name.normalized,
