@@ -78,7 +78,7 @@ def test_every_framework_reads_a_path_with_an_accent(guest):
 
 def test_bisect_and_reproduce(guest):
     guest.write({"pool.onnx": networks.padded_pool()})
-    guest.inferdiff("bisect", "pool.onnx", "onnxruntime", "1.18.0", "1.19.2", "--aspect=outputs", expect=[0, 1])
+    guest.inferdiff("bisect", "pool.onnx", "onnxruntime", "1.18.0", "1.19.2", "--aspect=outputs")
     (stored,) = guest.results("bisections")
     assert (stored["last_good"], stored["first_bad"]) == ("1.18.1", "1.19.0")
     guest.inferdiff("compare", "pool.onnx", "onnxruntime==1.18.1", "1.19.0", "--probes=outputs", expect=[1])

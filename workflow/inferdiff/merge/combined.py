@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 
 from inferdiff import words
 from inferdiff.files import slug
-from inferdiff.gate import accept
+from inferdiff.gate import accept, series
 from inferdiff.gate.outcome import Outcome
 from inferdiff.merge import outputs
 from inferdiff.merge.machines import Machine
@@ -47,6 +47,13 @@ def _warnings(machines: list[Machine], across: list[Finding]) -> list[str]:
     own = first.kept.bundle.variables
     other = [name for name in own if any(one.kept.bundle.variables.get(name) != own[name] for one in machines)]
     warnings = [f"The `env` of {words.listed(other)} is not the same on every machine."] * bool(other)
+    imported: dict[tuple[str, str], dict[str, str]] = {}
+    for machine in machines:
+        for key, release in series.releases(machine.findings).items():
+            imported.setdefault(key, {}).setdefault(release.partition("-")[0], machine.name)
+    for key, releases in imported.items():
+        where = words.listed(f"{release} on {name}" for release, name in releases.items())
+        warnings += [f"{words.version(*key)} is {where}."] * (len(releases) > 1)
     for at, rule in enumerate(first.kept.bundle.accept):
         if rule.machine and not any(accept.matches(rule, one, first.findings) for one in differences):
             warnings.append(f"accept[{at}] ({rule.model}, on {rule.machine}) matches no difference between machines.")

@@ -31,7 +31,9 @@ def of(plan: Plan) -> dict[str, Any]:
     for name, versions in tree.pop("frameworks").items():
         found[f"frameworks.{name}"] = ", ".join(one["name"] for one in versions)
         for one in versions:
-            found |= _flat({key: one[key] for key in one if key not in _PLACES}, f"frameworks.{name}.{one['name']}")
+            where = f"frameworks.{name}.{one['name']}"
+            found |= _flat({key: one[key] for key in one if key not in (*_PLACES, "version")}, where)
+            found |= {where: {"version": one["version"]}} if one["version"] else {}
     entries, pull = tree.pop("models"), plan.sources.pr
     found[_NAMES] = ", ".join(sorted([*entries, *(pull.unchanged if pull else ())]))
     found |= {"the base's commit": pull.commit} if pull else {}
@@ -47,7 +49,10 @@ def of(plan: Plan) -> dict[str, Any]:
 
 
 def _differences(first: dict[str, Any], second: dict[str, Any], names: tuple[str, str]) -> Iterator[str]:
-    """A model that one machine had no need to measure is known there by its name alone."""
+    """A group of keys counts only where both have it.
+
+    One machine may have had no need to measure a model, or may have a build of its own in place of a release.
+    """
     for key in first | second:
         a, b = first.get(key), second.get(key)
         if isinstance(a, dict) and isinstance(b, dict):
