@@ -66,10 +66,10 @@ def _sentence(merged: Combined) -> str:
     ]
     parts = [
         ("there is a regression on", having(1)),
-        ("the outputs differ from the other machines' on", words.listed(str(one.machine) for one in failing)),
+        ("the outputs are unlike the other machines' on", words.listed(str(one.machine) for one in failing)),
         ("a check has no answer on", having(3)),
     ]
-    why = words.listed(f"{what} {where}" for what, where in parts if where)
+    why = "; ".join(f"{what} {where}" for what, where in parts if where)
     return f"It {'fails' if merged.exit_code == 1 else 'is inconclusive'} {code}: {why}."
 
 
@@ -141,6 +141,9 @@ def write(merged: Combined, folder: Path) -> str:
         with replacing(folder / page) as copy:
             shutil.copyfile(machine.folder / "report.html", copy)
     views = list(map(_view, merged.machines, pages))
+    differing = {one.machine for one in merged.differences if not one.accepted}
+    codes = {one.name: one.outcome.exit_code for one in merged.machines}
+    views.sort(key=lambda view: (codes[view.name] != 1, view.name not in differing, codes[view.name] == 0))
     shown = {"merged": merged, "views": views, "sentence": _sentence(merged), "grid": _grid(merged)}
     texts = {
         "report.html": html.environment([]).get_template("merged.html").render(shown, told=_told, entry=_entry),
