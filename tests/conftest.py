@@ -4,6 +4,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from inferdiff.system import IS_PORTABLE
 from support.workdir import Workdir
 
 os.environ["SLURM_CONF"] = os.devnull  # or the executor plugin would look for a controller at every start
@@ -23,6 +24,8 @@ def pytest_collection_modifyitems(config, items):
         platforms, chosen = item.get_closest_marker("platforms"), config.getoption("--platform")
         if platforms or chosen:
             return bool(platforms) and chosen in platforms.args
+        if IS_PORTABLE and item.get_closest_marker("linux_figures"):
+            return False
         return config.getoption("--slow") or not item.get_closest_marker("slow")
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])

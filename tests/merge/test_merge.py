@@ -81,7 +81,7 @@ def test_the_printed_entry_accepts_that_difference_and_no_regression(work, ran):
         shutil.copytree(ran / name, work / name)
         printed = work.inferdiff("run", "-d", name, "--config", f"accept=[{{{shown}}}]").stdout
         assert "matches no" not in printed
-    work.inferdiff("merge", "one", "odd")
+    work.inferdiff("merge", "odd", "one")
     assert work.finding("outputs", verdict="regressed")["accepted"] == "..."
     machine(work / "odd", new="off=1.1", accept=[entry]).inferdiff("run", expect=[1])
 
@@ -124,12 +124,25 @@ def test_a_merge_leaves_the_report_of_a_run_in_place(work, ran):
     work.inferdiff("check")
 
 
-def test_a_function_is_compared_on_each_sample_whatever_ends_its_lines(work):
-    models = {"f": {"path": "f.py:predict", "samples": "queries.txt"}}
-    for name, fault, ending in (("unix", "none", "\n"), ("dos", "off=2", "\r\n")):
+def test_a_function_is_compared_on_each_sample_whatever_its_file_s_name_and_ends_of_lines(work):
+    for name, fault, ending in (("unix", "none", "\n"), ("dos", "off=2", "\r\n"), ("picky", "picky", "\n")):
+        models = {"f": {"path": "f.py:predict", "samples": f"{name}.txt"}}
         own = machine(work / name, fault, fault, models=models).write({"m.onnx": networks.tiny(), "f.py": FUNCTION})
-        (own / "f.py").write_text((own / "f.py").read_text(), newline=ending)
-        (own / "queries.txt").write_text("a\nlonger\n", newline=ending)
-        own.inferdiff("run")
+        (own / "f.py").write_text("#" * 9000 + (own / "f.py").read_text(), newline=ending)
+        (own / f"{name}.txt").write_text("a\nlonger\n", newline=ending)
+        own.inferdiff("run", expect=[0, 3])
     work.inferdiff("merge", "unix", "dos", expect=[1])
-    assert work.finding("outputs", verdict="regressed")["worst_sample"] == "queries.txt:2"
+    assert work.finding("outputs", verdict="regressed")["worst_sample"] == "dos.txt:2"
+    assert "on picky.txt:2, it fails on picky" in work.inferdiff("merge", "picky", "unix", expect=[1]).stdout
+
+
+def test_outputs_that_are_random_on_one_machine_differ_and_hide_no_other_difference(work, ran):
+    machine(work / "racy", "garbage", "garbage").inferdiff("run", expect=[0, 3])
+    work.inferdiff("merge", "racy", ran / "one", ran / "odd", expect=[1])
+    assert {one["machine"] for one in work.report["findings"] if one["verdict"] == "regressed"} == {"racy", "odd"}
+
+
+def test_a_working_directory_with_two_reports_is_ambiguous(work, ran):
+    shutil.copytree(ran / "two/reports", work / "two/reports")
+    shutil.copytree(ran / "odd/reports", work / "two/reports/compare")
+    assert "has two reports" in work.inferdiff("merge", ran / "one", "two", expect=[2]).stderr

@@ -6,7 +6,7 @@ from inferdiff.report import comment
 
 @pytest.mark.parametrize("live", ["@team", "#12", "https://", "www.", "<img", "![a]", ":tada:", "a|b", "\n", "**"])
 def test_a_users_text_stays_text(live):
-    assert live not in comment._text(f"the sample {live}x and more")
+    assert live not in comment.inert(f"the sample {live}x and more")
 
 
 @pytest.mark.parametrize("guilty", [[], ["a"], ["g"], ["b", "f"], list("abcdefg")])

@@ -35,6 +35,7 @@ def repo(tmp_path):
     return Repository(tmp_path / "origin/service").write(FILES).commit()
 
 
+@pytest.mark.linux_figures
 def test_a_change_that_no_workload_uses_passes_with_no_measurement(repo):
     comment = repo.write({"README.md": "Bye.", "tools/other.py": "x = 1", "tools/new.py": ""}).commit("docs").pr()
     assert comment.startswith("### ✅ This branch changes nothing that f uses")

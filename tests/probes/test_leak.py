@@ -56,6 +56,7 @@ def test_a_cache_that_fills_and_stops_is_no_leak(run):
     assert run.case("cache=100")["leak"]["verdict"] in ("none", "retained")
 
 
+@pytest.mark.linux_figures
 def test_openvino_retains_and_the_parts_add_up(run):
     leak = run.case("2024.4")["leak"]
     assert leak["verdict"] != "leak"

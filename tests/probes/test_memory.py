@@ -52,6 +52,7 @@ def test_a_few_mib_are_no_regression_even_beyond_the_tolerance(run):
 
 
 @pytest.mark.parametrize(("version", "verdict"), [("library", "same"), ("weights", "regressed")])
+@pytest.mark.linux_figures
 def test_resident_pages_of_a_library_are_no_regression_but_those_of_other_files_are(run, version, verdict):
     finding = run.finding("peak_memory", baseline="1.19", candidate=version)
     assert run.case(version)["peak_memory_bytes"] - run.case("1.19")["peak_memory_bytes"] > 25 * MIB

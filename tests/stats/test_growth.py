@@ -90,3 +90,14 @@ def test_what_a_system_does_not_count_is_not_measured():
         "2 KiB of resident memory per inference or a thread in 100 inferences would have shown; "
         "descriptors are not measured"
     )
+
+
+def test_a_buffer_that_is_emptied_now_and_then_widens_the_stated_limit_and_hides_no_leak_for_long():
+    def swinging(count):
+        return 1e5 * (count % 100)
+
+    short = series(lambda n: swinging(n) + 2e4 * n, 300)
+    assert growth.may_hide_a_leak(short, growth.INFERENCES)
+    assert growth.judge(short, growth.INFERENCES).detectable_bytes > 2e4
+    assert growth.judge(series(lambda n: swinging(n) + 2e4 * n, 8000), growth.INFERENCES).verdict == "leak"
+    assert {growth.judge(series(swinging, end), growth.INFERENCES).verdict for end in range(300, 9000, 97)} == {"flat"}

@@ -15,6 +15,19 @@ CACHING = """
             numpy.save("answer.npy", session.run(None, {"x": numpy.ones((1, 4, 12, 12), "f4")})[0])
         return numpy.load("answer.npy")
 """
+OPTIMISING = """
+    import numpy, onnxruntime
+
+    try:
+        session = onnxruntime.InferenceSession("answer.onnx")
+    except Exception:
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath = "answer.onnx"
+        session = onnxruntime.InferenceSession("pool.onnx", options)
+
+    def predict():
+        return session.run(None, {"x": numpy.ones((1, 4, 12, 12), "f4")})
+"""
 
 
 @pytest.fixture
@@ -45,11 +58,39 @@ def test_a_leak_is_found_and_a_pass_states_the_coarser_limit(portable):
     assert "outside the heap" not in (portable / "reports/report.html").read_text()
 
 
-def test_a_cache_on_disk_does_not_let_one_version_answer_for_another(portable):
-    portable.write({"pool.onnx": networks.padded_pool(), "shop.py": CACHING})
+@pytest.mark.parametrize("source", [CACHING, OPTIMISING], ids=["of Python", "of the framework"])
+def test_a_cache_on_disk_does_not_let_one_version_answer_for_another(portable, source):
+    portable.write({"pool.onnx": networks.padded_pool(), "shop.py": source})
     portable.inferdiff("compare", "shop.py:predict", "onnxruntime==1.18", "1.19", "--probes=outputs", expect=[1])
-    assert not (portable / "answer.npy").exists()
+    assert not list(portable.path.glob("answer.*"))
 
 
 def test_a_hunt_is_refused(portable):
     assert "only Linux" in portable.inferdiff("hunt", "onnxruntime==1.18", "1.19", expect=[2]).stderr
+
+
+WORKER = """
+    import multiprocessing, os, time, onnxruntime
+
+    def work(done):
+        held = b"x" * (int(os.environ["MIB"]) << 20)
+        time.sleep(0.1)
+        done.set()
+        time.sleep(60)
+
+    if __name__ == "__main__":
+        context = multiprocessing.get_context("spawn")
+        context.Process(target=work, args=[done := context.Event()], daemon=True).start()
+        done.wait()
+        multiprocessing.active_children()[0].kill()
+        os._exit(0)
+"""
+
+
+def test_a_script_s_peak_counts_a_worker_that_is_killed(portable):
+    versions = [{"name": name, "version": "1.19", "env": {"MIB": size}} for name, size in (("a", "1"), ("b", "201"))]
+    portable.write({"job.py": WORKER})
+    portable.configure(frameworks={"onnxruntime": versions}, models={"m": "job.py"}, probes=["memory"])
+    portable.inferdiff("run", expect=[1])
+    before, after = (portable.case(name)["peak_memory_bytes"] for name in "ab")
+    assert after - before == pytest.approx(200 << 20, rel=0.1)

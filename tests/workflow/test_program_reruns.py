@@ -21,6 +21,7 @@ APP = """
 """
 
 
+@pytest.mark.linux_figures
 def test_only_an_edit_to_what_the_program_uses_measures_it_again(work):
     files = {"app.py": APP, "helper.py": "VALUE = 1", "late.py": "", "lines.txt": "usual\nrare", "README.md": "Hello."}
     work.write(

@@ -30,19 +30,19 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _content_digest(path: Path, exact: str) -> str:
+def content_digest(path: Path, exact: str | None = None) -> str:
     """Git gives a text file each system's own ends of lines. `exact` is the file's `file_digest`."""
     with path.open("rb") as file:
         head = file.read(8000)
-        if b"\0" in head or b"\r\n" not in head:
-            return exact
+        if b"\0" in head:
+            return exact or file_digest(path)
         return hashlib.sha256((head + file.read()).replace(b"\r\n", b"\n")).hexdigest()
 
 
 def hashes(paths: Iterable[str]) -> tuple[list[str], str]:
     """Each file's own, and one for their contents in any order."""
     exact = [(Path(path), file_digest(Path(path))) for path in paths]
-    return [one for _, one in exact], digest(sorted(_content_digest(*pair) for pair in exact))
+    return [one for _, one in exact], digest(sorted(content_digest(*pair) for pair in exact))
 
 
 @cache

@@ -26,6 +26,7 @@ STATUSES = {
     "out_of_memory": "runs out of memory",
     "unavailable": "was not measured",
 }
+_SMALL_LEAK_BYTES = 8 << 10  # where a larger one could hide, "no leak" alone would say too much
 _WIDEST = 10  # an interval whose ends are further apart than this factor is not worth its digits
 
 
@@ -126,8 +127,12 @@ def leak(result: LeakResult | None) -> str:
     """Memory that is only retained is no leak, and must not read as one."""
     if result is None:
         return "–"
-    kept = f"no leak; a fixed {size(result.retained_bytes)} stays after unloading"
-    return {"leak": "leaks", "retained": kept, "none": "no leak"}.get(result.verdict, result.verdict)
+    least = result.detectable_bytes_per_inference or 0
+    none = "no leak" + f" over {size(least)} per inference" * (
+        "heap_bytes" in result.not_counted or least > _SMALL_LEAK_BYTES
+    )
+    kept = f"{none}; a fixed {size(result.retained_bytes)} stays after unloading"
+    return {"leak": "leaks", "retained": kept, "none": none}.get(result.verdict, result.verdict)
 
 
 def first_line(message: str | None, most: int = 240) -> str:

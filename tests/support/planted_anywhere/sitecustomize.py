@@ -22,6 +22,10 @@ class Session(onnxruntime.InferenceSession):
             KEPT.append(bytearray(b"x") * int(AMOUNT))
         elif KIND == "off":
             outputs[0] = outputs[0] * float(AMOUNT)
+        elif KIND == "garbage":
+            outputs[0] = outputs[0] + os.urandom(2)[0]
+        elif KIND == "picky" and outputs[0].any():
+            raise RuntimeError("no kernel for that")
         elif KIND == "crash":
             faulthandler._read_null()
         elif KIND == "hang":

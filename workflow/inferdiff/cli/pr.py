@@ -28,6 +28,7 @@ def pr(options: argparse.Namespace, rest: list[str]) -> int:
             copies = trees.make(repo, commit)
             given = sides.of(run.sources(options), copies, base, commit)
             assert given.pr is not None
+            given.pr.head = repo.commit("HEAD") or ""
             given.pr.unchanged = unchanged.find(load_config(given), given, copies)
             given.pr.changes_files = bool(copies.changed.keys() - {given.pr.lock})
             if not (loaded := load_config(given)).config.models:

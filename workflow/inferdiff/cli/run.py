@@ -23,6 +23,9 @@ from inferdiff.plan import checks
 from inferdiff.probes.registry import load_config
 from inferdiff.records.settings import Sources
 from inferdiff.store import runs
+from inferdiff.workloads import reads
+
+_COMMAND = os.urandom(8).hex()
 
 
 def sources(options: argparse.Namespace) -> Sources:
@@ -38,7 +41,7 @@ def sources(options: argparse.Namespace) -> Sources:
 def _variables(given: Sources) -> dict[str, str]:
     """The config goes past Snakemake, which reads neither UTF-16 nor a bad file without a traceback."""
     load_config(given)
-    return {config.VARIABLE: msgspec.json.encode(given).decode()}
+    return {config.VARIABLE: msgspec.json.encode(given).decode(), reads.COMMAND: _COMMAND}
 
 
 def call(given: Sources, arguments: list[str]) -> None:

@@ -71,7 +71,8 @@ class Engine:
         self.reports = {name.replace(".", "_"): (reports / name).as_posix() for name in (*runs.FILES, runs.FOR_MERGE)}
         self.reports_folder = self.mapped(reports)
         program = [sys.executable, "-P", "-m", "inferdiff.engine.job", self.folder.path.as_posix()]
-        self.command = OS.shell_line({"PYTHONPATH": str(locations.PACKAGE.parent)}, program)
+        with exit_on_error():
+            self.command = OS.shell_line({"PYTHONPATH": str(locations.PACKAGE.parent)}, program)
         self.follow_up_jobs: dict[tuple[str, ...], list[str]] = {}
         self.held = ExitStack()
         self.failed = False

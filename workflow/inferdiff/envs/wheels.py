@@ -100,6 +100,8 @@ def _sha256(file: dict[str, Any], requirements: Requirements) -> str:
 
 
 def _relative(path: str) -> str:
+    if Path(path).absolute().drive != Path.cwd().drive:
+        raise UserError(f"{path}: a lock names a project from the working directory on. Put both on one drive.")
     return Path(os.path.relpath(path)).as_posix()
 
 

@@ -46,7 +46,7 @@ class Outcome(Struct):
         return 3 if "inconclusive" in answers or (self.gated and not answers & {"passed", "accepted"}) else 0
 
 
-def _by(finding: Finding) -> tuple[Answer, Finding]:
+def answer_of(finding: Finding) -> tuple[Answer, Finding]:
     if finding.verdict == "regressed":
         return "accepted" if finding.accepted else "failed", finding
     return "passed" if finding.no_worse else "inconclusive", finding
@@ -81,8 +81,8 @@ class Verdicts:
         own, status = found.get(check.aspect), found.get("status")
         probe = PROBE_OF[check.aspect].name if check.aspect in PROBE_OF else ""
         where = f"{words.version(check.framework, check.candidate)}{words.on_target(check.target)}"
-        if own and _by(own)[0] == "failed":
-            return _by(own)
+        if own and answer_of(own)[0] == "failed":
+            return answer_of(own)
         if not after.requested and all(line.cases[name].status == "unavailable" for name in (start, after.version)):
             return "not_applicable", f"{check.target} is not available."
         for case in (after, before, *[line.cases[start]] * (after.requested and check.aspect == "status")):
@@ -93,7 +93,7 @@ class Verdicts:
             return "inconclusive", f"The {TITLES[check.aspect]} of {check.model} was not compared: {why}."
         if status and status.verdict == "regressed":
             if not own and (probe in after.not_measured or not line.runs(check.candidate)):
-                return _by(status)
+                return answer_of(status)
         elif not line.runs(check.candidate):
             answer: Answer = "not_applicable" if self._is_out_of_scope(line) else "inconclusive"
             title = f"{FRAMEWORKS[check.framework].title}{words.on_target(check.target)}"
@@ -103,7 +103,7 @@ class Verdicts:
         if is_ours and not line.runs(check.baseline):  # Our copy of the base may lack what its checkout had.
             return "inconclusive", f"The base's {check.model} lacks a file: {words.first_line(before.message)}"
         if own:
-            return _by(own)
+            return answer_of(own)
         if before is after:
             return "passed", f"{check.model} runs on {where}."
         if not line.runs(check.baseline):
@@ -123,11 +123,13 @@ class Verdicts:
             found = line.evidence(baseline, end)
             # An aspect that needs no answer is a check once it has one.
             decided = [
-                name for name, one in found.items() if name in self.gate.aspects and _by(one)[0] != "inconclusive"
+                name for name, one in found.items() if name in self.gate.aspects and answer_of(one)[0] != "inconclusive"
             ]
             for aspect in dict.fromkeys([*needed, *decided]):
                 check = structs.replace(needed["status"], aspect=aspect, baseline=baseline, candidate=end)
-                check.answer, why = self._answer(check, line, start, found) if aspect in needed else _by(found[aspect])
+                check.answer, why = (
+                    self._answer(check, line, start, found) if aspect in needed else answer_of(found[aspect])
+                )
                 if isinstance(why, Finding):
                     check.baseline, check.finding, outcome.findings[why.id] = why.baseline, why.id, why
                 check.reason = why.summary if isinstance(why, Finding) else why

@@ -1,10 +1,11 @@
 """merge.zip: what a merge needs of a run beyond its findings. That is its settings, and the last versions' outputs."""
 
 import io
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from typing import Any
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from inferdiff import words
 from inferdiff.config.schema import Acceptance
 from inferdiff.errors import UserError
-from inferdiff.files import FORMAT, digest, replacing
+from inferdiff.files import FORMAT, content_digest, digest, replacing
 from inferdiff.merge import settings
 from inferdiff.plan.records import Plan
 from inferdiff.probes.outputs import compare
@@ -24,6 +27,7 @@ from inferdiff.probes.pair import Side
 from inferdiff.records.finding import Run
 from inferdiff.records.gate import Gate
 from inferdiff.records.model import Model
+from inferdiff.records.outputs import Inference
 from inferdiff.records.tolerance import Tolerance
 from inferdiff.stats.tensors import Arrays
 from inferdiff.store.tensors import read_inference, read_outputs
@@ -37,9 +41,11 @@ _MOST_WHOLE_BYTES = 4 << 20  # of one model; the rest is folded
 class Kept(Struct):
     """One inference. Its arrays are the files `NUMBER-PLACE.npy`."""
 
+    label: str  # its sample and step, as this machine names them
     number: int
     names: list[str]
-    folded: bool
+    folded: bool = False
+    failure: str | None = None
 
 
 class Answers(Struct):
@@ -50,8 +56,9 @@ class Answers(Struct):
     target: str
     tolerance: Tolerance
     is_nested: bool
-    inferences: dict[str, Kept]  # by sample and step
-    left_out: str | None = None  # why its outputs say nothing of another machine's
+    inferences: dict[str, Kept]  # by the sample's content, and the step
+    is_script: bool = False
+    is_random: bool = False
 
 
 class Bundle(Struct, kw_only=True):
@@ -64,19 +71,37 @@ class Bundle(Struct, kw_only=True):
     answers: list[Answers] = []
 
 
-def _inferences(model: Model, found: Behaviour) -> Iterator[tuple[str, Arrays, bool]]:
-    """The first, and the user's own samples and steps. At a shape that we made up, a model may give garbage."""
+@cache
+def _content(file: str) -> str:
+    with suppress(OSError):  # It has gone since it was measured.
+        return content_digest(Path(file))
+    return file
+
+
+def _key(model: Model, inference: Inference) -> str:
+    """A sample is a file, or a line of one. Its path is each machine's own."""
+    is_line = model.is_program and inference.sample not in model.sample_files
+    file, _, line = inference.sample.rpartition(":") if is_line else (inference.sample, "", "")
+    return digest(file and model.samples and _content(file), line, inference.step)
+
+
+def _inferences(model: Model, found: Behaviour) -> Iterator[tuple[Inference, Arrays]]:
+    """The first, or the user's own samples and steps. At a shape that we made up, a model may give garbage."""
     pass_ = found.passes.get(found.steadiest)
     if not (pass_ and (model.samples or model.steps)):
-        yield from (("", read_outputs(run), False) for run in found.runs.get(found.steadiest, [])[:1])
+        yield from ((Inference(""), read_outputs(run)) for run in found.runs.get(found.steadiest, [])[:1])
         return
-    labels = {label: label.replace(os.sep, "/") for label in model.samples} or {pass_.inferences[0].sample: ""}
-    folder = os.path.commonprefix(list(labels.values())).rpartition("/")[0]  # noqa: RUF071
+    labels = set(model.samples) or {pass_.inferences[0].sample}
     for one in pass_.inferences:
-        # A decoder's later steps have inputs of its own choice.
-        if one.status == "ok" and one.sample in labels and not (model.decoder and (one.step or 1) > 1):
-            place = [labels[one.sample].removeprefix(folder).lstrip("/"), f"step {one.step}" * bool(one.step)]
-            yield ", ".join(filter(None, place)), read_inference(pass_, one), one.folded
+        if one.sample in labels and not (model.decoder and (one.step or 1) > 1):  # A decoder chooses its later inputs.
+            yield one, read_inference(pass_, one) if one.status == "ok" else {}
+
+
+def _as_anywhere(array: NDArray[Any]) -> NDArray[Any]:
+    """On Windows, NumPy 1 has shorter integers, and paths have backslashes."""
+    if array.dtype.kind == "U" and array.size:
+        return np.char.replace(array, "\\", "/")
+    return array.astype(np.int64) if array.dtype == np.int32 else array
 
 
 def _keep(archive: zipfile.ZipFile, side: Side) -> Answers | None:
@@ -84,21 +109,19 @@ def _keep(archive: zipfile.ZipFile, side: Side) -> Answers | None:
     if not (model and record):
         return None
     answers = Answers(case.model, case.framework, case.target, side.tolerance, record.in_effect.is_nested, {})
-    if model.format == "script":
-        answers.left_out = "what a script prints often names its machine"
-    elif not (found := side.once(compare.behaviour_of)):
-        return None
-    elif found.random:
-        answers.left_out = "its outputs are random"
-    else:
-        total_bytes = 0
-        for label, arrays, is_folded in islice(_inferences(model, found), _MOST_INFERENCES):
-            total_bytes += sum(array.nbytes for array in arrays.values())
-            kept = Kept(len(archive.filelist), list(arrays), is_folded or total_bytes > _MOST_WHOLE_BYTES)
-            for place, array in enumerate(arrays.values()):
-                with archive.open(f"{kept.number}-{place}.npy", "w") as file:
-                    np.save(file, fold(array) if kept.folded and not is_folded else array, allow_pickle=False)
-            answers.inferences[label] = kept
+    answers.is_script = model.format == "script"
+    if not (found := side.once(compare.behaviour_of)):
+        return answers if answers.is_script else None
+    answers.is_random, total_bytes = found.random, 0
+    for one, arrays in islice(_inferences(model, found), 0 if found.random else _MOST_INFERENCES):
+        total_bytes += sum(array.nbytes for array in arrays.values())
+        label = ", ".join(filter(None, [Path(one.sample).name, f"step {one.step}" * bool(one.step)]))
+        kept = Kept(label, len(archive.filelist), list(arrays), one.folded or total_bytes > _MOST_WHOLE_BYTES)
+        kept.failure = None if one.status == "ok" else words.STATUSES[one.status]
+        for place, array in enumerate(map(_as_anywhere, arrays.values())):
+            with archive.open(f"{kept.number}-{place}.npy", "w") as file:
+                np.save(file, fold(array) if kept.folded and not one.folded else array, allow_pickle=False)
+        answers.inferences[_key(model, one)] = kept
     return answers
 
 

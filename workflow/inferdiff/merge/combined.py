@@ -5,7 +5,7 @@ from msgspec import Struct, structs
 from inferdiff import words
 from inferdiff.files import slug
 from inferdiff.gate import accept, series
-from inferdiff.gate.outcome import Outcome
+from inferdiff.gate.outcome import Outcome, answer_of
 from inferdiff.merge import outputs
 from inferdiff.merge.machines import Machine
 from inferdiff.records import finding as records
@@ -23,6 +23,10 @@ class Combined(Struct):
     exit_code: int
 
     @property
+    def unknown(self) -> list[Finding]:
+        return [one for own in self.across for one in own.findings.values() if one.verdict == "inconclusive"]
+
+    @property
     def differences(self) -> list[Finding]:
         return [one for own in self.across for one in own.findings.values() if one.verdict == "regressed"]
 
@@ -35,7 +39,7 @@ def _check(finding: Finding) -> Check:
         aspect=finding.aspect,
         baseline=finding.baseline,
         candidate=finding.candidate,
-        answer="passed" if finding.no_worse else "accepted" if finding.accepted else "failed",
+        answer=answer_of(finding)[0],
         reason=finding.summary,
         finding=finding.id,
         machine=finding.machine,
@@ -86,5 +90,5 @@ def of(machines: list[Machine], command: str) -> Combined:
     )
     by_id = {f"{one.name}{name}": each for one in machines for name, each in one.outcome.findings.items()}
     outcome = Outcome(checks, by_id | {f"{one.machine}{one.id}": one for one in compared}, bool(gate.aspects))
-    codes = [one.outcome.exit_code for one in machines] + [int(check.answer == "failed") for check in own_checks]
+    codes = [one.outcome.exit_code for one in machines] + [Outcome(own_checks, {}, gated=False).exit_code]
     return Combined(machines, across, findings, outcome, 1 if 1 in codes else max(codes))

@@ -14,6 +14,8 @@ from inferdiff.merge.bundle import Opened
 from inferdiff.records.finding import Findings, Run
 from inferdiff.store import runs
 
+_OF_COMPARE = "compare"
+
 
 class Machine(Struct):
     name: str
@@ -30,13 +32,19 @@ def _folder(typed: str) -> Path:
         raise UserError(f"{typed}: no such folder. Give each machine's `reports` folder, or a copy of it.")
     folder = Path(typed)
     is_above = not (folder / "summary.md").exists() and (folder / locations.REPORTS).is_dir()
-    return folder / locations.REPORTS if is_above else folder
+    if not is_above:
+        return folder
+    summaries = [folder / locations.REPORTS / part / "summary.md" for part in ("", _OF_COMPARE)]
+    if all(map(Path.exists, summaries)):
+        raise UserError(f"{typed}: has two reports. Name {' or '.join(str(path.parent) for path in summaries)}.")
+    return folder / locations.REPORTS
 
 
 def _names(folders: list[Path]) -> list[str]:
     """The last part of each path, or as many as tell them apart."""
     paths = [
-        [part for part in Path(os.path.abspath(one)).parts[1:] if part != locations.REPORTS.name] for one in folders
+        [part for part in Path(os.path.abspath(one)).parts[1:] if part not in (locations.REPORTS.name, _OF_COMPARE)]
+        for one in folders
     ]
     for count in range(1, max(map(len, paths)) + 1):
         if len(set(names := ["/".join(parts[-count:]) for parts in paths])) == len(paths):

@@ -13,8 +13,11 @@ from inferdiff.merge.bundle import Answers
 from inferdiff.merge.machines import Machine
 from inferdiff.records.finding import Case, Finding
 from inferdiff.records.measurement import InEffect
+from inferdiff.records.names import without_threads
 from inferdiff.records.outputs import OutputDifference
 from inferdiff.stats import tensors
+
+_ALL = ""  # in the place of an output's name
 
 
 class _Side(NamedTuple):
@@ -37,9 +40,18 @@ def _differences(first: _Side, second: _Side) -> list[OutputDifference]:
     own, theirs = first.answers, second.answers
     allowed = tensors.allowance(own.tolerance, InEffect(is_nested=own.is_nested), low_precision=True)
     unranked = {name: structs.replace(rule, top_k=None) for name, rule in allowed.rules.items()}
+    if own.is_random or theirs.is_random:
+        detail = "is random from call to call on one of them alone"
+        return [OutputDifference(_ALL, 1, *(("values", detail) if own.is_random != theirs.is_random else ()))]
     worst: dict[str, OutputDifference] = {}
-    for label in filter(theirs.inferences.__contains__, own.inferences):
-        a, b = own.inferences[label], theirs.inferences[label]
+    for key in filter(theirs.inferences.__contains__, own.inferences):
+        a, b = own.inferences[key], theirs.inferences[key]
+        label = b.label
+        if a.failure or b.failure:
+            if not (a.failure and b.failure):
+                detail = f"{a.failure or b.failure} on {(first if a.failure else second).machine.name}"
+                worst.setdefault(_ALL, OutputDifference(_ALL, 1, "missing", detail, sample=label or None))
+            continue
         folded = a.folded or b.folded
         arrays = first.machine.kept.arrays(a, folded), second.machine.kept.arrays(b, folded)
         for found in tensors.compare(*arrays, structs.replace(allowed, rules=unranked) if folded else allowed, 1, True):
@@ -76,7 +88,13 @@ def _finding(reference: _Side, side: _Side, found: list[OutputDifference], again
         machine=name,
         against=[reference.machine.name],
     )
-    if differing := [one for one in found if one.differs]:
+    if not any(map(reference.answers.inferences.__contains__, side.answers.inferences)) and not found:
+        finding.verdict, finding.no_worse = "inconclusive", False
+        finding.summary = (
+            f"On {name}, {_title(case)} kept the outputs of other samples than on {reference.machine.name}. "
+            "Give the samples the same names on both."
+        )
+    elif differing := [one for one in found if one.differs]:
         worst = max(differing, key=tensors.badness)
         errors = [one.relative_error if one.differs == "values" else None for one in differing]
         finding.relative_error = None if None in errors else max(filter(None, errors), default=None)
@@ -86,7 +104,7 @@ def _finding(reference: _Side, side: _Side, found: list[OutputDifference], again
         finding.worst_sample, finding.notes = worst.sample, _notes(reference, side, is_tie)
         finding.summary = (
             f"On {name}, {_title(case)} differs from {words.listed(against)}{size}: "
-            f"{place}output {worst.name} {tensors.describe(worst)}."
+            f"{place}{f'output {worst.name}' if worst.name else 'it'} {tensors.describe(worst)}."
         )
         rules = [
             rule for rule in side.machine.kept.bundle.accept if accept.matches(rule, finding, side.machine.findings)
@@ -101,19 +119,30 @@ def _title(case: Case) -> str:
 
 def _across(sides: list[_Side]) -> Across:
     across = Across(_title(sides[0].case))
-    across.left_out = next(filter(None, (side.answers.left_out for side in sides)), None)
-    if not (across.left_out or sides[1:]):
+    if sides[0].answers.is_script:
+        across.left_out = "what a script prints often names its machine"
+    elif all(side.answers.is_random for side in sides):
+        across.left_out = "its outputs are random"
+    elif not sides[1:]:
         across.left_out = f"only {sides[0].machine.name} has its outputs"
     if across.left_out:
         return across
     found = {(a.machine.name, b.machine.name): _differences(a, b) for a, b in permutations(sides, 2)}
     names = [side.machine.name for side in sides]
     alike = {one: [other for other in names if one == other or tensors.agree(found[one, other])] for one in names}
-    reference = max(sides, key=lambda side: len(alike[side.machine.name]))
+
+    def standing(side: _Side) -> tuple[bool, int, int, bool]:
+        """In a tie, a machine that `accept` names is the odd one."""
+        rules = (rule for rule in side.machine.kept.bundle.accept if rule.model == without_threads(side.case.model))
+        failures = sum(bool(kept.failure) for kept in side.answers.inferences.values())
+        is_named = any(rule.machine == side.machine.name for rule in rules)
+        return not side.answers.is_random, -failures, len(alike[side.machine.name]), not is_named
+
+    reference = max(sides, key=standing)
     across.reference = chosen = reference.machine.name
     for name, side in zip(names, sides, strict=True):
-        if name != chosen and found[chosen, name]:  # Otherwise all outputs are ignored, or other samples ran.
-            is_tie = len(alike[name]) == len(alike[chosen])
+        if name != chosen:
+            is_tie = standing(side)[:3] == standing(reference)[:3]
             across.findings[name] = _finding(reference, side, found[chosen, name], alike[chosen], is_tie)
     return across
 

@@ -52,7 +52,8 @@ def _view(machine: Machine, page: str) -> _View:
 
 def _sentence(merged: Combined) -> str:
     def having(code: int) -> str:
-        return words.listed(one.name for one in merged.machines if one.outcome.exit_code == code)
+        own = [one.name for one in merged.machines if one.outcome.exit_code == code]
+        return words.listed(own + [str(one.machine) for one in merged.unknown if code == 3])
 
     code = f"(exit code {merged.exit_code})"
     if not merged.outcome.gated:
@@ -141,6 +142,8 @@ def write(merged: Combined, folder: Path) -> str:
         with replacing(folder / page) as copy:
             shutil.copyfile(machine.folder / "report.html", copy)
     views = list(map(_view, merged.machines, pages))
+    for view in views:
+        view.unknown += [one.summary for one in merged.unknown if one.machine == view.name]
     differing = {one.machine for one in merged.differences if not one.accepted}
     codes = {one.name: one.outcome.exit_code for one in merged.machines}
     views.sort(key=lambda view: (codes[view.name] != 1, view.name not in differing, codes[view.name] == 0))

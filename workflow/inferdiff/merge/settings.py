@@ -36,7 +36,7 @@ def of(plan: Plan) -> dict[str, Any]:
             found |= {where: {"version": one["version"]}} if one["version"] else {}
     entries, pull = tree.pop("models"), plan.sources.pr
     found[_NAMES] = ", ".join(sorted([*entries, *(pull.unchanged if pull else ())]))
-    found |= {"the base's commit": pull.commit} if pull else {}
+    found |= {"the base's commit": pull.commit, "the branch's commit": pull.head} if pull else {}
     found |= _flat(tree, "")
     described = plan.models_by_name
     for name, entry in entries.items():

@@ -4,6 +4,7 @@ import filecmp
 import itertools
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -142,11 +143,20 @@ def _differs(before: Path, after: Path) -> bool:
     return not filecmp.cmp(before, after, shallow=False)
 
 
+def _remove_copies() -> None:
+    """Windows removes no file that is read-only, and one that stayed would pass for today's."""
+    for path in locations.TREES.rglob("*") if os.name == "nt" else ():
+        if not (path.is_symlink() or os.access(path, os.W_OK)):
+            path.chmod(stat.S_IWRITE)
+    if locations.TREES.exists():
+        shutil.rmtree(locations.TREES)
+
+
 def make(repo: Repository, commit: str) -> Trees:
     """Files that git does not track, such as a downloaded model, go into both."""
     trees = Trees(repo.root, {})
     filecmp.clear_cache()
-    shutil.rmtree(locations.TREES, ignore_errors=True)
+    _remove_copies()
     base, branch = trees.top(BASE), trees.top(BRANCH)
     before, after = set(_export(repo, commit, base)), set(_copy(repo, branch))
     trees.changed = {

@@ -106,7 +106,8 @@ def find(loaded: Loaded, sources: Sources, trees: Trees) -> list[str]:
         name
         for name in kept
         if models[name].is_program
-        and os.path.relpath(bases[name].path, trees.top(BASE)) == os.path.relpath(models[name].path, trees.top(BRANCH))
+        and bases[name].path.removeprefix(str(trees.top(BASE)))
+        == models[name].path.removeprefix(str(trees.top(BRANCH)))
         and bases[name].function == models[name].function
     ]
     if programs:

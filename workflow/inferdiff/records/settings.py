@@ -38,6 +38,7 @@ class PullRequest(Struct):
     removed: list[str] = []  # the models that only the base's config has
     changed_keys: list[str] = []  # of the config
     changes_files: bool = False  # other than the lock
+    head: str = ""  # the branch's commit
 
 
 class Sources(msgspec.Struct):

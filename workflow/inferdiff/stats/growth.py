@@ -20,6 +20,7 @@ FLOORS = {
     "descriptors": 0.5,
 }
 _RESIDENT_FLOOR = 256 * _KIB
+_SWING_PER_INFERENCE = 128  # bytes, which hide a leak of four times as many
 LEAST_POINTS = 10
 _LEAST_STEPS = 5
 _LONG_SERIES = 256
@@ -66,12 +67,24 @@ def counts_heap(series: Series) -> bool:
     return all(taken.heap_bytes is not None for _, taken in series)
 
 
-def floors_of(series: Series) -> dict[str, float]:
-    """A heap that cannot be trimmed swings by itself, and growth has to go well beyond its largest fall."""
-    if counts_heap(series):
+def swing_bytes(series: Series, signal: str) -> int:
+    """Its largest fall after the warm-up, as when a buffer is emptied now and then."""
+    values = [getattr(taken, signal) or 0 for count, taken in series if count >= series[-1][0] / 4]
+    return int(max([0, *(before - after for before, after in pairwise(values))]))
+
+
+def floors_of(series: Series, rule: Rule) -> dict[str, float]:
+    """Growth has to go well beyond the swings. Those of loading are the allocator's, where it can be trimmed."""
+    if counts_heap(series) and rule.loads:
         return FLOORS
-    falls = (before.resident_bytes - after.resident_bytes for (_, before), (_, after) in pairwise(series))
-    return FLOORS | {"anonymous_bytes": max(_RESIDENT_FLOOR, 2 * max(falls, default=0))}
+    least = FLOORS if counts_heap(series) else FLOORS | {"anonymous_bytes": _RESIDENT_FLOOR}
+    return least | {signal: max(least[signal], 2 * swing_bytes(series, signal)) for signal in BYTE_SIGNALS}
+
+
+def may_hide_a_leak(series: Series, rule: Rule) -> bool:
+    """Whether it swings so widely that a longer series would show much more."""
+    widest = 0 if rule.loads else max(swing_bytes(series, signal) for signal in BYTE_SIGNALS)
+    return widest > max(_RESIDENT_FLOOR, _SWING_PER_INFERENCE * series[-1][0])
 
 
 def judge(series: Series, rule: Rule) -> Growth:
@@ -80,7 +93,7 @@ def judge(series: Series, rule: Rule) -> Growth:
     total = series[-1][0]
     rates = {}
     unsettled = {}
-    floors = floors_of(series)
+    floors = floors_of(series, rule)
     for signal, floor in floors.items():
         points = [(count, getattr(taken, signal)) for count, taken in series if getattr(taken, signal) is not None]
         late = [point for point in points if point[0] >= total / 2]
@@ -103,7 +116,7 @@ def judge(series: Series, rule: Rule) -> Growth:
             unsettled[signal] = slope
     verdict: Literal["leak", "flat", "inconclusive"] = "leak" if rates else "inconclusive" if unsettled else "flat"
     if counts_heap(series):
-        return Growth(verdict, rates, FLOORS["heap_bytes"] / (total / 2), unsettled)
+        return Growth(verdict, rates, floors["heap_bytes"] / (total / 2), unsettled)
     return Growth(verdict, rates, max(floors["anonymous_bytes"] / (total / 2), rule.anonymous_floor), unsettled)
 
 

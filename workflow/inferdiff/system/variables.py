@@ -5,7 +5,7 @@ import re
 
 from inferdiff import secrets
 
-PATH_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
+PATH_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "LD_PRELOAD")
 # Anything else, such as OMP_NUM_THREADS or OPENCV_*, would change a measurement without a trace in it.
 _INHERITED = ("PATH", "HOME", "USER", "TMPDIR", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES")
 # Without these, Windows' own libraries do not work.

@@ -105,6 +105,8 @@ class Watch:
         path = None
         if isinstance(source, (str, os.PathLike)):
             path = os.path.abspath(source)
+            if self.settings.get("notes_misses") and not os.path.exists(path):
+                self.note(missed=path)
         elif self.records and isinstance(source, bytes):
             import zlib
 

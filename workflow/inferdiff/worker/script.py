@@ -12,6 +12,7 @@ from typing import IO, Any, Callable
 import numpy as np
 
 from inferdiff import exits
+from inferdiff.worker import peaks
 from inferdiff.worker.adapter import ProgramError, Tensors, UnavailableError
 from inferdiff.worker.clock import Clock, Lap
 from inferdiff.worker.program import Program, headline, locate
@@ -31,6 +32,7 @@ class Script(Program, Clock):
     def __init__(self, setup: dict[str, Any]) -> None:
         super().__init__(setup)
         self.is_timed = False  # Then its memory is not polled, which would take from its core.
+        self.peak_bytes = 0
         self.work_s = self.queued_s = 0.0
 
     def load(self, inputs: Tensors, profile: bool = False) -> None:
@@ -40,7 +42,11 @@ class Script(Program, Clock):
         self.variables = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
     def to_end(self, **options: Any) -> int:
-        return subprocess.call(self.command, **options)
+        folder = tempfile.mkdtemp(dir=self.scratch)
+        options["env"] = {**options["env"], **({} if self.is_timed else {peaks.VARIABLE: folder})}
+        code = subprocess.call(self.command, **options)
+        self.peak_bytes = max(self.peak_bytes, peaks.total_bytes(folder))
+        return code
 
     def _run(self) -> str:
         with tempfile.TemporaryFile(dir=self.scratch) as printed, tempfile.TemporaryFile(
@@ -83,8 +89,8 @@ class Script(Program, Clock):
         return on_cpu
 
     def take_peak_bytes(self) -> int:
-        """That of its largest Python, which each one notes as it ends. It is 0 if none did."""
-        return int(max((note["peak_bytes"] for note in self.notes("peak_bytes")), default=0))
+        peak, self.peak_bytes = self.peak_bytes, 0
+        return peak
 
     def failure(self, error: BaseException) -> str:
         return str(error)

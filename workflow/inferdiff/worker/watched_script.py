@@ -22,8 +22,6 @@ def _queued_s(pid: int) -> float:
 
 
 class Script(script.Script):
-    peak_bytes = 0
-
     def to_end(self, **options: Any) -> int:
         libc = host.libc()
         child = subprocess.Popen(
@@ -42,7 +40,3 @@ class Script(script.Script):
         self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss << 10)  # exact, but of its largest process alone
         self.work_s = usage.ru_utime + usage.ru_stime
         return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-
-    def take_peak_bytes(self) -> int:
-        peak, self.peak_bytes = self.peak_bytes, 0
-        return peak

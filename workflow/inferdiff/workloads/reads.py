@@ -15,6 +15,7 @@ from msgspec import Struct
 from inferdiff import locations
 from inferdiff.files import FORMAT, changed_ns, digest, file_digest, read_if_whole, write_record
 
+COMMAND = "INFERDIFF_COMMAND"  # a variable that tells one call of `inferdiff` from the next
 _FOLDER = locations.RESULTS / "programs"
 _BEGUN = "begun"
 _NOT_LISTED = ("results", "reports", "envs", "reproducers", "__pycache__")
@@ -31,6 +32,7 @@ class Used(Struct, kw_only=True):
     read: dict[str, _File] = {}
     sought: dict[str, bool] = {}  # whether each was there
     is_complete: bool = True  # false where the list could not be made, or a file changed while it was measured
+    holds_for: str | None = None  # with no list, the command that measured it, which may run the workflow again
 
 
 def _state(path: str, known: _File | None = None) -> _File:
@@ -47,7 +49,7 @@ def _state(path: str, known: _File | None = None) -> _File:
 
 def _holds(folder: Path) -> bool:
     for used in (read_if_whole(path, Used) for path in folder.glob("*.json")):
-        if not (used and used.is_complete):
+        if not (used and (used.is_complete or used.holds_for == os.environ.get(COMMAND, ""))):
             return False
         if any(_state(path, known).content != known.content for path, known in used.read.items()):
             return False
@@ -72,10 +74,10 @@ def current(key: str, dry_run: bool) -> str:
 
 
 def note(path: Path, read: list[str] | None, sought: list[str]) -> None:
-    """`path` lies in that folder. Without `read`, the next run measures the program again."""
+    """`path` lies in that folder. Without `read`, the next command measures the program again."""
     files = {name: _state(name) for name in read or []}
     begun_ns = changed_ns((path.parent / _BEGUN).stat())
     is_complete = read is not None and all(file.stamp[-1] <= begun_ns for file in files.values() if file.stamp)
-    write_record(
-        path, Used(read=files, sought={name: os.path.exists(name) for name in sought}, is_complete=is_complete)
-    )
+    used = Used(read=files, sought={name: os.path.exists(name) for name in sought}, is_complete=is_complete)
+    used.holds_for = os.environ.get(COMMAND) if read is None else None
+    write_record(path, used)

@@ -53,7 +53,10 @@ def pictures(shown: Shown) -> Iterator[Picture]:
         for signal in _signals(curves, rule)
     }
     all_series = {unit: [getattr(record, unit, []) for record in records.values()] for unit in _RULES}
-    floors = {(unit, name): max(growth.floors_of(one)[name] for one in all_series[unit]) for unit, name in charts}
+    floors = {
+        (unit, name): max(growth.floors_of(one, _RULES[unit] or growth.LOADS)[name] for one in all_series[unit])
+        for unit, name in charts
+    }
     in_bytes = [(key, points) for key, points in charts.items() if "bytes" in key[1]]
     top = max((max(y, 2 * floors[key] / MIB) for key, points in in_bytes for *_, y in points), default=0)
     for (unit, signal), points in charts.items():

@@ -3,6 +3,8 @@
 import time
 from typing import Any
 
+from msgspec import structs
+
 from inferdiff.probes.launch import Launch
 from inferdiff.probes.leak.record import Leak
 from inferdiff.probes.outputs import passes
@@ -73,14 +75,19 @@ def _follow(probe: ProbeProcess, rule: growth.Rule, budget_s: float, **cycle: An
         is_plain = grown > _ENOUGH_GROWTH or held > _ENOUGH_HELD
         if count >= rule.to_call_a_leak and is_plain and growth.judge(series, rule).verdict == "leak":
             return series
-        cheap = elapsed < _CHEAP_S or (count < _CHEAP_REPEATS and repeating_s < _CHEAP_REPEATS_S)
-        if count >= rule.to_stop and not cheap and growth.judge(series, rule).verdict == "flat":
+        goes_on = elapsed < _CHEAP_S or (count < _CHEAP_REPEATS and repeating_s < _CHEAP_REPEATS_S)
+        goes_on |= growth.may_hide_a_leak(series, rule)
+        if count >= rule.to_stop and not goes_on and growth.judge(series, rule).verdict == "flat":
             return series
 
 
 def _note_peak(launch: Launch, when: str, series: Series, with_growth: bool) -> None:
     """What a leak adds depends on how long it ran, so without growth only the spikes above the first level count."""
+    highest = 0
     for count, snapshot in series:
+        if not OS.resets_peaks() and snapshot.peak_bytes <= highest:  # an earlier peak, which was not met again
+            snapshot = structs.replace(snapshot, peak_bytes=snapshot.resident_bytes)
+        highest = max(highest, snapshot.peak_bytes)
         grown = 0 if with_growth else max(snapshot.anonymous_bytes - series[0][1].anonymous_bytes, 0)
         peak = launch.note_peak(when, snapshot.private_peak_bytes - grown, count)
         peak.mapped_bytes = snapshot.mapped_bytes

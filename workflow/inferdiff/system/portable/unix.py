@@ -19,20 +19,21 @@ from inferdiff.errors import UserError
 from inferdiff.system import posix
 from inferdiff.system.interface import Ending
 
-_OLDEST_MACOS = 13
+_DARWIN_OF_MACOS_13 = 22
 # Linux hands a process's peak of memory on to the program that it starts. A shell in between has next to none.
 _BETWEEN = ["/bin/sh", "-c", '"$@"; exit $?', "sh"] if sys.platform == "linux" else []
 _BY_SIGNAL = 128  # what a shell adds to a signal's number
 
 
 def set_up() -> None:
-    if sys.platform == "darwin" and int(platform.mac_ver()[0].partition(".")[0]) < _OLDEST_MACOS:
-        raise UserError(f"this macOS is not supported. Use macOS {_OLDEST_MACOS} or later.")
+    """It goes by the kernel's number, since some Pythons are told that every macOS is 10.16."""
+    if sys.platform == "darwin" and int(platform.release().partition(".")[0]) < _DARWIN_OF_MACOS_13:
+        raise UserError("this macOS is not supported. Use macOS 13 or later.")
 
 
 def description() -> str:
-    release = platform.mac_ver()[0]
-    return f"macOS {release}" if release else f"{platform.system()} {platform.release()}, measured the portable way"
+    kernel = f"{platform.system()} {platform.release()}"
+    return f"macOS ({kernel})" if sys.platform == "darwin" else f"{kernel}, measured the portable way"
 
 
 @cache

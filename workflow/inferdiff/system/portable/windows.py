@@ -25,6 +25,7 @@ from typing import IO, Any
 import psutil
 
 from inferdiff import exits
+from inferdiff.errors import UserError
 from inferdiff.system.interface import Ending
 
 _KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -150,6 +151,10 @@ def join(words: Iterable[str]) -> str:
 
 
 def shell_line(variables: dict[str, str], words: Iterable[str]) -> str:
+    if os.getcwd().startswith("\\\\"):
+        raise UserError(
+            f"{os.getcwd()}: cmd.exe cannot work in a network folder. Give it a drive letter with `net use`."
+        )
     return "".join(f'set "{name}={value}" && ' for name, value in variables.items()) + join(words)
 
 

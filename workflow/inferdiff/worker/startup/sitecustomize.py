@@ -25,9 +25,8 @@ def _start() -> None:
         watch = hooks.Watch(json.loads(os.environ[hooks.VARIABLE]))
         watch.install()
         atexit.register(watch.end)
-        if "INFERDIFF_SYSTEM" in os.environ:  # Nothing else can tell its peak there.
-            host = importlib.import_module("inferdiff.worker.host")
-            atexit.register(lambda: watch.note(peak_bytes=host.peak_bytes()))
+    if "INFERDIFF_PEAKS" in os.environ:
+        importlib.import_module("inferdiff.worker.peaks").report(os.environ["INFERDIFF_PEAKS"])
 
 
 _start()
