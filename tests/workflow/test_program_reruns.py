@@ -1,5 +1,7 @@
 """A program is measured again when something that it uses has changed, and only then."""
 
+import pytest
+
 from support import networks
 
 APP = """
