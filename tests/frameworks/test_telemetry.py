@@ -47,7 +47,7 @@ def test_a_run_leaves_no_device_id_in_an_empty_home(work, home, reporter):
 
 
 def test_the_import_at_install_leaves_none_either(home, monkeypatch):
-    python = Path(python_of("onnxruntime-1.32"))
+    prefix = Path(python_of("onnxruntime-1.32")).parents[1]
     monkeypatch.setattr("os.environ", {"HOME": str(home)})
-    install._warm_up(python, "onnxruntime")
+    install._warm_up(prefix, "onnxruntime")
     assert traces(home) == []
