@@ -90,6 +90,7 @@ def test_a_package_that_does_not_exist_is_named(work):
     assert all(part in said for part in ("no-such-package-7f3a9c", "Check the names"))
 
 
+@pytest.mark.slow
 def test_two_requirements_files_are_taken_as_they_are(work):
     files = {
         name: f"onnxruntime==1.18.0\nnumpy=={numpy}\n" for name, numpy in [("a.txt", "1.26.4"), ("b.txt", "2.0.2")]

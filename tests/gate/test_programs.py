@@ -224,6 +224,7 @@ def test_a_scripts_children_count_in_its_memory(run):
     )
 
 
+@pytest.mark.slow
 def test_a_program_that_never_ends_is_stopped_and_named(work):
     files = {"server.py": "import onnxruntime, time\ntime.sleep(1e6)\n\ndef f(): ...\n"}
     work.write(files).configure(
@@ -251,6 +252,7 @@ POOLS = """
 """
 
 
+@pytest.mark.slow
 def test_a_fault_is_followed_into_the_model_or_left_with_the_calls_around_it(work):
     work.write({"pools.py": POOLS, "seeds.txt": "1\n2\n", "pool.onnx": networks.padded_pool()})
     work.write({"around/pools.py": POOLS.replace("pool.onnx", "tiny.onnx"), "tiny.onnx": networks.tiny()})

@@ -136,6 +136,7 @@ def test_a_function_is_compared_on_each_sample_whatever_its_file_s_name_and_ends
     assert "on picky.txt:2, it fails on picky" in work.inferdiff("merge", "picky", "unix", expect=[1]).stdout
 
 
+@pytest.mark.slow
 def test_outputs_that_are_random_on_one_machine_differ_and_hide_no_other_difference(work, ran):
     machine(work / "racy", "garbage", "garbage").inferdiff("run", expect=[0, 3])
     work.inferdiff("merge", "racy", ran / "one", ran / "odd", expect=[1])

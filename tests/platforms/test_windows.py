@@ -30,11 +30,11 @@ def plant(guest, fault, probe, model=None, **more):
 
 
 def test_a_slowdown_is_found_and_cpu_time_is_not_measured(guest):
-    plant(guest, "slower=1.5", "latency", networks.convolutions(4, 64), timing={"budget_s": 200})
+    plant(guest, "twice", "latency", networks.convolutions(4, 64), timing={"budget_s": 200})
     guest.inferdiff("run", expect=[1])
-    assert guest.finding("latency")["ratio"] == pytest.approx(1.5, rel=0.15)
-    assert guest.case("slower")["cpu_time_s"] is None
-    assert "CPU time is not measured" in " ".join(guest.case("slower")["warnings"])
+    assert guest.finding("latency")["ratio"] == pytest.approx(2, rel=0.1)
+    assert guest.case("twice")["cpu_time_s"] is None
+    assert "CPU time is not measured" in " ".join(guest.case("twice")["warnings"])
 
 
 def test_a_leak_is_found(guest):

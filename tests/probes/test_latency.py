@@ -9,7 +9,7 @@ from support.workdir import planted, slowed
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_a_planted_slowdown_is_found_and_a_slow_start_is_not_one(work, threads):
     versions = [planted("base", "slower=0"), planted("warming", "slow_start=40"), planted("slow", "slower=0.6")]
     work.configure(

@@ -85,7 +85,7 @@ def test_those_of_a_regression(work):
 @pytest.mark.parametrize(
     ("settings", "check"),
     [
-        ({"probes": ["latency"], "timing": {"budget_s": 0.3}}, measures_for_longer),
+        pytest.param({"probes": ["latency"], "timing": {"budget_s": 0.3}}, measures_for_longer, marks=pytest.mark.slow),
         ({"probes": ["outputs"], "targets": ["cpu", "cuda"]}, mends_and_runs_again),
     ],
 )

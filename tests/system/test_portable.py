@@ -61,7 +61,10 @@ def test_a_leak_is_found_and_a_pass_states_the_coarser_limit(portable):
 @pytest.mark.parametrize("source", [CACHING, OPTIMISING], ids=["of Python", "of the framework"])
 def test_a_cache_on_disk_does_not_let_one_version_answer_for_another(portable, source):
     portable.write({"pool.onnx": networks.padded_pool(), "shop.py": source})
-    portable.inferdiff("compare", "shop.py:predict", "onnxruntime==1.18", "1.19", "--probes=outputs", expect=[1])
+    portable.configure(
+        frameworks={"onnxruntime": ["1.18", "1.19"]}, models={"m": "shop.py:predict"}, probes=["outputs"]
+    )
+    portable.inferdiff("run", expect=[1])
     assert not list(portable.path.glob("answer.*"))
 
 
@@ -87,6 +90,7 @@ WORKER = """
 """
 
 
+@pytest.mark.slow
 def test_a_script_s_peak_counts_a_worker_that_is_killed(portable):
     versions = [{"name": name, "version": "1.19", "env": {"MIB": size}} for name, size in (("a", "1"), ("b", "201"))]
     portable.write({"job.py": WORKER})

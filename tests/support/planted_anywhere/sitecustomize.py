@@ -12,12 +12,9 @@ KEPT = []
 
 class Session(onnxruntime.InferenceSession):
     def run(self, *arguments, **options):
-        started = time.perf_counter()
         outputs = super().run(*arguments, **options)
-        if KIND == "slower":
-            until = started + (time.perf_counter() - started) * float(AMOUNT)
-            while time.perf_counter() < until:
-                pass
+        if KIND == "twice":
+            super().run(*arguments, **options)
         elif KIND == "leak" or (KIND == "hold" and not KEPT):
             KEPT.append(bytearray(b"x") * int(AMOUNT))
         elif KIND == "off":
