@@ -37,6 +37,14 @@ def test_check_gates_by_todays_config(regressed, change, code):
     assert ("peak memory rose" in said) == ("gate" not in change)
 
 
+def test_a_locale_that_is_not_utf_8_changes_neither_the_summary_nor_the_exit_code(regressed, monkeypatch):
+    usual = regressed.update(gate=["peak_memory"], accept=[]).inferdiff("check", expect=[1]).stdout
+    assert not usual.isascii()
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setitem(regressed.env, name, value)
+    assert regressed.inferdiff("check", expect=[1]).stdout == usual
+
+
 def test_junit_has_the_failure(regressed):
     suite = ElementTree.parse(regressed / "reports/junit.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("2", "1")

@@ -1,6 +1,8 @@
 """What every system does alike."""
 
+import io
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -9,6 +11,13 @@ import psutil
 
 # The last is what Windows sends for Ctrl-Break, and when its console is closed.
 _REQUESTS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+
+def print_in_utf8() -> None:
+    """An older locale, or a pipe on Windows, would get an encoding that lacks our arrows."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class Worker(Protocol):
 class System(Protocol):
     # The machine
     def set_up(self) -> None:
-        """Each of our programs calls this first. It refuses a system that is too old."""
+        """Each of our programs calls this first. It makes the output UTF-8, and refuses too old a system."""
 
     def description(self) -> str: ...
     def cpu(self) -> str:

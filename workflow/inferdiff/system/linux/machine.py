@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from inferdiff.errors import UserError
+from inferdiff.system import common
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -17,6 +18,7 @@ _KERNEL_CHOOSING_FLAGS = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_
 
 
 def set_up() -> None:
+    common.print_in_utf8()
     library, version = platform.libc_ver()
     if library != "glibc" or tuple(map(int, version.split(".")[:2])) < (2, 28):
         raise UserError("this Linux is not supported. Use one with glibc 2.28 or later.")

@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 
 from inferdiff.errors import UserError
-from inferdiff.system import posix
+from inferdiff.system import common, posix
 from inferdiff.system.interface import Ending
 
 _DARWIN_OF_MACOS_13 = 22
@@ -27,6 +27,7 @@ _BY_SIGNAL = 128  # what a shell adds to a signal's number
 
 def set_up() -> None:
     """It goes by the kernel's number, since some Pythons are told that every macOS is 10.16."""
+    common.print_in_utf8()
     if sys.platform == "darwin" and int(platform.release().partition(".")[0]) < _DARWIN_OF_MACOS_13:
         raise UserError("this macOS is not supported. Use macOS 13 or later.")
 

@@ -26,6 +26,7 @@ import psutil
 
 from inferdiff import exits
 from inferdiff.errors import UserError
+from inferdiff.system import common
 from inferdiff.system.interface import Ending
 
 _KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -57,9 +58,7 @@ def set_up() -> None:
     """Children inherit the first two."""
     _KERNEL.SetErrorMode(_NO_DIALOGS)
     _job_of(_KERNEL.GetCurrentProcess())
-    for stream in (sys.stdout, sys.stderr):  # A pipe would get the ANSI code page, which lacks our arrows.
-        with suppress(AttributeError):
-            stream.reconfigure(encoding="utf-8")
+    common.print_in_utf8()
 
 
 def die_with_parent() -> None:
