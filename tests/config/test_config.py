@@ -73,6 +73,8 @@ def test_a_config_from_windows_in_other_letter_case_works(here, encoding):
         ("a:\n\tb: 1", "line 2: not valid YAML"),
         ("```yaml\nthreads: 2\n```", "the ``` belongs to Markdown"),
         ("threads:\xa02\nexplain: false", "line 1 has a no-break space"),
+        ("models:\n  m:\xa0m.onnx", "models: expected a map of `name: value`. A no-break space follows its colon"),
+        ("timing:\n  budget_s:\xa05", "A no-break space follows its colon"),
         ("a: &a [*a]", "once its aliases are expanded"),
     ],
 )

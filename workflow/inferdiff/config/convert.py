@@ -98,6 +98,13 @@ def _check_decimal_commas(entries: dict[str, Any], where: str) -> None:
             _fail(_child(where, key), f"`{before},{after}` has a comma. Decimals take a point: write {before}.{after}.")
 
 
+def _not_a_map(value: Any, where: str, expected: str) -> NoReturn:
+    """YAML reads `key: value` as one text where the space is a no-break space, as it is on many web pages."""
+    is_pasted = isinstance(value, str) and ":\xa0" in value
+    cause = " A no-break space follows its colon. Type a plain space in its place." * is_pasted
+    _fail(where, f"expected a map {expected}.{cause}")
+
+
 def _struct(value: Any, kind: inspect.StructType, where: str, reading: Reading) -> dict[str, Any]:
     fields = {field.name: field for field in kind.fields}
     if not isinstance(value, dict):
@@ -106,7 +113,7 @@ def _struct(value: Any, kind: inspect.StructType, where: str, reading: Reading) 
         if flag and isinstance(value, str) and _word(value, [flag]):
             return {flag: True}
         if shorthand is None:
-            _fail(where, f"expected a map with keys from: {', '.join(fields)}.")
+            _not_a_map(value, where, f"with keys from: {', '.join(fields)}")
         value = {shorthand: value}
     converted: dict[str, Any] = {}
     _check_decimal_commas(value, where)
@@ -134,7 +141,7 @@ def _struct(value: Any, kind: inspect.StructType, where: str, reading: Reading) 
 
 def _map(value: Any, kind: inspect.DictType, where: str, reading: Reading) -> dict[str, Any]:
     if not isinstance(value, dict):
-        _fail(where, "expected a map of `name: value`.")
+        _not_a_map(value, where, "of `name: value`")
     converted: dict[str, Any] = {}
     for key, item in value.items():
         name = convert(key, kind.key_type, where, reading)
