@@ -19,6 +19,8 @@ class Session(onnxruntime.InferenceSession):
             KEPT.append(bytearray(b"x") * int(AMOUNT))
         elif KIND == "off":
             outputs[0] = outputs[0] * float(AMOUNT)
+        elif KIND == "off_in" and self.get_outputs()[0].name == AMOUNT:
+            outputs[0] = outputs[0] * 1.1
         elif KIND == "garbage":
             outputs[0] = outputs[0] + os.urandom(2)[0]
         elif KIND == "picky" and outputs[0].any():
