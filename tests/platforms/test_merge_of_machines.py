@@ -18,7 +18,7 @@ def emulated_python(folder):
     """That of the shipped ONNX Runtime 1.19. If this CPU overflows too, the int8 model gets a planted error."""
     guests.from_debian({"qemu-x86_64": "qemu-user"})
     prefix = install.install(find_lock(Request("onnxruntime", "release", "onnxruntime-1.19")), "rattler", "onnxruntime")
-    plant = "" if HAS_VNNI else f"export PLANT=off_in=y PYTHONPATH='{ROOT}/tests/support/planted_anywhere'\n"
+    plant = "" if HAS_VNNI else f"export PLANT=off=1.1 PLANT_IN=y PYTHONPATH='{ROOT}/tests/support/planted_anywhere'\n"
     (python := folder / "python").write_text(
         f"#!/bin/sh\n{plant}exec {shutil.which('qemu-x86_64')} -cpu Haswell '{prefix}/bin/python' \"$@\"\n"
     )

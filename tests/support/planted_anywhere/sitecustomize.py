@@ -7,20 +7,21 @@ import time
 import onnxruntime
 
 KIND, _, AMOUNT = os.environ["PLANT"].partition("=")
+ONLY_IN = os.environ.get("PLANT_IN")  # If set, only a model whose first output has this name gets the fault.
 KEPT = []
 
 
 class Session(onnxruntime.InferenceSession):
     def run(self, *arguments, **options):
         outputs = super().run(*arguments, **options)
+        if ONLY_IN and self.get_outputs()[0].name != ONLY_IN:
+            return outputs
         if KIND == "twice":
             super().run(*arguments, **options)
         elif KIND == "leak" or (KIND == "hold" and not KEPT):
             KEPT.append(bytearray(b"x") * int(AMOUNT))
         elif KIND == "off":
             outputs[0] = outputs[0] * float(AMOUNT)
-        elif KIND == "off_in" and self.get_outputs()[0].name == AMOUNT:
-            outputs[0] = outputs[0] * 1.1
         elif KIND == "garbage":
             outputs[0] = outputs[0] + os.urandom(2)[0]
         elif KIND == "picky" and outputs[0].any():
